@@ -1,0 +1,96 @@
+package preset
+
+import (
+	"mime"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/warden/warden/preset/tomlfile"
+)
+
+const maxHeaderBytes = 16 << 10
+
+// harmlessHeaders are open to the agent on every preset.
+var harmlessHeaders = []string{
+	"accept", "accept-language", "cache-control", "content-language", "content-type", "idempotency-key",
+	"if-match", "if-modified-since", "if-none-match", "if-unmodified-since", "prefer", "x-request-id",
+}
+
+// reservedHeaders are closed to the agent even if a preset lists them. An entry that ends in "-" is a prefix.
+var reservedHeaders = []string{
+	// Who is calling.
+	"authorization", "proxy-", "cookie", "cookie2", "x-api-key", "api-key", "private-token", "x-auth-token",
+	// Where the request goes, and what it does there.
+	"host", "x-host", "forwarded", "x-forwarded-", "x-original-", "x-rewrite-url", "destination",
+	"x-http-method", "x-http-method-override", "x-method-override",
+	// A slice or an unknown encoding of a reply would get past the scrubber.
+	"range", "if-range", "x-range", "x-ms-range", "request-range", "accept-encoding", "accept-charset",
+	// Framing.
+	"connection", "content-encoding", "content-length", "expect", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade",
+}
+
+func cleanHeader(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+func isReserved(name string) bool {
+	name = strings.ReplaceAll(name, "_", "-") // CGI servers do not tell the two apart
+	return slices.ContainsFunc(reservedHeaders, func(reserved string) bool {
+		return name == reserved || strings.HasSuffix(reserved, "-") && strings.HasPrefix(name, reserved)
+	})
+}
+
+func (p *Preset) loadHeaders() error {
+	for i, name := range p.AllowedHeaders {
+		p.AllowedHeaders[i] = cleanHeader(name)
+		if !httpguts.ValidHeaderFieldName(p.AllowedHeaders[i]) {
+			return tomlfile.Errorf("allowed_headers", "entry %d is not a header's name", i+1)
+		}
+		if isReserved(p.AllowedHeaders[i]) {
+			return tomlfile.Errorf("allowed_headers", "an agent may never set %s", name)
+		}
+	}
+	return nil
+}
+
+func (g *Grant) setHeaders(fields []Field) *Refusal {
+	size := 0
+	for _, f := range fields {
+		name := cleanHeader(f.Name)
+		switch size += len(name) + len(f.Value); {
+		case size > maxHeaderBytes:
+			return TooLarge.Refuse("the headers are past the limit of 16 KiB")
+		case !slices.Contains(harmlessHeaders, name) && !slices.Contains(g.preset.AllowedHeaders, name):
+			return InvalidRequest.Refuse("header %.60q is not allowed; Warden adds the credential itself, and you may set %s",
+				f.Name, strings.Join(slices.Concat(harmlessHeaders, g.preset.AllowedHeaders), ", "))
+		case !httpguts.ValidHeaderFieldValue(f.Value):
+			return InvalidRequest.Refuse("the value of header %s has a control character", name)
+		case slices.ContainsFunc(g.headers, func(set Field) bool { return set.Name == name }):
+			return InvalidRequest.Refuse("header %s is given twice", name)
+		}
+		g.headers = append(g.headers, Field{name, strings.TrimSpace(f.Value)})
+	}
+	if len(g.body) > 0 && !slices.ContainsFunc(g.headers, isContentType) {
+		g.headers = append(g.headers, Field{"content-type", defaultContentType(g.body)})
+	}
+	slices.SortFunc(g.headers, func(a, b Field) int { return strings.Compare(a.Name, b.Name) })
+	return nil
+}
+
+func isContentType(f Field) bool { return cleanHeader(f.Name) == "content-type" }
+
+// ContentType returns the media type among headers, and its parameters.
+func ContentType(headers []Field) (string, map[string]string, error) {
+	if i := slices.IndexFunc(headers, isContentType); i >= 0 {
+		return mime.ParseMediaType(headers[i].Value)
+	}
+	return "", nil, nil
+}
+
+func defaultContentType(body []byte) string {
+	if jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true)) {
+		return "application/json"
+	}
+	return "text/plain; charset=utf-8"
+}

@@ -1,0 +1,110 @@
+package preset
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"mime/multipart"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Frameworks that find one of these fields run another method than the one that was checked.
+var overrideFields = []string{
+	"_method", "__method", "_httpmethod", "$httpmethod", "x_http_method", "x_http_method_override", "x_method_override",
+}
+
+// PHP reads "." and " " in a name as "_".
+var fieldSpelling = strings.NewReplacer("-", "_", ".", "_", " ", "_")
+
+func isOverride(name string) bool {
+	name = strings.TrimLeft(strings.ToLower(name), " []")
+	if end := strings.IndexAny(name, "[]\x00"); end >= 0 {
+		name = name[:end]
+	}
+	return slices.Contains(overrideFields, fieldSpelling.Replace(strings.TrimSpace(name)))
+}
+
+func (g *Grant) checkOverrides() *Refusal {
+	names, err := g.bodyFields()
+	if err != nil {
+		return InvalidRequest.Refuse("the body cannot be read as its Content-Type says: %v", err)
+	}
+	for _, f := range g.query {
+		names = append(names, f.Name)
+	}
+	if i := slices.IndexFunc(names, isOverride); i >= 0 {
+		return InvalidRequest.Refuse("field %.40q overrides the method; use the method argument", names[i])
+	}
+	return nil
+}
+
+// bodyFields returns the names that a framework would take as parameters.
+func (g *Grant) bodyFields() ([]string, error) {
+	mediaType, params, err := ContentType(g.headers)
+	if err != nil || len(g.body) == 0 {
+		return nil, err
+	}
+	if charset := strings.ToLower(params["charset"]); !slices.Contains([]string{"", "utf-8", "utf8", "us-ascii"}, charset) {
+		return nil, errors.New("a body is sent as UTF-8, so it can declare no other charset")
+	}
+	// Some frameworks look for "json" anywhere in the header, parameters included.
+	declared := strings.ToLower(g.headers[slices.IndexFunc(g.headers, isContentType)].Value)
+	var names []string
+	if strings.Contains(declared, "json") {
+		names = jsonFields(g.body)
+	}
+	if strings.Contains(declared, "x-www-form-urlencoded") {
+		for pair := range bytes.FieldsFuncSeq(g.body, func(r rune) bool { return r == '&' || r == ';' }) {
+			raw, _, _ := bytes.Cut(pair, []byte("="))
+			name, err := url.QueryUnescape(string(raw))
+			if err != nil {
+				return nil, errors.New("a field's name has a bad percent-escape")
+			}
+			names = append(names, name)
+		}
+	}
+	if strings.HasPrefix(mediaType, "multipart/") {
+		parts, err := multipartFields(g.body, params["boundary"])
+		return append(names, parts...), err
+	}
+	return names, nil
+}
+
+// jsonFields returns an object's top-level names, as far as it can be read.
+func jsonFields(body []byte) []string {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
+		return nil
+	}
+	var names []string
+	for {
+		name, err := decoder.ReadToken()
+		if err != nil || name.Kind() != '"' {
+			return names
+		}
+		if names = append(names, name.String()); decoder.SkipValue() != nil {
+			return names
+		}
+	}
+}
+
+func multipartFields(body []byte, boundary string) ([]string, error) {
+	var names []string
+	for reader := multipart.NewReader(bytes.NewReader(body), boundary); ; {
+		part, err := reader.NextRawPart()
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a body that was cut short
+			return names, nil
+		}
+		if err != nil {
+			return nil, errors.New("it is not a multipart body with that boundary")
+		}
+		if len(part.Header.Values("Content-Disposition")) > 0 && part.FormName() == "" {
+			return nil, errors.New("a part has a Content-Disposition without a field's name")
+		}
+		names = append(names, part.FormName(), part.Header.Get("Content-ID"))
+	}
+}

@@ -1,0 +1,111 @@
+// Package tomlfile reads TOML strictly, and edits it without losing comments.
+package tomlfile
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxSize is the size of the largest file that Open accepts.
+const MaxSize = 1 << 20
+
+// File is the text of a TOML document, and the name that errors call it.
+type File struct {
+	name string
+	text string
+}
+
+// Open takes data as an editor saved it.
+func Open(name string, data []byte) (*File, error) {
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("%s: the file is larger than 1 MiB", name)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return &File{name: name, text: string(text)}, nil
+}
+
+// Bytes returns the document as UTF-8.
+func (f *File) Bytes() []byte { return []byte(f.text) }
+
+// KeyError is a fault in one key's value.
+type KeyError struct {
+	Key   string // dotted, such as "rule.path"
+	Index int    // which table of an array of tables, from 0
+	Err   error
+}
+
+func (e *KeyError) Error() string { return e.Key + ": " + e.Err.Error() }
+func (e *KeyError) Unwrap() error { return e.Err }
+
+// Errorf returns a KeyError for key.
+func Errorf(key, format string, args ...any) error {
+	return &KeyError{Key: key, Err: fmt.Errorf(format, args...)}
+}
+
+// quotedContent is how the parser cites the file, which might hold a pasted key.
+var quotedContent = regexp.MustCompile(`"[^"]{4,}"`)
+
+// Decode fills into. A key that into has no field for is an error.
+func (f *File) Decode(into any) error {
+	meta, err := toml.Decode(f.text, into)
+	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
+		return fmt.Errorf("%s:%d: %s", f.name, syntax.Position.Line, quotedContent.ReplaceAllString(syntax.Message, "other text"))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %s", f.name, strings.TrimPrefix(err.Error(), "toml: "))
+	}
+	if unknown := meta.Undecoded(); len(unknown) > 0 {
+		return f.Locate(Errorf(unknown[0].String(), "unknown key"))
+	}
+	// The decoder ignores letter case, and would pick one of two spellings at random.
+	spellings := map[string]string{}
+	for _, key := range meta.Keys() {
+		if len(key) > 2 {
+			continue // deeper keys are data, not field names
+		}
+		name := key.String()
+		if other, ok := spellings[strings.ToLower(name)]; ok && other != name {
+			return f.Locate(Errorf(name, "also written as %s; keep one spelling", other))
+		}
+		spellings[strings.ToLower(name)] = name
+	}
+	return nil
+}
+
+// Locate prefixes err with the file's name and, for a KeyError, the key's line.
+func (f *File) Locate(err error) error {
+	if fault, ok := errors.AsType[*KeyError](err); ok {
+		if line := f.lineOf(fault.Key, fault.Index); line > 0 {
+			return fmt.Errorf("%s:%d: %w", f.name, line, err)
+		}
+	}
+	return fmt.Errorf("%s: %w", f.name, err)
+}
+
+// lineOf finds key from the index-th table on, or else the table that lacks it.
+func (f *File) lineOf(key string, index int) int {
+	line, tableLine, tables := 1, 0, 0
+	parent, _, _ := strings.Cut(key, ".")
+	for _, s := range split(f.text) {
+		if s.header && strings.EqualFold(s.table, parent) {
+			if tables++; tables == index+1 {
+				tableLine = line
+			}
+		}
+		if s.defines(key) && (tables == 0 || tables > index) {
+			return line
+		}
+		line += strings.Count(s.text, "\n")
+	}
+	return tableLine
+}
