@@ -1,0 +1,138 @@
+package keychain
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"filippo.io/age"
+	"github.com/gofrs/flock"
+	"github.com/natefinch/atomic"
+)
+
+// File returns the store in the age-encrypted file at path.
+func File(path, keyFile string) *Store {
+	return &Store{items: fileItems{path, keyFile}, name: "the encrypted file"}
+}
+
+// CreateFile makes the store at path, and its key unless keyFile holds one.
+// If the store is there already, it only checks that the key opens it.
+func CreateFile(path, keyFile string) error {
+	f := fileItems{path, keyFile}
+	if _, err := os.Stat(path); err == nil {
+		_, err := f.load()
+		return err
+	}
+	if _, err := os.Stat(keyFile); errors.Is(err, fs.ErrNotExist) {
+		identity, err := age.GenerateX25519Identity()
+		if err != nil {
+			return err
+		}
+		if err := os.MkdirAll(filepath.Dir(keyFile), 0o700); err != nil {
+			return err
+		}
+		if err := atomic.WriteFile(keyFile, strings.NewReader(identity.String()+"\n")); err != nil {
+			return err
+		}
+	}
+	return f.save(map[string]string{})
+}
+
+type fileItems struct{ path, keyFile string }
+
+func (f fileItems) get(name string) (string, error) {
+	all, err := f.load()
+	if err != nil {
+		return "", err
+	}
+	text, ok := all[name]
+	if !ok {
+		return "", ErrMissing
+	}
+	return text, nil
+}
+
+func (f fileItems) set(name, text string) error {
+	return f.update(func(all map[string]string) { all[name] = text })
+}
+
+func (f fileItems) delete(name string) error {
+	return f.update(func(all map[string]string) { delete(all, name) })
+}
+
+func (f fileItems) update(change func(map[string]string)) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	lock := flock.New(f.path + ".lock")
+	if _, err := lock.TryLockContext(ctx, time.Millisecond); err != nil {
+		return fmt.Errorf("locking %s: %w", f.path, err)
+	}
+	defer lock.Close()
+	all, err := f.load()
+	if err != nil {
+		return err
+	}
+	change(all)
+	return f.save(all)
+}
+
+// identity drops the parser's error, which could quote the key.
+func (f fileItems) identity() (*age.X25519Identity, error) {
+	file, err := os.Open(f.keyFile)
+	if err != nil {
+		return nil, fmt.Errorf("the store's key file cannot be read (%w); put it back, or name its new place with `warden init --store file --key-file PATH`", err)
+	}
+	defer file.Close()
+	if key, err := ReadSecret(file); err == nil {
+		if identities, err := age.ParseIdentities(strings.NewReader(strings.TrimSpace(key.Reveal()))); err == nil {
+			if identity, ok := identities[0].(*age.X25519Identity); ok {
+				return identity, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("%s is not an age X25519 key file", f.keyFile)
+}
+
+func (f fileItems) load() (map[string]string, error) {
+	identity, err := f.identity()
+	if err != nil {
+		return nil, err
+	}
+	sealed, err := os.ReadFile(f.path)
+	if err != nil {
+		return nil, fmt.Errorf("the encrypted store cannot be read (%w); restore it from a backup", err)
+	}
+	opened, err := age.Decrypt(bytes.NewReader(sealed), identity)
+	var plain []byte
+	if err == nil {
+		plain, err = io.ReadAll(opened)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s does not open with the key in %s: it is damaged, or has another key", f.path, f.keyFile)
+	}
+	all := map[string]string{}
+	return all, decode(f.path, plain, &all)
+}
+
+func (f fileItems) save(all map[string]string) error {
+	identity, err := f.identity()
+	if err != nil {
+		return err
+	}
+	plain, err := encode(all)
+	if err != nil {
+		return errors.New("the store cannot be encoded")
+	}
+	sealed, err := age.EncryptReader(bytes.NewReader(plain), identity.Recipient())
+	if err != nil {
+		return err
+	}
+	return atomic.WriteFile(f.path, sealed)
+}

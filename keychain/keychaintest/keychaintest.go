@@ -1,0 +1,159 @@
+// Package keychaintest runs a real message bus and gnome-keyring for one test.
+package keychaintest
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/godbus/dbus/v5"
+)
+
+// NoBus is an environment entry that keeps a process away from the user's own bus.
+const NoBus = "DBUS_SESSION_BUS_ADDRESS=unix:path=/nonexistent/bus"
+
+// Missing skips the test for want of a real part, and fails it in CI.
+func Missing(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
+
+// Need calls Missing unless every program is installed.
+func Need(t testing.TB, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			Missing(t, program+" is not installed")
+		}
+	}
+}
+
+// Eventually waits for done to hold.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// Start runs cmd until the test ends, or stop is called.
+func Start(t testing.TB, cmd *exec.Cmd) (stop func()) {
+	t.Helper()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	stop = func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	}
+	t.Cleanup(stop)
+	return stop
+}
+
+// Bus is a private session bus, in a scratch home that is also its runtime folder.
+type Bus struct {
+	Dir     string
+	Address string
+	Conn    *dbus.Conn
+	t       testing.TB
+}
+
+// NewBus starts a bus that has no service folders, and so starts nothing by itself.
+func NewBus(t testing.TB) *Bus {
+	t.Helper()
+	Need(t, "dbus-daemon")
+	dir, err := os.MkdirTemp("", "bus") // t.TempDir can be too long for a socket
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	b := &Bus{Dir: dir, Address: "unix:path=" + filepath.Join(dir, "bus"), t: t}
+	config := filepath.Join(dir, "bus.conf")
+	err = os.WriteFile(config, fmt.Appendf(nil, `<busconfig><type>session</type><listen>%s</listen><policy context="default">
+		<allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>`, b.Address), 0o600)
+	if err != nil {
+		t.Fatal(err)
+	}
+	Start(t, b.Command("dbus-daemon", "--nofork", "--config-file="+config))
+	Eventually(t, "the bus", func() bool {
+		b.Conn, err = dbus.Connect(b.Address)
+		return err == nil
+	})
+	t.Cleanup(func() { _ = b.Conn.Close() })
+	return b
+}
+
+// Command returns a command that sees only this bus and its scratch home.
+func (b *Bus) Command(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + b.Dir, "XDG_RUNTIME_DIR=" + b.Dir, "DBUS_SESSION_BUS_ADDRESS=" + b.Address}
+	return cmd
+}
+
+// Serve starts cmd and waits until it owns name.
+func (b *Bus) Serve(name string, cmd *exec.Cmd) (stop func()) {
+	b.t.Helper()
+	owned := func() (yes bool) {
+		_ = b.Conn.BusObject().Call("org.freedesktop.DBus.NameHasOwner", 0, name).Store(&yes)
+		return yes
+	}
+	kill := Start(b.t, cmd)
+	Eventually(b.t, name, owned)
+	return func() {
+		kill()
+		Eventually(b.t, name+" to leave", func() bool { return !owned() })
+	}
+}
+
+// Keyring is a running, unlocked gnome-keyring.
+type Keyring struct {
+	Process *os.Process
+	Stop    func()
+	bus     *Bus
+}
+
+const loginCollection = dbus.ObjectPath("/org/freedesktop/secrets/collection/login")
+
+// StartKeyring starts gnome-keyring, with what an earlier one on this bus stored.
+func (b *Bus) StartKeyring() *Keyring {
+	b.t.Helper()
+	Need(b.t, "gnome-keyring-daemon")
+	cmd := b.Command("gnome-keyring-daemon", "--foreground", "--unlock", "--components=secrets")
+	cmd.Stdin = strings.NewReader("password")
+	stop := b.Serve("org.freedesktop.secrets", cmd)
+	Eventually(b.t, "the login keyring", func() bool {
+		locked := true
+		_ = b.Conn.Object("org.freedesktop.secrets", loginCollection).StoreProperty("org.freedesktop.Secret.Collection.Locked", &locked)
+		return !locked
+	})
+	return &Keyring{Process: cmd.Process, Stop: stop, bus: b}
+}
+
+// Lock locks the login keyring.
+func (k *Keyring) Lock() {
+	k.bus.t.Helper()
+	service := k.bus.Conn.Object("org.freedesktop.secrets", "/org/freedesktop/secrets")
+	if err := service.Call("org.freedesktop.Secret.Service.Lock", 0, []dbus.ObjectPath{loginCollection}).Err; err != nil {
+		k.bus.t.Fatal(err)
+	}
+}
+
+// Items counts what the login keyring holds.
+func (k *Keyring) Items() int {
+	k.bus.t.Helper()
+	var found []dbus.ObjectPath
+	collection := k.bus.Conn.Object("org.freedesktop.secrets", loginCollection)
+	if err := collection.Call("org.freedesktop.Secret.Collection.SearchItems", 0, map[string]string{}).Store(&found); err != nil {
+		k.bus.t.Fatal(err)
+	}
+	return len(found)
+}

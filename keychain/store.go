@@ -1,0 +1,135 @@
+// Package keychain keeps secrets, and Warden's root of trust, in the OS
+// keychain or in an encrypted file.
+package keychain
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// The ways in which a read fails. Each has a different remedy.
+var (
+	ErrMissing     = errors.New("not in the store")
+	ErrLocked      = errors.New("the OS keychain is locked")
+	ErrUnreachable = errors.New("the OS keychain cannot be reached")
+)
+
+const formatVersion = 1
+
+// items is raw storage: text by name.
+type items interface {
+	get(name string) (string, error)
+	set(name, text string) error
+	delete(name string) error
+}
+
+// Store holds one home's items.
+type Store struct {
+	items items
+	name  string
+}
+
+// String says where the items are.
+func (s *Store) String() string { return s.name }
+
+// Info is all that is known about a secret but its value.
+type Info struct {
+	// Origins are where the value may be sent.
+	Origins []string  `json:"origins,omitempty"`
+	Rotated time.Time `json:"rotated"`
+}
+
+// Entry is a secret's value with its binding. The two are one item, so no
+// crash can pair a value with another value's origins.
+type Entry struct {
+	Info
+	Value Secret
+}
+
+type storedEntry struct {
+	Info  Info   `json:"info"`
+	Value string `json:"value"`
+}
+
+// The prefixes keep a secret's name from ever naming one of Warden's own items.
+const (
+	secretPrefix = "secret/"
+	statePrefix  = "state/"
+)
+
+// Get reads the secret called name.
+func (s *Store) Get(name string) (Entry, error) {
+	var stored storedEntry
+	if err := s.read(secretPrefix+name, &stored); err != nil {
+		return Entry{}, err
+	}
+	return Entry{Info: stored.Info, Value: NewSecret(stored.Value)}, nil
+}
+
+// Put writes the secret called name.
+func (s *Store) Put(name string, e Entry) error {
+	return s.write(secretPrefix+name, storedEntry{Info: e.Info, Value: e.Value.Reveal()})
+}
+
+// Delete removes the secret called name, if it is there.
+func (s *Store) Delete(name string) error {
+	if err := s.items.delete(secretPrefix + name); !errors.Is(err, ErrMissing) {
+		return err
+	}
+	return nil
+}
+
+// GetState reads one of Warden's own items into value.
+func (s *Store) GetState(name string, value any) error { return s.read(statePrefix+name, value) }
+
+// PutState writes one of Warden's own items.
+func (s *Store) PutState(name string, value any) error { return s.write(statePrefix+name, value) }
+
+type envelope struct {
+	Version int `json:"version"`
+	Item    any `json:"item"`
+}
+
+func (s *Store) read(name string, into any) error {
+	text, err := s.items.get(name)
+	if err != nil {
+		return err
+	}
+	return decode("item "+name, []byte(text), into)
+}
+
+// decode drops the parser's error, which could quote a value.
+func decode(what string, data []byte, into any) error {
+	stored := envelope{Item: into}
+	err := json.Unmarshal(data, &stored)
+	if stored.Version > formatVersion {
+		return fmt.Errorf("%s was written by a newer warden; upgrade this one", what)
+	}
+	if err != nil || stored.Version != formatVersion {
+		return fmt.Errorf("%s is damaged", what)
+	}
+	return nil
+}
+
+func encode(value any) ([]byte, error) {
+	return json.Marshal(envelope{Version: formatVersion, Item: value}, json.Deterministic(true))
+}
+
+// write reads back, because a keychain can report success and keep nothing.
+func (s *Store) write(name string, value any) error {
+	data, err := encode(value)
+	if err != nil {
+		return fmt.Errorf("item %s cannot be encoded", name)
+	}
+	if err := s.items.set(name, string(data)); err != nil {
+		return err
+	}
+	kept, err := s.items.get(name)
+	if errors.Is(err, ErrMissing) || err == nil && kept != string(data) {
+		return fmt.Errorf("%s did not keep what was written to it; try again", s)
+	}
+	return err
+}
