@@ -1,0 +1,177 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const lockPatience = 5 * time.Second
+
+// Log appends to the file at one path. It is safe for many goroutines and processes.
+type Log struct {
+	path string
+	lock *flock.Flock
+
+	mu      sync.Mutex
+	file    *os.File
+	opened  os.FileInfo
+	written Mark // the last record that this process wrote
+}
+
+// New returns the log at path, which the first record creates.
+func New(path string) *Log { return &Log{path: path, lock: flock.New(path + ".lock")} }
+
+// Ref names an intent, for End.
+type Ref uint64
+
+// Begin records an intent. If durable, it is on the disk when Begin returns.
+func (l *Log) Begin(intent Intent, durable bool) (Ref, error) {
+	r := record{Open: true, Intent: intent}
+	err := l.append(&r, durable)
+	return Ref(r.Seq), err
+}
+
+// End records the outcome of an intent.
+func (l *Log) End(ref Ref, outcome Outcome) error {
+	return l.append(&record{Ref: uint64(ref), Outcome: outcome}, false)
+}
+
+// Note records something that is already over, such as a refusal.
+func (l *Log) Note(intent Intent, outcome Outcome) error {
+	return l.append(&record{Intent: intent, Outcome: outcome}, false)
+}
+
+// Close releases the file.
+func (l *Log) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.file == nil {
+		return nil
+	}
+	file := l.file
+	l.file = nil
+	return file.Close()
+}
+
+func (l *Log) append(r *record, durable bool) error {
+	r.clip()
+	file, err := l.appendLocked(r)
+	if err == nil && durable {
+		err = file.Sync() // outside the lock, so other calls do not wait for the disk
+	}
+	if err != nil {
+		return fmt.Errorf("the audit log cannot be written: %w", err)
+	}
+	return nil
+}
+
+func (l *Log) appendLocked(r *record) (*os.File, error) {
+	deadline := time.Now().Add(lockPatience)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := acquire(l.lock, deadline); err != nil {
+		return nil, err
+	}
+	defer l.lock.Close()
+	size, err := l.open()
+	if err != nil {
+		return nil, err
+	}
+	tip := l.written
+	if size != tip.End {
+		if tip, err = l.catchUp(size); err != nil {
+			return nil, err
+		}
+	}
+	return l.file, l.write(r, tip)
+}
+
+func acquire(lock *flock.Flock, deadline time.Time) error {
+	if locked, err := lock.TryLock(); locked || err != nil {
+		return err
+	}
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	if _, err := lock.TryLockContext(ctx, 200*time.Microsecond); err != nil {
+		return fmt.Errorf("another process holds %s: %w", lock.Path(), err)
+	}
+	return nil
+}
+
+// open makes sure that l.file is the file now at the path: a record written
+// to a deleted or replaced file would be no record at all.
+func (l *Log) open() (size int64, err error) {
+	if now, err := os.Stat(l.path); err == nil && l.file != nil && os.SameFile(now, l.opened) {
+		return now.Size(), nil
+	}
+	file, err := os.OpenFile(l.path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is not a regular file", l.path)
+	}
+	if err != nil {
+		return 0, errors.Join(err, file.Close())
+	}
+	if l.file != nil {
+		_ = l.file.Close() // it is no longer the log
+	}
+	l.file, l.opened = file, info
+	return info.Size(), nil
+}
+
+func (l *Log) write(r *record, tip Mark) error {
+	line, tip, err := seal(r, tip)
+	if err != nil {
+		return err
+	}
+	if _, err := l.file.Write(line); err != nil {
+		return err
+	}
+	l.written = tip
+	return nil
+}
+
+// catchUp finds the tip after other processes have written, and mends a torn last line.
+func (l *Log) catchUp(size int64) (Mark, error) {
+	var tip Mark
+	var torn []byte
+	for line, err := range linesBackward(l.file, size) {
+		if err != nil {
+			return tip, err
+		}
+		if !bytes.HasSuffix(line, []byte("\n")) {
+			torn = bytes.Clone(line)
+		} else if f, err := unframe(line); err == nil {
+			tip = Mark{Seq: f.seq, Hash: f.hash}
+			break
+		}
+	}
+	if f, err := unframe(append(torn, '\n')); err == nil { // whole but for its line end
+		_, err := l.file.WriteString("\n")
+		return Mark{Seq: f.seq, Hash: f.hash, End: size + 1}, err
+	}
+	if tip.Seq <= l.written.Seq {
+		tip = l.written // if records have vanished, going on from ours leaves the gap for verify to find
+	}
+	tip.End = size - int64(len(torn))
+	if len(torn) == 0 {
+		return tip, nil
+	}
+	if err := os.Truncate(l.path, tip.End); err != nil {
+		return tip, err
+	}
+	note := record{Intent: Intent{Action: "audit.torn", Detail: fmt.Sprintf("a write was cut short after %d bytes: %s", len(torn), torn)}}
+	note.clip()
+	err := l.write(&note, tip)
+	return l.written, err
+}
