@@ -1,0 +1,297 @@
+package approval
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// Lifetime is how long a request waits for an answer, and an answer for the repeat.
+	Lifetime = 5 * time.Minute
+	// MaxWaiting is how many of one client's requests may wait at once.
+	MaxWaiting = 32
+
+	pollInterval = 200 * time.Millisecond
+)
+
+// Desk holds one server's open requests and windows. Set its fields before the first Ask.
+type Desk struct {
+	// Dir is the folder where a home's desks and inboxes find each other.
+	Dir string
+	// Stamp returns a preset's stamp now, or "" if the preset cannot be used.
+	Stamp func(preset string) string
+	Now   func() Instant
+	// Warn hears of a channel that failed.
+	Warn func(error)
+
+	mu       sync.Mutex
+	tickets  []*ticket // oldest first
+	windows  []*window
+	listener net.Listener
+	watching bool
+	channels sync.WaitGroup
+}
+
+// A ticket is a request from when it is first asked until its answer is used.
+type ticket struct {
+	Request
+	span   span
+	answer Answer
+	via    string
+	// asking ends, and clears the channels, at an answer or when the ticket is dropped.
+	asking context.Context //nolint:containedctx // it is the ticket's own lifetime
+	settle context.CancelFunc
+	// deserted is closed once no channel is left that could answer.
+	deserted  chan struct{}
+	withdrawn bool
+}
+
+// Result is how an Ask ended. The zero value lets nothing through.
+type Result int
+
+// The results. Only Approved and Windowed let a call go.
+const (
+	Pending   Result = iota // nobody answered in time
+	Unheard                 // there is no channel to ask on
+	Kept                    // approved, too late for this call; its repeat may go
+	Withdrawn               // the policy changed meanwhile
+	Full                    // too many requests wait already
+	Denied
+	Approved
+	Windowed
+)
+
+// Verdict is a Result, with the request that was answered and the channel that answered it.
+type Verdict struct {
+	Result Result
+	ID     string
+	Via    string
+}
+
+// Wait says how one call waits.
+type Wait struct {
+	Channels []Channel
+	// Until is when the call stops waiting. The request stays open.
+	Until time.Time
+	// UseBy is when an approval becomes too late for this call, and is kept for its repeat.
+	UseBy time.Time
+}
+
+// Ask returns what a person says to r, or said to the same request a moment ago.
+func (d *Desk) Ask(ctx context.Context, r Request, w Wait) Verdict {
+	ctx, cancel := context.WithDeadline(ctx, w.Until)
+	defer cancel()
+	for late := false; ; late = time.Now().After(w.UseBy) {
+		t, verdict := d.enter(r, w.Channels, late)
+		if t == nil {
+			return verdict
+		}
+		if result, settled := d.await(ctx, t); !settled {
+			return Verdict{Result: result, ID: t.ID}
+		}
+		if verdict, over := d.leave(t); over {
+			return verdict
+		}
+	}
+}
+
+// enter returns the ticket to wait on, or else the verdict that is already there.
+func (d *Desk) enter(r Request, channels []Channel, late bool) (*ticket, Verdict) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.expire()
+	t := d.find(func(t *ticket) bool {
+		return t.ClientID == r.ClientID && t.Preset == r.Preset && t.Stamp == r.Stamp && t.Fingerprint == r.Fingerprint
+	})
+	covering := slices.IndexFunc(d.windows, func(w *window) bool { return w.covers(&r) })
+	switch {
+	case t != nil && t.answer == Deny:
+		d.drop(t)
+		return nil, Verdict{Denied, t.ID, t.via}
+	case t != nil && t.answer != NoAnswer && late:
+		return nil, Verdict{Kept, t.ID, t.via}
+	case t != nil && t.answer != NoAnswer:
+		d.drop(t)
+		return nil, Verdict{Approved, t.ID, t.via}
+	case covering >= 0 && late:
+		return nil, Verdict{Kept, d.windows[covering].ID, d.windows[covering].via}
+	case covering >= 0:
+		return nil, Verdict{Windowed, d.windows[covering].ID, d.windows[covering].via}
+	case t != nil:
+		return t, Verdict{}
+	case d.waitingFor(r.ClientID) >= MaxWaiting:
+		return nil, Verdict{Result: Full}
+	default:
+		return d.open(r, channels), Verdict{}
+	}
+}
+
+// await blocks until t is settled, ctx ends, or there is nobody to ask.
+func (d *Desk) await(ctx context.Context, t *ticket) (result Result, settled bool) {
+	for deserted := t.deserted; ; {
+		select {
+		case <-ctx.Done():
+			return Pending, false
+		case <-t.asking.Done():
+			return Pending, ctx.Err() == nil
+		case <-deserted:
+			if t.asking.Err() == nil && !inboxIsOpen(d.Dir) {
+				return Unheard, false
+			}
+			again := make(chan struct{})
+			time.AfterFunc(pollInterval, func() { close(again) })
+			deserted = again
+		}
+	}
+}
+
+// leave gives a denial or a withdrawal to every call that waited on t. An
+// approval is for one call only, and goes to whichever enters first.
+func (d *Desk) leave(t *ticket) (Verdict, bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch {
+	case t.withdrawn:
+		return Verdict{Result: Withdrawn, ID: t.ID}, true
+	case t.answer == Deny:
+		d.drop(t)
+		return Verdict{Denied, t.ID, t.via}, true
+	default:
+		return Verdict{}, false
+	}
+}
+
+func (d *Desk) open(r Request, channels []Channel) *ticket {
+	now := d.Now()
+	r.ID, r.Time = strings.ToLower(rand.Text()[:12]), now.Wall
+	t := &ticket{Request: r, span: span{now, Lifetime}, deserted: make(chan struct{})}
+	t.asking, t.settle = context.WithCancel(context.Background())
+	d.tickets = append(d.tickets, t)
+	d.listen()
+	if !d.watching {
+		d.watching = true
+		go d.watch()
+	}
+	var asked sync.WaitGroup
+	for _, channel := range channels {
+		asked.Go(func() {
+			answer, err := channel.Ask(t.asking, r)
+			if err == nil && answer != NoAnswer {
+				_ = d.answer(r.ID, answer, channel.String()) // another channel may have been first
+			} else if err != nil && t.asking.Err() == nil && !errors.Is(err, errAbsent) {
+				d.Warn(err)
+			}
+		})
+	}
+	d.channels.Go(func() {
+		asked.Wait()
+		close(t.deserted)
+	})
+	return t
+}
+
+// ErrGone means that a request was answered elsewhere, withdrawn or has expired.
+var ErrGone = errors.New("that request is no longer waiting")
+
+// answer settles the request called id. The first answer wins.
+func (d *Desk) answer(id string, answer Answer, via string) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.expire()
+	t := d.find(func(t *ticket) bool { return t.ID == id && t.answer == NoAnswer })
+	if t == nil || !slices.Contains([]Answer{Approve, ApproveWindow, Deny}, answer) {
+		return ErrGone
+	}
+	t.answer, t.via, t.span, t.Body = answer, via, span{d.Now(), Lifetime}, ""
+	t.settle()
+	if answer == ApproveWindow && t.Window > 0 {
+		w := newWindow(&t.Request, via, d.Now())
+		d.windows = append(d.windows, w)
+		d.dropAll(func(t *ticket) bool { return t.answer == NoAnswer && w.covers(&t.Request) })
+	}
+	return nil
+}
+
+// watch ends requests and windows whose policy has changed, for as long as there are any.
+func (d *Desk) watch() {
+	for {
+		time.Sleep(pollInterval)
+		d.mu.Lock()
+		d.expire()
+		tickets, windows := slices.Clone(d.tickets), slices.Clone(d.windows)
+		d.watching = len(tickets)+len(windows) > 0
+		d.mu.Unlock()
+		if len(tickets)+len(windows) == 0 {
+			return
+		}
+		// Stamp can wait on the keychain, so it runs outside the lock.
+		tickets = slices.DeleteFunc(tickets, func(t *ticket) bool { return d.Stamp(t.Preset) == t.Stamp })
+		windows = slices.DeleteFunc(windows, func(w *window) bool { return d.Stamp(w.Preset) == w.stamp })
+		d.mu.Lock()
+		d.withdraw(tickets)
+		d.windows = slices.DeleteFunc(d.windows, func(w *window) bool { return slices.Contains(windows, w) })
+		d.mu.Unlock()
+	}
+}
+
+// Close withdraws every request, and returns once the channels have cleared them.
+func (d *Desk) Close() {
+	d.mu.Lock()
+	d.withdraw(slices.Clone(d.tickets))
+	d.windows = nil
+	if d.listener != nil {
+		_ = d.listener.Close()
+		d.listener = nil
+	}
+	d.mu.Unlock()
+	d.channels.Wait()
+}
+
+// The methods below need d.mu.
+
+func (d *Desk) find(match func(*ticket) bool) *ticket {
+	if i := slices.IndexFunc(d.tickets, match); i >= 0 {
+		return d.tickets[i]
+	}
+	return nil
+}
+
+func (d *Desk) waitingFor(clientID string) (count int) {
+	for _, t := range d.tickets {
+		if t.ClientID == clientID && t.answer == NoAnswer {
+			count++
+		}
+	}
+	return count
+}
+
+func (d *Desk) expire() {
+	now := d.Now()
+	d.dropAll(func(t *ticket) bool { return t.span.left(now) == 0 })
+	d.windows = slices.DeleteFunc(d.windows, func(w *window) bool { return w.span.left(now) == 0 })
+}
+
+func (d *Desk) withdraw(tickets []*ticket) {
+	for _, t := range tickets {
+		t.withdrawn = true
+		d.drop(t)
+	}
+}
+
+func (d *Desk) drop(t *ticket) { d.dropAll(func(other *ticket) bool { return other == t }) }
+
+func (d *Desk) dropAll(match func(*ticket) bool) {
+	d.tickets = slices.DeleteFunc(d.tickets, func(t *ticket) bool {
+		if !match(t) {
+			return false
+		}
+		t.settle()
+		return true
+	})
+}

@@ -1,0 +1,22 @@
+//go:build unix
+
+package approval
+
+import (
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+func sharedTemp() string { return "/tmp" }
+
+func isPrivate(info os.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) == os.Getuid() && info.Mode().Perm() == 0o700
+}
+
+// stopAsGroup makes cancelling cmd end its children too, such as a script's curl.
+func stopAsGroup(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
+}

@@ -1,0 +1,92 @@
+package approval
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Visible reports whether r can go on a screen as it is: it cannot move the
+// cursor, turn the text around or pass for nothing.
+func Visible(r rune) bool {
+	const brailleBlank = '\u2800'
+	return unicode.IsPrint(r) &&
+		(r < utf8.RuneSelf || r != brailleBlank && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector))
+}
+
+// Escape turns untrusted text into one line that shows all that is in it.
+func Escape(text string) string {
+	var out strings.Builder
+	for marks := 0; text != ""; {
+		r, size := utf8.DecodeRuneInString(text)
+		if marks++; r < utf8.RuneSelf || !unicode.IsMark(r) {
+			marks = 0
+		}
+		// A tall stack of accents could be drawn over the line above.
+		if Visible(r) && marks <= 3 && (r != utf8.RuneError || size > 1) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
+
+// Line is one labelled fact about a request. Its text is not yet escaped.
+type Line struct{ Label, Text string }
+
+// Lines returns what a person must see of r, but for the body.
+func (r *Request) Lines() []Line {
+	lines := []Line{
+		{"Client", r.Client}, {"Folder", r.Folder}, {"Preset", r.Preset}, {"Host", r.Host}, {"Call", r.Method + " " + r.Path},
+	}
+	for _, pair := range r.Query {
+		lines = append(lines, Line{"Query", pair})
+	}
+	for _, header := range r.Headers {
+		lines = append(lines, Line{"Header", header})
+	}
+	return lines
+}
+
+// brief renders r for a place that wraps text by itself, with at most width
+// characters a line. whole is false if anything was left out.
+func (r *Request) brief(width int) (text string, whole bool) {
+	var lines []Line
+	for _, line := range append(r.Lines(), Line{"Body", r.Body}) {
+		if last := len(lines) - 1; last >= 0 && lines[last].Label == line.Label {
+			// Enough is kept to be cut, and marked, below.
+			if len(lines[last].Text) <= utf8.UTFMax*width {
+				lines[last].Text += ", " + line.Text
+			}
+		} else if line.Text != "" {
+			lines = append(lines, line)
+		}
+	}
+	whole = true
+	var out strings.Builder
+	for _, line := range lines {
+		kept := line.Text[:min(len(line.Text), utf8.UTFMax*width+1)]
+		// Padding could wrap the agent's words to where a label would start.
+		shown := []rune(strings.ReplaceAll(Escape(kept), "  ", "··"))
+		if len(shown) > width || len(kept) < len(line.Text) {
+			shown, whole = append(shown[:min(len(shown), width)], []rune("… [more left out]")...), false
+		}
+		fmt.Fprintf(&out, "%s: %s\n", line.Label, string(shown))
+	}
+	return strings.TrimSuffix(out.String(), "\n"), whole
+}
+
+// popupText is the title and body of a notification or dialog. The title holds
+// no agent's text, and warns of cuts because a desktop may hide the last lines.
+func (r *Request) popupText() (title, body string) {
+	title = "Warden: approve this call?"
+	body, whole := r.brief(160)
+	if !whole {
+		title = "Warden: approve this call? Shown in part; `warden approve` has the rest"
+	}
+	return title, body
+}
