@@ -1,0 +1,84 @@
+package home
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/warden/warden/keychain"
+)
+
+const (
+	rootItem        = "root"
+	manifestVersion = 1
+)
+
+// root is the item that everything else is trusted through.
+type root struct {
+	Manifest string `json:"manifest"` // its SHA-256; empty in a new home
+	Locked   bool   `json:"locked"`
+}
+
+type manifest struct {
+	Version int `json:"version"`
+	// Serial counts changes, and Locks the times that the home was locked.
+	Serial   uint64                     `json:"serial"`
+	Locks    uint64                     `json:"locks"`
+	Settings Settings                   `json:"settings"`
+	Presets  map[string]confirmedPreset `json:"presets"`
+	// Secrets copies each secret's Info, so that a call is checked without reading the secret.
+	Secrets map[string]keychain.Info `json:"secrets"`
+}
+
+type confirmedPreset struct {
+	Digest string `json:"digest"`
+	// Added and Changed are serials.
+	Added   uint64   `json:"added"`
+	Changed uint64   `json:"changed"`
+	Secrets []string `json:"secrets,omitempty"`
+	Binding []string `json:"binding"`
+}
+
+func newManifest() *manifest {
+	return &manifest{
+		Version: manifestVersion, Settings: Settings{Version: settingsVersion},
+		Presets: map[string]confirmedPreset{}, Secrets: map[string]keychain.Info{},
+	}
+}
+
+// ErrNoManifest means that the record of what was confirmed is gone, or is not the latest.
+var ErrNoManifest = errors.New("the confirmed copy of this home's policy is missing or was replaced")
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// readManifest returns the manifest that r vouches for.
+func (h *Home) readManifest(r root) (*manifest, error) {
+	m := newManifest()
+	info, err := os.Stat(h.Path(manifestFile))
+	if errors.Is(err, fs.ErrNotExist) && r.Manifest == "" {
+		return m, nil
+	}
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, ErrNoManifest
+	}
+	data, err := os.ReadFile(h.Path(manifestFile))
+	if err != nil {
+		return nil, err
+	}
+	if digest(data) != r.Manifest {
+		return nil, ErrNoManifest
+	}
+	// An unknown field could be a restriction, so it is never passed over.
+	if err := json.Unmarshal(data, m, json.RejectUnknownMembers(true)); err != nil || m.Version != manifestVersion {
+		return nil, fmt.Errorf("%s was written by a newer warden; upgrade this one", h.Path(manifestFile))
+	}
+	return m, nil
+}

@@ -1,0 +1,97 @@
+package home
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/warden/warden/keychain"
+)
+
+// recheck bounds how long a change that did not touch the manifest's file can go unseen.
+const recheck = 2 * time.Second
+
+// Policy is what was confirmed, at one moment.
+type Policy struct {
+	home     *Home
+	store    *keychain.Store
+	root     root
+	manifest *manifest
+}
+
+type cachedPolicy struct {
+	policy *Policy
+	err    error
+	file   os.FileInfo
+	read   time.Time
+}
+
+// ErrLocked means that a person has stopped all calls.
+var ErrLocked = errors.New("the user has locked Warden")
+
+// Policy returns the policy in force. A read of the store costs as much as ten
+// calls, so it is skipped while the manifest's file stays as it was.
+func (h *Home) Policy() (*Policy, error) {
+	asked := time.Now()
+	file, _ := os.Stat(h.Path(manifestFile))
+	h.policyMu.Lock()
+	defer h.policyMu.Unlock()
+	c := &h.cached
+	// Round(0) compares wall time too, which goes on while the machine sleeps.
+	fresh := c.policy != nil && asked.Sub(c.read) < recheck && asked.Round(0).Sub(c.read.Round(0)) < recheck
+	// Calls that queued behind a failing read share its error, and do not each wait in turn.
+	failedMeanwhile := c.err != nil && c.read.After(asked)
+	if !failedMeanwhile && (!fresh || !unchanged(c.file, file)) {
+		c.policy, c.err = h.loadPolicy()
+		c.file, c.read = file, time.Now()
+	}
+	return c.policy, c.err
+}
+
+func (h *Home) loadPolicy() (*Policy, error) {
+	store, r, err := h.openStore()
+	if err != nil {
+		return nil, err
+	}
+	m, err := h.readManifest(r)
+	if !errors.Is(err, ErrNoManifest) {
+		if err != nil {
+			return nil, err
+		}
+		return &Policy{home: h, store: store, root: r, manifest: m}, nil
+	}
+	// Another process may be between its two writes, or have died there.
+	var t *tx
+	if err := h.exclusively(func() (err error) { t, err = h.begin(); return err }); err != nil {
+		return nil, err
+	}
+	switch {
+	case t.lost && t.Locked():
+		return nil, errors.Join(ErrLocked, ErrNoManifest)
+	case t.lost:
+		return nil, ErrNoManifest
+	default:
+		return t.Policy, nil
+	}
+}
+
+// Unlocked returns the policy in force, or ErrLocked.
+func (h *Home) Unlocked() (*Policy, error) {
+	p, err := h.Policy()
+	if err == nil && p.Locked() {
+		return nil, ErrLocked
+	}
+	return p, err
+}
+
+// Locked reports whether a person has stopped all calls.
+func (p *Policy) Locked() bool { return p.root.Locked }
+
+// Serial changes whenever anything in the policy does, or a secret's value.
+func (p *Policy) Serial() uint64 { return p.manifest.Serial }
+
+// Settings returns the last confirmed settings.
+func (p *Policy) Settings() Settings { return p.manifest.Settings }
+
+// Store names where the secrets are.
+func (p *Policy) Store() string { return p.store.String() }

@@ -1,0 +1,113 @@
+package home
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/warden/warden/audit"
+	"github.com/warden/warden/preset"
+	"github.com/warden/warden/preset/tomlfile"
+)
+
+// confirmPreset makes file the confirmed form of its preset.
+func (t *tx) confirmPreset(file *presetFile) error {
+	if err := t.bind(file.Preset); err != nil {
+		return err
+	}
+	entry := confirmedPreset{
+		Digest: file.digest, Added: t.Serial(), Changed: t.Serial(), Secrets: file.Secrets(), Binding: file.Binding(),
+	}
+	if before, ok := t.manifest.Presets[file.Name]; ok {
+		entry.Added = before.Added
+	}
+	t.manifest.Presets[file.Name] = entry
+	t.files[filepath.Join(confirmedDir, presetPath(file.Name))] = file.data
+	if file.Open() {
+		t.notef("Warning: preset %s has no allowed_paths, so every path under %s is allowed, and each call asks.", file.Name, file.BaseURL)
+	}
+	return nil
+}
+
+func (t *tx) forgetPreset(name string) {
+	delete(t.manifest.Presets, name)
+	t.files[filepath.Join(confirmedDir, presetPath(name))] = nil
+}
+
+func (t *tx) writePreset(name string, data []byte) error {
+	file, err := parsePreset(name, data)
+	if err != nil {
+		return err
+	}
+	t.files[presetPath(name)] = data
+	return t.confirmPreset(file)
+}
+
+// AddPreset writes and confirms a new preset.
+func (h *Home) AddPreset(p *preset.Preset, data []byte) ([]string, error) {
+	if err := preset.CheckName(p.Name); err != nil {
+		return nil, err
+	}
+	intent := audit.Intent{Action: "preset.add", Preset: p.Name, Host: p.BaseURL, Detail: "approval " + string(p.Approval)}
+	return h.change(intent, func(t *tx) error {
+		if _, err := os.Lstat(h.PresetPath(p.Name)); err == nil {
+			return fmt.Errorf("preset %s already exists; remove it first, or edit %s and run `warden confirm`", p.Name, h.PresetPath(p.Name))
+		}
+		t.notef("Added preset %s.", p.Name)
+		return t.writePreset(p.Name, data)
+	})
+}
+
+// EditPreset changes a confirmed preset's file. It refuses one with a hand edit, which it would carry along unseen.
+func (h *Home) EditPreset(intent audit.Intent, edit func(Confirmed, *tomlfile.File) error) ([]string, error) {
+	name := intent.Preset
+	return h.change(intent, func(t *tx) error {
+		// The text that is edited must be the very text that is checked.
+		file, err := h.readPreset(name)
+		if err != nil {
+			return err
+		}
+		current, err := t.confirmed(file)
+		if err != nil {
+			return err
+		}
+		text, err := tomlfile.Open(name+".toml", file.data)
+		if err != nil {
+			return err
+		}
+		if err := edit(current, text); err != nil {
+			return err
+		}
+		return t.writePreset(name, text.Bytes())
+	})
+}
+
+// AllowAlways stops a preset from asking about one read, unless it has changed since stamp.
+func (h *Home) AllowAlways(name, stamp string, call preset.Always) error {
+	intent := audit.Intent{Action: "preset.always", Preset: name, Method: call.Method, Path: call.Path}
+	_, err := h.EditPreset(intent, func(current Confirmed, text *tomlfile.File) error {
+		if current.Stamp != stamp {
+			return errors.New("the preset has changed since that request")
+		}
+		return text.Append("always", call)
+	})
+	return err
+}
+
+// RemovePreset deletes a preset, whatever state it is in.
+func (h *Home) RemovePreset(name string) ([]string, error) {
+	if err := preset.CheckName(name); err != nil {
+		return nil, err
+	}
+	return h.change(audit.Intent{Action: "preset.remove", Preset: name}, func(t *tx) error {
+		_, confirmed := t.manifest.Presets[name]
+		if _, err := os.Lstat(h.PresetPath(name)); err != nil && !confirmed {
+			return unknownPreset(name)
+		}
+		t.forgetPreset(name)
+		t.files[presetPath(name)] = nil
+		t.notef("Removed preset %s.", name)
+		return nil
+	})
+}

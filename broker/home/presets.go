@@ -1,0 +1,137 @@
+package home
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/warden/warden/preset"
+)
+
+// The ways in which a preset cannot be used.
+var (
+	ErrUnknownPreset = errors.New("there is no preset")
+	ErrUnconfirmed   = errors.New("was added or changed outside Warden")
+)
+
+// BadPresetError means that a preset's file does not load.
+type BadPresetError struct{ error }
+
+// Confirmed is a preset that may be used, under the policy that says so.
+type Confirmed struct {
+	*preset.Preset
+	Policy *Policy
+	// Stamp changes when the preset does, and at each lock.
+	Stamp string
+}
+
+// presetFile is a file's content, parsed.
+type presetFile struct {
+	*preset.Preset
+	data   []byte
+	digest string
+	info   os.FileInfo
+}
+
+func presetPath(name string) string { return filepath.Join(presetsDir, name+".toml") }
+
+// PresetPath returns where the preset called name is kept.
+func (h *Home) PresetPath(name string) string { return h.Path(presetPath(name)) }
+
+func parsePreset(name string, data []byte) (*presetFile, error) {
+	p, err := preset.Parse(name, data)
+	if err != nil {
+		return nil, BadPresetError{err}
+	}
+	sum, err := p.Digest()
+	return &presetFile{Preset: p, data: data, digest: sum}, err
+}
+
+func unknownPreset(name string) error { return fmt.Errorf("%w called %.64q", ErrUnknownPreset, name) }
+
+// readPreset parses the file again only if it has changed.
+func (h *Home) readPreset(name string) (*presetFile, error) {
+	cached, known := h.presets.Load(name)
+	if !known && preset.CheckName(name) != nil {
+		return nil, fmt.Errorf("%w of that name", ErrUnknownPreset)
+	}
+	info, err := os.Stat(h.PresetPath(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		h.presets.Delete(name)
+		return nil, unknownPreset(name)
+	}
+	if file, ok := cached.(*presetFile); ok && unchanged(file.info, info) {
+		return file, nil
+	}
+	data, err := readSmall(h.PresetPath(name))
+	if err != nil {
+		return nil, BadPresetError{err}
+	}
+	file, err := parsePreset(name, data)
+	if err != nil {
+		return nil, err
+	}
+	file.info = info
+	h.presets.Store(name, file)
+	return file, nil
+}
+
+// PresetNames lists the presets' files, confirmed or not.
+func (h *Home) PresetNames() ([]string, error) {
+	entries, err := os.ReadDir(h.Path(presetsDir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var names []string
+	for _, entry := range entries {
+		if name, ok := strings.CutSuffix(entry.Name(), ".toml"); ok && !strings.HasPrefix(name, ".") {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// Preset returns the preset called name, if its file says what a person confirmed.
+// With ErrUnconfirmed it returns what the file says, to be shown and not used.
+func (p *Policy) Preset(name string) (Confirmed, error) {
+	file, err := p.home.readPreset(name)
+	if err != nil {
+		return Confirmed{}, err
+	}
+	return p.confirmed(file)
+}
+
+func (p *Policy) confirmed(file *presetFile) (Confirmed, error) {
+	name := file.Name
+	confirmed := p.manifest.Presets[name]
+	if confirmed.Digest != file.digest {
+		p.home.presets.Delete(name) // an edit within one clock tick must not stay unseen
+		return Confirmed{Preset: file.Preset}, fmt.Errorf("preset %s %w", name, ErrUnconfirmed)
+	}
+	return Confirmed{Preset: file.Preset, Policy: p, Stamp: fmt.Sprintf("%d.%d", p.manifest.Locks, confirmed.Changed)}, nil
+}
+
+// Usable returns the preset called name for a call: the home is not locked, and the preset is confirmed.
+func (h *Home) Usable(name string) (Confirmed, error) {
+	look := func() (Confirmed, error) {
+		p, err := h.Unlocked()
+		if err != nil {
+			return Confirmed{}, err
+		}
+		return p.Preset(name)
+	}
+	c, err := look()
+	// One of Warden's own commands may be between the preset and the manifest.
+	if errors.Is(err, ErrUnconfirmed) && h.exclusively(func() error { return nil }) == nil {
+		c, err = look()
+	}
+	if err != nil {
+		return Confirmed{}, err
+	}
+	return c, nil
+}

@@ -1,0 +1,138 @@
+// Package scrub takes secrets out of a reply, however it spells them.
+//
+// It matches whole secrets only. If it masked fragments, an agent that can get
+// its own text reflected could guess a secret one byte at a time.
+package scrub
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/charmap"
+)
+
+// Mask stands in for a secret.
+const Mask = "[redacted]"
+
+// Scrubber is safe for concurrent use.
+type Scrubber struct {
+	needles []needle
+	// starts holds each pair of bytes that a match can begin with, so the scan costs one look-up a byte.
+	starts [1 << 16]bool
+	first  [256]bool
+}
+
+// New returns a Scrubber for secrets, and whatever was derived from them.
+func New(secrets ...string) *Scrubber {
+	s := &Scrubber{}
+	for _, secret := range secrets {
+		for _, n := range spellings(secret) {
+			if n.text != "" && !slices.Contains(s.needles, n) {
+				s.add(n)
+			}
+		}
+	}
+	return s
+}
+
+// spellings returns the encodings of secret. Escapes are dealt with while matching.
+func spellings(secret string) []needle {
+	misread, _ := charmap.ISO8859_1.NewDecoder().String(secret) // how many servers decode a header
+	all := []needle{{text: secret}, {text: misread}}
+	encoded := func(text string) {
+		if len(text) >= 4 { // anything shorter would match all over
+			all = append(all, needle{text: text, wraps: true})
+		}
+	}
+	encoded(hex.EncodeToString([]byte(secret)))
+	encoded(strings.ToUpper(hex.EncodeToString([]byte(secret))))
+	for _, alphabet := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
+		whole := alphabet.EncodeToString([]byte(secret))
+		encoded(whole)
+		encoded(strings.TrimRight(whole, "="))
+		for offset := range 3 {
+			// Keep the characters that depend on the secret alone, and not on its neighbours.
+			text := alphabet.EncodeToString(append(make([]byte, offset), secret...))
+			if from, to := (8*offset+5)/6, 8*(offset+len(secret))/6; from < to {
+				encoded(text[from:to])
+			}
+		}
+	}
+	return all
+}
+
+func (s *Scrubber) add(n needle) {
+	s.needles = append(s.needles, n)
+	s.first[n.text[0]] = true
+	for second := range 256 {
+		if len(n.text) == 1 || byte(second) == n.text[1] || special[second] {
+			s.starts[pair(n.text[0], byte(second))] = true
+		}
+		for _, introducer := range []byte(introducers) {
+			s.starts[pair(introducer, byte(second))] = true
+		}
+		if n.text[0] == ' ' {
+			s.starts[pair('+', byte(second))] = true
+		}
+	}
+}
+
+func pair(first, second byte) uint16 { return uint16(first) | uint16(second)<<8 }
+
+// Bytes returns text with each secret masked, and how many there were. It does not copy text that has none.
+func (s *Scrubber) Bytes(text []byte) ([]byte, int) {
+	var out []byte
+	done, count := 0, 0
+	for at := s.nextCandidate(text, 0); at < len(text); at = s.nextCandidate(text, at+1) {
+		end := s.longestMatch(text, at)
+		if end <= done {
+			continue
+		}
+		if at >= done { // else it overlaps the last match, whose mask grows to cover it
+			out = append(append(out, text[done:at]...), Mask...)
+			count++
+		}
+		done = end
+	}
+	if count == 0 {
+		return text, 0
+	}
+	return append(out, text[done:]...), count
+}
+
+// String is Bytes for a header or an error.
+func (s *Scrubber) String(text string) (string, int) {
+	out, count := s.Bytes([]byte(text))
+	return string(out), count
+}
+
+func (s *Scrubber) nextCandidate(text []byte, at int) int {
+	starts := &s.starts
+	for ; at+5 <= len(text); at += 4 { // four at a time, since this loop is most of a large call's cost
+		t := text[at : at+5 : at+5]
+		if starts[pair(t[0], t[1])] || starts[pair(t[1], t[2])] || starts[pair(t[2], t[3])] || starts[pair(t[3], t[4])] {
+			break
+		}
+	}
+	for at+1 < len(text) && !starts[pair(text[at], text[at+1])] {
+		at++
+	}
+	return at
+}
+
+// longestMatch returns where the longest secret that starts at start ends, or 0.
+func (s *Scrubber) longestMatch(text []byte, start int) (end int) {
+	var buffer [8]reading
+	for _, r := range readings(buffer[:0], text, start, maxLayers) {
+		if first := r.firstByte(); s.first[first] {
+			for _, n := range s.needles {
+				if n.text[0] == first {
+					end = max(end, n.match(text, start))
+				}
+			}
+		}
+	}
+	return end
+}

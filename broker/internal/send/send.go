@@ -1,0 +1,159 @@
+// Package send makes the one request that a grant allows.
+package send
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/warden/warden/preset"
+)
+
+// Network is how upstreams are reached.
+type Network struct {
+	// Certificates, in PEM, are trusted beside the system's.
+	Certificates []byte
+	// Proxy and NoProxy take the place of the environment's, when Proxy is set.
+	Proxy, NoProxy string
+}
+
+// Sender keeps connections between calls.
+type Sender struct{ transport *http.Transport }
+
+// New returns a Sender that uses network.
+func New(network Network) *Sender {
+	proxies := httpproxy.FromEnvironment()
+	if network.Proxy != "" {
+		proxies = &httpproxy.Config{HTTPSProxy: network.Proxy}
+	}
+	if network.NoProxy != "" {
+		proxies.NoProxy = network.NoProxy
+	}
+	proxies.HTTPProxy = "" // plain HTTP is for loopback, and would show a proxy the credential
+	choose := proxies.ProxyFunc()
+
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if network.Certificates != nil {
+		if config.RootCAs, _ = x509.SystemCertPool(); config.RootCAs == nil {
+			config.RootCAs = x509.NewCertPool()
+		}
+		config.RootCAs.AppendCertsFromPEM(network.Certificates)
+	}
+	// Go's HTTP/2 client repeats any bodiless request, a DELETE too, when the server resets its stream.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	return &Sender{&http.Transport{
+		Proxy:                  func(r *http.Request) (*url.URL, error) { return choose(r.URL) },
+		DialContext:            (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		TLSClientConfig:        config,
+		TLSHandshakeTimeout:    30 * time.Second,
+		Protocols:              &protocols,
+		MaxIdleConnsPerHost:    64,
+		IdleConnTimeout:        50 * time.Second, // below the 60 s at which many servers hang up
+		MaxResponseHeaderBytes: 256 << 10,
+	}}
+}
+
+// Close drops the idle connections.
+func (s *Sender) Close() { s.transport.CloseIdleConnections() }
+
+// Response is a whole reply, with gzip undone. It is not yet scrubbed.
+type Response struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Failure is a call that got no whole reply. Its text is not yet scrubbed.
+type Failure struct {
+	Err error
+	// Sent is set if the upstream may have acted on the request.
+	Sent bool
+	// Status is set if the reply had begun.
+	Status int
+}
+
+// ErrTooLarge is a reply past the preset's limit.
+var ErrTooLarge = errors.New("the response is too large")
+
+// Do sends g with its credential. It follows no redirect.
+func (s *Sender) Do(ctx context.Context, g *preset.Grant, authorize func(*http.Request)) (*Response, *Failure) {
+	limit := g.Preset().TimeLimit()
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	request := newRequest(g).WithContext(httptrace.WithClientTrace(ctx, trace))
+	authorize(request)
+
+	var reply Response
+	response, err := s.transport.RoundTrip(request)
+	if err == nil {
+		defer response.Body.Close()
+		reply.Status, reply.Header = response.StatusCode, response.Header
+		reply.Body, err = readBody(response, g.Preset().DownloadLimit())
+	}
+	switch {
+	case err == nil:
+		return &reply, nil
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		err = fmt.Errorf("no whole reply came within %s (the preset's timeout)", limit)
+	case ctx.Err() != nil:
+		err = errors.New("the call was cancelled")
+	}
+	return nil, &Failure{Err: err, Sent: connected.Load(), Status: reply.Status}
+}
+
+func newRequest(g *preset.Grant) *http.Request {
+	r := &http.Request{Method: g.Method(), URL: g.URL(), Header: http.Header{}}
+	for _, f := range g.Headers() {
+		name := http.CanonicalHeaderKey(f.Name)
+		if name == "Idempotency-Key" || name == "X-Idempotency-Key" {
+			name = f.Name // spelt the usual way, it makes net/http retry a write
+		}
+		r.Header[name] = []string{f.Value}
+	}
+	if r.Header["User-Agent"] == nil {
+		r.Header.Set("User-Agent", "warden")
+	}
+	if body := g.Body(); len(body) > 0 {
+		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	}
+	return r
+}
+
+func readBody(response *http.Response, limit int) ([]byte, error) {
+	// An upgraded connection's body no longer ends with the request's context.
+	if response.StatusCode == http.StatusSwitchingProtocols {
+		return nil, errors.New("the upstream switched protocols")
+	}
+	if response.Body == http.NoBody {
+		return nil, nil
+	}
+	tooLarge := func() error {
+		return fmt.Errorf("%w: it is past %d bytes (the preset's max_download_bytes); ask for less", ErrTooLarge, limit)
+	}
+	if response.ContentLength > int64(limit) {
+		return nil, tooLarge()
+	}
+	body := bytes.NewBuffer(make([]byte, 0, max(response.ContentLength, 0)+bytes.MinRead))
+	if _, err := body.ReadFrom(io.LimitReader(response.Body, int64(limit)+1)); err != nil {
+		return nil, fmt.Errorf("the reply broke off: %w", err)
+	}
+	if body.Len() > limit {
+		return nil, tooLarge()
+	}
+	return body.Bytes(), nil
+}
