@@ -1,0 +1,101 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warden/warden/approval"
+	"github.com/warden/warden/approval/inbox"
+	"github.com/warden/warden/audit"
+	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/cmd/warden/internal/ui"
+	"github.com/warden/warden/preset"
+)
+
+// needPerson keeps a script, or an agent's shell tool, from widening access by accident.
+func needPerson(c *cobra.Command) error {
+	if !ui.IsTerminal(os.Stdin) || !ui.IsTerminal(os.Stdout) {
+		return fmt.Errorf("`%s` needs a person at a terminal", c.CommandPath())
+	}
+	return nil
+}
+
+func (a *app) approveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "approve", Short: "Open the inbox, to answer calls that wait for you", Example: "  warden approve", Args: arguments(0, 0),
+		RunE: a.withHome(func(c *cobra.Command, _ []string) error {
+			if err := needPerson(c); err != nil {
+				return err
+			}
+			return inbox.Run(untilSignal(), approval.SocketDir(a.home.Dir), inboxHome{a.home})
+		}),
+	}
+}
+
+type inboxHome struct{ *home.Home }
+
+func (h inboxHome) Recent(count int) []inbox.Call {
+	page, _ := h.Log.Read(audit.Filter{Last: count}) // the inbox works without them
+	var calls []inbox.Call
+	for _, row := range page.Rows {
+		what := row.Action
+		if row.Method != "" && row.Decision != "" {
+			what = ""
+		}
+		what = strings.Join(strings.Fields(what+" "+row.Preset+" "+rowDetail(row)), " ")
+		calls = append(calls, inbox.Call{
+			Time: row.Time, Decision: string(row.Decision), Result: rowResult(row), What: what, Failed: row.Code != "" || row.Status >= 400,
+		})
+	}
+	return calls
+}
+
+func (h inboxHome) Locked() bool {
+	_, err := h.Unlocked()
+	return errors.Is(err, home.ErrLocked)
+}
+
+func (h inboxHome) Always(r approval.Request) error {
+	return h.AllowAlways(r.Preset, r.Stamp, preset.Always{Method: r.Method, Path: r.Path})
+}
+
+func (a *app) pendingCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use: "pending", Short: "List the calls that wait for you", Example: "  warden pending", Args: arguments(0, 0),
+		RunE: a.withHome(func(*cobra.Command, []string) error {
+			return printList(approval.Look(approval.SocketDir(a.home.Dir), "").Waiting, asJSON, "Nothing is waiting.",
+				[]string{"ID", "WAITING", "CLIENT", "PRESET", "CALL"}, func(w approval.Waiting) []string {
+					return []string{w.ID, time.Since(w.Time).Round(time.Second).String(), w.Client, w.Preset, w.Method + " " + w.Path}
+				})
+		}),
+	}
+	jsonFlag(command, &asJSON)
+	return command
+}
+
+func (a *app) lockCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "lock", Short: "Stop every call, on every server, until unlock", Example: "  warden lock", Args: arguments(0, 0),
+		RunE: a.withHome(func(*cobra.Command, []string) error {
+			return report([]string{"Locked. No call goes out until `warden unlock`."}, a.home.Lock())
+		}),
+	}
+}
+
+func (a *app) unlockCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "unlock", Short: "Let calls go again", Example: "  warden unlock", Args: arguments(0, 0),
+		RunE: a.withHome(func(c *cobra.Command, _ []string) error {
+			if err := needPerson(c); err != nil {
+				return err
+			}
+			return report([]string{"Unlocked."}, a.home.Unlock())
+		}),
+	}
+}

@@ -1,0 +1,54 @@
+package stdio
+
+import (
+	"bytes"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+)
+
+// lenient leaves these faults to the tool, which can name the argument that has them.
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+// decode returns the message in data, or a fault and the id to send it under.
+// A fault never quotes the line.
+func decode(data []byte, tooLong bool) (jsonrpc.Message, jsontext.Value, *jsonrpc.Error) {
+	fault := func(code int64, text string) (jsonrpc.Message, jsontext.Value, *jsonrpc.Error) {
+		return nil, findID(data), &jsonrpc.Error{Code: code, Message: text}
+	}
+	switch {
+	case tooLong:
+		return fault(jsonrpc.CodeInvalidRequest, "warden: too_large: the line is past 64 MiB, and a body's limit is 10 MiB")
+	case !jsontext.Value(data).IsValid(lenient...):
+		return nil, nil, &jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: "the line is not one JSON value, or is nested too deeply"}
+	case data[0] == '[':
+		return fault(jsonrpc.CodeInvalidRequest, "batches are not supported; send one request a line")
+	}
+	message, err := jsonrpc.DecodeMessage(data)
+	if response, ok := message.(*jsonrpc.Response); err != nil || ok && response.Result == nil && response.Error == nil {
+		return fault(jsonrpc.CodeInvalidRequest, "the line is not a JSON-RPC 2.0 message, or is nested more than 1,000 deep")
+	}
+	return message, nil, nil
+}
+
+// findID reads as much of an object as it takes to find its id.
+func findID(data []byte) jsontext.Value {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), lenient...)
+	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
+		return nil
+	}
+	for {
+		name, err := decoder.ReadToken()
+		if err != nil || name.Kind() != '"' {
+			return nil
+		}
+		isID := name.String() == "id"
+		value, err := decoder.ReadValue()
+		if err != nil {
+			return nil
+		}
+		if isID && (value.Kind() == '"' || value.Kind() == '0') {
+			return value.Clone()
+		}
+	}
+}

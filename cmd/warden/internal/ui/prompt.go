@@ -1,0 +1,100 @@
+package ui
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+
+	"github.com/warden/warden/keychain"
+)
+
+// IsTerminal reports whether file is one.
+func IsTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) } //nolint:gosec // a descriptor fits
+
+// Interactive reports whether a person can be asked.
+func Interactive() bool { return IsTerminal(os.Stdin) && IsTerminal(os.Stderr) }
+
+// Confirm asks a question whose default is no.
+func Confirm(question string) bool {
+	fmt.Fprint(os.Stderr, Lines(question), " [y/N] ")
+	line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	line = strings.ToLower(strings.TrimSpace(line))
+	return line == "y" || line == "yes"
+}
+
+// ReadSecret takes the value of the secret called name from a hidden prompt, or else from stdin.
+func ReadSecret(name string) (keychain.Secret, error) {
+	if !IsTerminal(os.Stdin) {
+		return keychain.ReadSecret(os.Stdin)
+	}
+	fd := int(os.Stdin.Fd()) //nolint:gosec // a descriptor fits
+	state, err := term.MakeRaw(fd)
+	if err != nil {
+		return keychain.Secret{}, err
+	}
+	fmt.Fprintf(os.Stderr, "%sValue for %s (hidden): ", markPastes, name)
+	typed, err := readHidden(os.Stdin)
+	fmt.Fprint(os.Stderr, unmarkPastes, "\r\n")
+	if err = errors.Join(err, term.Restore(fd, state)); err != nil {
+		return keychain.Secret{}, err
+	}
+	return keychain.ReadSecret(bytes.NewReader(typed))
+}
+
+const (
+	markPastes, unmarkPastes = "\x1b[?2004h", "\x1b[?2004l"
+	pasteStart, pasteEnd     = "\x1b[200~", "\x1b[201~"
+	ctrlC, ctrlD, ctrlU      = 3, 4, 21
+	backspace, del           = 8, 127
+)
+
+// readHidden reads up to an Enter that a person pressed. term.ReadPassword
+// would stop at a pasted key's first line, and leave the rest to the shell.
+func readHidden(terminal io.Reader) ([]byte, error) {
+	in := bufio.NewReaderSize(terminal, 2*keychain.MaxSecretBytes)
+	var value []byte
+	for pasting, previous := false, byte(0); ; {
+		c, err := in.ReadByte()
+		switch {
+		case err != nil || c == ctrlC:
+			return nil, errors.New("cancelled; nothing was stored")
+		case c == ctrlD:
+			return value, nil
+		case c == ctrlU:
+			value = nil
+		case c == backspace || c == del:
+			_, size := utf8.DecodeLastRune(value)
+			value = value[:len(value)-size]
+		case c == '\r' || c == '\n':
+			if c == '\r' || previous != '\r' {
+				value = append(value, '\n')
+			}
+			// In a terminal that does not mark pastes, more text is already waiting.
+			if !pasting && in.Buffered() == 0 {
+				return typedText(value)
+			}
+		default:
+			value = append(value, c)
+			if before, ok := bytes.CutSuffix(value, []byte(pasteStart)); ok {
+				value, pasting = before, true
+			} else if before, ok := bytes.CutSuffix(value, []byte(pasteEnd)); ok {
+				value, pasting = bytes.TrimSuffix(before, []byte("\n")), false
+			}
+		}
+		previous = c
+	}
+}
+
+func typedText(value []byte) ([]byte, error) {
+	if bytes.ContainsRune(value, '\x1b') {
+		return nil, errors.New("the value has an arrow or function key in it; nothing was stored, so enter it again")
+	}
+	return value, nil
+}

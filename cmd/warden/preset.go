@@ -1,0 +1,163 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/cmd/warden/internal/ui"
+	"github.com/warden/warden/preset"
+	"github.com/warden/warden/preset/tomlfile"
+)
+
+func (a *app) presetCommand() *cobra.Command {
+	remove := &cobra.Command{
+		Use: "remove NAME", Short: "Delete a preset", Example: "  warden preset remove repos", Args: arguments(1, 1),
+		RunE: a.withPolicy(func(_ *cobra.Command, _ *home.Policy, args []string) error {
+			return report(a.home.RemovePreset(args[0]))
+		}),
+	}
+	return group("preset", "Say what an agent may do with a secret",
+		a.presetAdd(), a.presetList(), a.presetShow(), a.presetTest(), a.presetGrant(), remove)
+}
+
+type presetListing struct {
+	preset.Summary
+	Secrets []string `json:"secrets"`
+	// State is ok, or why no call can go.
+	State string `json:"state"`
+	Fault string `json:"fault,omitempty"`
+}
+
+func listPreset(policy *home.Policy, name string) presetListing {
+	p, err := policy.Preset(name)
+	if p.Preset == nil {
+		return presetListing{Summary: preset.Summary{Name: name}, State: "faulty", Fault: err.Error()}
+	}
+	listing := presetListing{Summary: p.Summary(), Secrets: p.Secrets(), State: "ok"}
+	if err != nil {
+		listing.State, listing.Fault = "unconfirmed", withNextStep(err).Error()
+	} else if err := policy.CheckSecrets(p.Preset); err != nil {
+		listing.State, listing.Fault = "no secret", withNextStep(err).Error()
+	} else if p.Expired(time.Now()) {
+		listing.State = "expired"
+	}
+	return listing
+}
+
+func (a *app) presetList() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use: "list", Short: "List presets", Example: "  warden preset list", Args: arguments(0, 0),
+		RunE: a.withPolicy(func(_ *cobra.Command, policy *home.Policy, _ []string) error {
+			names, err := a.home.PresetNames()
+			if err != nil {
+				return err
+			}
+			var all []presetListing
+			for _, name := range names {
+				all = append(all, listPreset(policy, name))
+			}
+			err = printList(all, asJSON, "No presets. Add one with `warden preset add NAME`.",
+				[]string{"NAME", "STATE", "APPROVAL", "SECRET", "BASE URL"}, func(p presetListing) []string {
+					return []string{p.Name, p.State, string(p.Approval), strings.Join(p.Secrets, ", "), p.BaseURL}
+				})
+			for _, p := range all {
+				if p.Fault != "" && !asJSON {
+					ui.Say(p.Name + ": " + p.Fault)
+				}
+			}
+			return err
+		}),
+	}
+	jsonFlag(command, &asJSON)
+	return command
+}
+
+func (a *app) presetShow() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use: "show NAME", Short: "Print a preset, with its defaults filled in", Example: "  warden preset show github-read", Args: arguments(1, 1),
+		RunE: a.withPolicy(func(_ *cobra.Command, policy *home.Policy, args []string) error {
+			p, err := policy.Preset(args[0])
+			if p.Preset == nil {
+				return err
+			}
+			if err != nil {
+				ui.Warn(withNextStep(err))
+			}
+			if asJSON {
+				return ui.PrintJSON(listPreset(policy, p.Name))
+			}
+			text, err := tomlfile.Encode(p.Spec)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintln(os.Stderr, "#", ui.Lines(a.home.PresetPath(p.Name)))
+			return ui.Print(text)
+		}),
+	}
+	jsonFlag(command, &asJSON)
+	return command
+}
+
+func (a *app) presetTest() *cobra.Command {
+	var request requestFlags
+	command := &cobra.Command{
+		Use:     "test NAME METHOD PATH",
+		Short:   "Say whether a preset admits a call, without sending it",
+		Example: "  warden preset test github-read GET /user/repos",
+		Args:    arguments(3, 3),
+		RunE: a.withPolicy(func(_ *cobra.Command, policy *home.Policy, args []string) error {
+			call, err := request.call(args)
+			if err != nil {
+				return err
+			}
+			p, unconfirmed := policy.Preset(call.Preset)
+			if p.Preset == nil {
+				return unconfirmed
+			}
+			grant, refusal := p.Check(call.Request, time.Now())
+			if refusal != nil {
+				return errors.Join(errShown, ui.Print("refused: "+refusal.Error()+"\n"))
+			}
+			if unconfirmed != nil {
+				ui.Say("Once confirmed, " + grant.Rule() + " would admit it.")
+				return fmt.Errorf("preset_unconfirmed: %w", unconfirmed)
+			}
+			if err := policy.CheckSecrets(p.Preset); err != nil {
+				ui.Warn(withNextStep(err))
+			}
+			if policy.Locked() {
+				ui.Say("Warden is locked, so no call goes out now.")
+			}
+			return ui.Print(describeGrant(grant))
+		}),
+	}
+	request.register(command)
+	return command
+}
+
+func describeGrant(g *preset.Grant) string {
+	p := g.Preset()
+	asks := "auto: nobody is asked"
+	if !g.Auto() {
+		asks = "prompt: a person is asked"
+		if p.Window > 0 {
+			asks += fmt.Sprintf(", and can open a window of %d s", p.Window)
+		}
+	}
+	text := fmt.Sprintf("admitted: %s %s\nby:       %s\napproval: %s\n", g.Method(), g.URL(), g.Rule(), asks)
+	if p.RateLimit > 0 {
+		text += fmt.Sprintf("rate:     at most %d calls a minute\n", p.RateLimit)
+	}
+	if !p.Expires.IsZero() {
+		text += "expires:  " + p.Expires.Local().Format(time.DateTime) + "\n"
+	}
+	return text
+}
