@@ -1,7 +1,9 @@
 package scrub
 
 import (
+	"bytes"
 	"html"
+	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -11,21 +13,24 @@ const (
 	introducers = `%\&`
 	// maxLayers is how many times over a character may be escaped, as in HTML within JSON within a URL.
 	maxLayers = 3
+	// Each layer of JSON doubles a backslash. Reading a run of them as one keeps the work linear.
+	maxRun = 1<<maxLayers - 1
 )
 
 // A reading is one thing that the text at some place can stand for.
 type reading struct {
 	char   rune
 	isByte bool // char is one byte of UTF-8, not a code point
-	layers int
-	next   int // where the text goes on
+	layers int8
+	run    int8 // how many further backslashes this one has taken in
+	next   int  // where the text goes on
 }
 
 func isIntroducer(char rune) bool { return char == '%' || char == '\\' || char == '&' }
 
 // readings appends all that text can stand for at at, under at most layers of escapes.
 // An escape that yields an introducer can open another: %252F, \u0026amp;.
-func readings(out []reading, text []byte, at, layers int) []reading {
+func readings(out []reading, text []byte, at int, layers int8) []reading {
 	if at >= len(text) {
 		return out
 	}
@@ -39,9 +44,9 @@ func readings(out []reading, text []byte, at, layers int) []reading {
 		if opener.layers == layers || !isIntroducer(opener.char) {
 			continue
 		}
-		// The rest of the escape was written inside the same layers as its introducer, or fewer.
-		c := cursor{text: text, at: opener.next, layers: layers - 1}
 		from := len(out)
+		out = slices.Grow(out, 1) // for what this escape stands for
+		c := cursor{text: text, at: opener.next, layers: layers - 1, spare: out[from+1 : from+1]}
 		switch opener.char {
 		case '%':
 			out = c.percent(out)
@@ -53,6 +58,10 @@ func readings(out []reading, text []byte, at, layers int) []reading {
 		for j := from; j < len(out); j++ {
 			out[j].layers = opener.layers + 1
 		}
+		if opener.char == '\\' && layers == maxLayers && opener.run < maxRun && c.skipBackslash() {
+			opener.run, opener.next = opener.run+1, c.at
+			out = append(out, opener)
+		}
 	}
 	return out
 }
@@ -61,8 +70,11 @@ func readings(out []reading, text []byte, at, layers int) []reading {
 type cursor struct {
 	text   []byte
 	at     int
-	layers int
+	layers int8
+	spare  []reading // unused room behind the readings found so far
 }
+
+func (c *cursor) readings() []reading { return readings(c.spare[:0], c.text, c.at, c.layers) }
 
 // read returns the next character that is no introducer, unescaped if need be, or -1.
 func (c *cursor) read() rune {
@@ -70,7 +82,10 @@ func (c *cursor) read() rune {
 		c.at++
 		return rune(c.text[c.at-1])
 	}
-	for _, r := range readings(nil, c.text, c.at, c.layers) {
+	if bytes.HasPrefix(c.text[c.at:], []byte(`\\`)) {
+		return -1 // the start of a run, which readings takes in by itself
+	}
+	for _, r := range c.readings() {
 		if !isIntroducer(r.char) {
 			c.at = r.next
 			return r.char
@@ -126,27 +141,35 @@ func (c cursor) entity(out []reading) []reading {
 	return out
 }
 
-const shortEscapes, shortMeanings = `"'/\bfnrt`, "\"'/\\\b\f\n\r\t"
+const shortEscapes, shortMeanings = `"'/bfnrt`, "\"'/\b\f\n\r\t"
 
-func (c cursor) backslash(out []reading) []reading {
-	if c.at < len(c.text) && !isIntroducer(rune(c.text[c.at])) {
-		return c.afterBackslash(out, rune(c.text[c.at]), c.at+1)
+// skipBackslash steps over a backslash, if that is what comes next.
+func (c *cursor) skipBackslash() bool {
+	if c.at == len(c.text) || !isIntroducer(rune(c.text[c.at])) {
+		return false
 	}
-	// The escaped character may be a backslash, so here every reading counts.
-	for _, r := range readings(nil, c.text, c.at, c.layers) {
-		out = c.afterBackslash(out, r.char, r.next)
+	if c.text[c.at] == '\\' && !bytes.HasPrefix(c.text[c.at+1:], []byte("u005")) {
+		c.at++
+		return true
 	}
-	return out
+	next := c.at
+	for _, r := range c.readings() {
+		if r.char == '\\' {
+			next = r.next
+		}
+	}
+	next, c.at = c.at, next
+	return next != c.at
 }
 
-func (c cursor) afterBackslash(out []reading, char rune, next int) []reading {
-	c.at = next
-	switch short := strings.IndexRune(shortEscapes, char); {
-	case short >= 0:
-		return append(out, reading{char: rune(shortMeanings[short]), next: next})
+func (c cursor) backslash(out []reading) []reading {
+	switch char := c.read(); {
 	case char == 'x':
 		return c.percent(out)
 	case char != 'u':
+		if short := strings.IndexRune(shortEscapes, char); short >= 0 {
+			out = append(out, reading{char: rune(shortMeanings[short]), next: c.at})
+		}
 		return out
 	}
 	value := c.hex(4)
@@ -156,11 +179,13 @@ func (c cursor) afterBackslash(out []reading, char rune, next int) []reading {
 	if !utf16.IsSurrogate(value) {
 		return append(out, reading{char: value, next: c.at})
 	}
-	for _, r := range readings(nil, c.text, c.at, c.layers) {
-		if low := (cursor{c.text, r.next, c.layers}); r.char == '\\' && low.read() == 'u' {
-			char := utf16.DecodeRune(value, low.hex(4))
-			out = append(out, reading{char: char, next: low.at})
-		}
+	// The second half of a pair follows, behind as many backslashes as the first.
+	for run := 0; run <= maxRun && c.skipBackslash(); {
+		run++
 	}
-	return out
+	if c.read() != 'u' {
+		return out
+	}
+	char := utf16.DecodeRune(value, c.hex(4))
+	return append(out, reading{char: char, next: c.at})
 }

@@ -23,10 +23,9 @@ type progress struct{ at, matched int }
 
 // match returns where the longest occurrence at start ends, or 0. A needle may
 // itself hold "%41" or "\n", so every reading of the text is followed.
-func (n needle) match(text []byte, start int) (end int) {
+func (n needle) match(text []byte, start int, room *scratch) (end int) {
 	text = text[:min(len(text), start+maxSpread*len(n.text))]
 	var pending [4]progress
-	var buffer [8]reading
 	var seen map[progress]bool // only once the readings have branched
 	for todo := append(pending[:0], progress{start, 0}); len(todo) > 0; {
 		p := todo[len(todo)-1]
@@ -48,7 +47,7 @@ func (n needle) match(text []byte, start int) (end int) {
 		if seen != nil {
 			seen[p] = true
 		}
-		for _, r := range readings(buffer[:0], text, p.at, maxLayers) {
+		for _, r := range readings(room.later[:0], text, p.at, maxLayers) {
 			size := r.prefixOf(n.text[p.matched:])
 			skip := n.wraps && p.matched > 0 && (r.char == '\n' || r.char == '\r')
 			if next := (progress{r.next, p.matched + size}); (size > 0 || skip) && !slices.Contains(todo, next) {

@@ -6,6 +6,7 @@ package scrub
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/hex"
 	"slices"
 	"strings"
@@ -27,6 +28,12 @@ type Scrubber struct {
 // New returns a Scrubber for secrets, and whatever was derived from them.
 func New(secrets ...string) *Scrubber {
 	s := &Scrubber{}
+	for _, second := range []byte(introducers + "ux") {
+		s.starts[pair('\\', second)] = true
+	}
+	for second := range 256 {
+		s.starts[pair('%', byte(second))], s.starts[pair('&', byte(second))] = true, true
+	}
 	for _, secret := range secrets {
 		for _, n := range spellings(secret) {
 			if n.text != "" && !slices.Contains(s.needles, n) {
@@ -66,12 +73,12 @@ func spellings(secret string) []needle {
 func (s *Scrubber) add(n needle) {
 	s.needles = append(s.needles, n)
 	s.first[n.text[0]] = true
+	if short := strings.IndexByte(shortMeanings, n.text[0]); short >= 0 {
+		s.starts[pair('\\', shortEscapes[short])] = true
+	}
 	for second := range 256 {
 		if len(n.text) == 1 || byte(second) == n.text[1] || special[second] {
 			s.starts[pair(n.text[0], byte(second))] = true
-		}
-		for _, introducer := range []byte(introducers) {
-			s.starts[pair(introducer, byte(second))] = true
 		}
 		if n.text[0] == ' ' {
 			s.starts[pair('+', byte(second))] = true
@@ -84,9 +91,10 @@ func pair(first, second byte) uint16 { return uint16(first) | uint16(second)<<8 
 // Bytes returns text with each secret masked, and how many there were. It does not copy text that has none.
 func (s *Scrubber) Bytes(text []byte) ([]byte, int) {
 	var out []byte
+	var room scratch
 	done, count := 0, 0
 	for at := s.nextCandidate(text, 0); at < len(text); at = s.nextCandidate(text, at+1) {
-		end := s.longestMatch(text, at)
+		end := s.longestMatch(text, at, &room)
 		if end <= done {
 			continue
 		}
@@ -110,9 +118,10 @@ func (s *Scrubber) String(text string) (string, int) {
 
 func (s *Scrubber) nextCandidate(text []byte, at int) int {
 	starts := &s.starts
-	for ; at+5 <= len(text); at += 4 { // four at a time, since this loop is most of a large call's cost
-		t := text[at : at+5 : at+5]
-		if starts[pair(t[0], t[1])] || starts[pair(t[1], t[2])] || starts[pair(t[2], t[3])] || starts[pair(t[3], t[4])] {
+	for ; at+8 <= len(text); at += 7 { // seven pairs from one load, since this loop is most of a large call's cost
+		w := binary.LittleEndian.Uint64(text[at:])
+		if starts[w&0xffff] || starts[w>>8&0xffff] || starts[w>>16&0xffff] || starts[w>>24&0xffff] ||
+			starts[w>>32&0xffff] || starts[w>>40&0xffff] || starts[w>>48] {
 			break
 		}
 	}
@@ -122,14 +131,16 @@ func (s *Scrubber) nextCandidate(text []byte, at int) int {
 	return at
 }
 
+// scratch is room for readings, allocated once for a whole text.
+type scratch struct{ first, later [24]reading }
+
 // longestMatch returns where the longest secret that starts at start ends, or 0.
-func (s *Scrubber) longestMatch(text []byte, start int) (end int) {
-	var buffer [8]reading
-	for _, r := range readings(buffer[:0], text, start, maxLayers) {
+func (s *Scrubber) longestMatch(text []byte, start int, room *scratch) (end int) {
+	for _, r := range readings(room.first[:0], text, start, maxLayers) {
 		if first := r.firstByte(); s.first[first] {
 			for _, n := range s.needles {
 				if n.text[0] == first {
-					end = max(end, n.match(text, start))
+					end = max(end, n.match(text, start, room))
 				}
 			}
 		}

@@ -1,0 +1,150 @@
+package scrub_test
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"html"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"pgregory.net/rapid"
+
+	"github.com/warden/warden/broker/internal/scrub"
+)
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "2000")
+	m.Run()
+}
+
+const secret = `s3/c+r=t&"<é😀 %41\n>?~`
+
+func jsonEscape(text string) string {
+	quoted, _ := json.Marshal(text)
+	return strings.ReplaceAll(string(quoted[1:len(quoted)-1]), "/", `\/`)
+}
+
+func unicodeEscape(char string) (out string) {
+	for _, unit := range utf16.Encode([]rune(char)) {
+		out += fmt.Sprintf(`\u%04X`, unit)
+	}
+	return out
+}
+
+func percentEscape(char string) (out string) {
+	for _, b := range []byte(char) {
+		out += fmt.Sprintf("%%%02x", b)
+	}
+	return out
+}
+
+// spellings are the ways to write one character.
+var spellings = []func(string) string{
+	func(c string) string { return c }, percentEscape, unicodeEscape,
+	func(c string) string { return fmt.Sprintf("&#%d;", []rune(c)[0]) },
+	func(c string) string { return fmt.Sprintf("&#x%X;", []rune(c)[0]) },
+	url.QueryEscape, jsonEscape, html.EscapeString,
+}
+
+var layers = []func(string) string{url.QueryEscape, url.PathEscape, jsonEscape, html.EscapeString}
+
+func TestEveryMixOfEscapesIsMasked(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		secret := rapid.OneOf(rapid.Just(secret), rapid.StringMatching(`[a-f0-9%&\\/+=;#"é ]{8,24}k`)).Draw(t, "secret")
+		form := rapid.SampledFrom([]string{
+			secret, hex.EncodeToString([]byte(secret)), strings.ToUpper(hex.EncodeToString([]byte(secret))),
+			base64.StdEncoding.EncodeToString([]byte(secret)), base64.RawURLEncoding.EncodeToString([]byte(secret)),
+		}).Draw(t, "form")
+		var text string
+		for _, char := range form {
+			text += rapid.SampledFrom(spellings).Draw(t, "spelling")(string(char))
+		}
+		for _, layer := range rapid.SliceOfN(rapid.SampledFrom(layers), 0, 2).Draw(t, "layers") {
+			text = layer(text)
+		}
+		if got, count := scrub.New(secret).String("(" + text + ")"); got != "([redacted])" || count != 1 {
+			t.Fatalf("%s became %s", text, got)
+		}
+	})
+}
+
+func TestBase64AtEveryAlignment(t *testing.T) {
+	s := scrub.New(secret)
+	wrap := regexp.MustCompile(`.{7}`)
+	for _, alphabet := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
+		for _, before := range []string{"", "a", "ab", "Bearer "} {
+			for _, lineEnd := range []string{"", "\r\n", `\n`} {
+				text := wrap.ReplaceAllString(alphabet.EncodeToString([]byte(before+secret+"!!")), "$0"+lineEnd)
+				got, count := s.String(text)
+				if left := len(strings.ReplaceAll(got, lineEnd, "")) - len(scrub.Mask); count != 1 || left > (len(before)+2)*4/3+5 {
+					t.Errorf("%q became %q", text, got)
+				}
+			}
+		}
+	}
+}
+
+func TestOnlyWholeSecretsAreMasked(t *testing.T) {
+	s := scrub.New("abcdefgh", "x-abcdefgh-y", "1212", "pässword")
+	for text, want := range map[string]string{
+		"abcdefg bcdefgh ABCDEFGH": "abcdefg bcdefgh ABCDEFGH",
+		"abcdefghabcdefgh":         "[redacted][redacted]",
+		"<x-abcdefgh-y>":           "<[redacted]>",
+		"0121212 3":                "0[redacted] 3",
+		`p\u00c3\u00a4ssword`:      "[redacted]",
+		`%zz \u12 &; \`:            `%zz \u12 &; \`,
+	} {
+		if got, _ := s.String(text); got != want {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+// FuzzScrubber compares the scrubber with the obvious way: decode, and look.
+func FuzzScrubber(f *testing.F) {
+	const token = "tok/1+a"
+	for _, seed := range []string{token, "a tok%2F1%2ba", `tok\/1\u002ba`, "tok&#47;1&plus;a", "tok/1+", `\\\\%%%&&&`} {
+		f.Add(seed)
+	}
+	s := scrub.New(token)
+	f.Fuzz(func(t *testing.T, text string) {
+		got, count := s.String(text)
+		if count == 0 && got != text {
+			t.Fatalf("%q was changed to %q", text, got)
+		}
+		var fromJSON string
+		_ = json.Unmarshal([]byte(`"`+got+`"`), &fromJSON)
+		fromURL, _ := url.PathUnescape(got)
+		fromHTML := regexp.MustCompile(`&#?\w{1,20};`).ReplaceAllStringFunc(got, html.UnescapeString)
+		for _, decoded := range []string{got, fromJSON, fromURL, fromHTML} {
+			if strings.Contains(decoded, token) {
+				t.Fatalf("%q became %q", text, got)
+			}
+		}
+	})
+}
+
+func BenchmarkScrub(b *testing.B) {
+	s := scrub.New("ghp_0123456789abcdefghijklmnopqrstuvwxyz")
+	for name, unit := range map[string]string{
+		"json":        `{"id":1296269,"name":"Hello-World","url":"https://api.example.com/repos/o/r","sha":"6dcb09b5b57875f334f61aebed695e2e"},`,
+		"escapes":     `\u003cp\u003e\"caf\u00e9\"\n a%20b &amp; &#39;`,
+		"backslashes": `\`, "percent-backslashes": "%5C", "unicode-backslashes": `\u005c`, "introducers": `%&\`, "percents": "%25", "amps": "&&a",
+	} {
+		text := bytes.Repeat([]byte(unit), 1<<20/len(unit))
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				s.Bytes(text)
+			}
+		})
+	}
+}
