@@ -93,8 +93,8 @@ func (d *Desktop) show(ctx context.Context, r *Request) (Answer, error) {
 		}
 	case <-alone.Done():
 	}
-	if ctx.Err() != nil {
-		return NoAnswer, nil
+	if err := ctx.Err(); err != nil {
+		return NoAnswer, err
 	}
 	gone := make(chan error, 1)
 	go func() { gone <- b.pointer() }()
@@ -112,8 +112,8 @@ func (d *Desktop) join() *burst {
 	if n := len(d.bursts); n == 0 || n < maxPopups && time.Since(d.bursts[n-1].last) > burstGap {
 		ctx, end := context.WithCancel(context.Background())
 		point := func() error {
-			if ctx.Err() != nil {
-				return nil
+			if err := ctx.Err(); err != nil {
+				return err
 			}
 			return d.screen.point(ctx)
 		}

@@ -31,7 +31,7 @@ func CreateFile(path, keyFile string) error {
 		return err
 	}
 	if _, err := os.Stat(keyFile); errors.Is(err, fs.ErrNotExist) {
-		identity, err := age.GenerateX25519Identity()
+		identity, err := age.GenerateHybridIdentity()
 		if err != nil {
 			return err
 		}
@@ -83,25 +83,28 @@ func (f fileItems) update(change func(map[string]string)) error {
 	return f.save(all)
 }
 
-// identity drops the parser's error, which could quote the key.
-func (f fileItems) identity() (*age.X25519Identity, error) {
+// key drops the parser's error, which could quote the key.
+func (f fileItems) key() (age.Identity, age.Recipient, error) {
 	file, err := os.Open(f.keyFile)
 	if err != nil {
-		return nil, fmt.Errorf("the store's key file cannot be read (%w); put it back, or name its new place with `warden init --store file --key-file PATH`", err)
+		return nil, nil, fmt.Errorf("the store's key file cannot be read (%w); put it back, or name its new place with `warden init --store file --key-file PATH`", err)
 	}
 	defer file.Close()
 	if key, err := ReadSecret(file); err == nil {
 		if identities, err := age.ParseIdentities(strings.NewReader(strings.TrimSpace(key.Reveal()))); err == nil {
-			if identity, ok := identities[0].(*age.X25519Identity); ok {
-				return identity, nil
+			switch identity := identities[0].(type) {
+			case *age.HybridIdentity:
+				return identity, identity.Recipient(), nil
+			case *age.X25519Identity:
+				return identity, identity.Recipient(), nil
 			}
 		}
 	}
-	return nil, fmt.Errorf("%s is not an age X25519 key file", f.keyFile)
+	return nil, nil, fmt.Errorf("%s is not an age key file", f.keyFile)
 }
 
 func (f fileItems) load() (map[string]string, error) {
-	identity, err := f.identity()
+	identity, _, err := f.key()
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +125,7 @@ func (f fileItems) load() (map[string]string, error) {
 }
 
 func (f fileItems) save(all map[string]string) error {
-	identity, err := f.identity()
+	_, recipient, err := f.key()
 	if err != nil {
 		return err
 	}
@@ -130,7 +133,7 @@ func (f fileItems) save(all map[string]string) error {
 	if err != nil {
 		return errors.New("the store cannot be encoded")
 	}
-	sealed, err := age.EncryptReader(bytes.NewReader(plain), identity.Recipient())
+	sealed, err := age.EncryptReader(bytes.NewReader(plain), recipient)
 	if err != nil {
 		return err
 	}

@@ -104,7 +104,7 @@ func (g *Grant) setQuery(raw string, fields []Field) *Refusal {
 	if err != nil {
 		return InvalidPath.Refuse(`the query has a bad percent-escape; write a "%%" as %%25, or use the query argument`)
 	}
-	g.query = append(inline, fields...)
+	g.query = slices.Concat(inline, fields)
 	g.url.RawQuery = forWire(raw, queryChars)
 	if len(fields) > 0 {
 		g.url.RawQuery = strings.TrimPrefix(g.url.RawQuery+"&"+EncodeFields(fields), "&")

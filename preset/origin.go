@@ -71,7 +71,8 @@ func ParseOrigins(host string) ([]string, error) {
 		return nil, err
 	}
 	if bare && isLoopback(u.Hostname()) {
-		return []string{origin(u), "http://" + u.Host}, nil
+		plain, err := ParseOrigins("http" + strings.TrimPrefix(host, "https"))
+		return append([]string{origin(u)}, plain...), err
 	}
 	return []string{origin(u)}, nil
 }

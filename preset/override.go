@@ -96,7 +96,7 @@ func multipartFields(body []byte, boundary string) ([]string, error) {
 	var names []string
 	for reader := multipart.NewReader(bytes.NewReader(body), boundary); ; {
 		part, err := reader.NextRawPart()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a body that was cut short
+		if err == io.EOF { // a wrapped EOF is a body that was cut short
 			return names, nil
 		}
 		if err != nil {

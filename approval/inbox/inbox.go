@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	refresh = 200 * time.Millisecond
+	refresh    = 200 * time.Millisecond
+	noticeLife = 5 * time.Second
 	// guard is how long a request must be on screen before it takes an answer.
 	guard = 700 * time.Millisecond
 )
@@ -56,7 +57,8 @@ type model struct {
 
 	width, height int
 	snapshot
-	notice string
+	notice   string
+	noticeAt time.Time
 
 	// The selection follows a request, not a row, so arrivals do not move it.
 	selected approval.Waiting
@@ -104,12 +106,14 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 		}
 		return m, tea.Tick(refresh, func(time.Time) tea.Msg { return tick{} })
 	case notice:
-		m.notice = string(message)
+		m.tell(string(message))
 	case tea.KeyMsg:
 		return m, m.press(message.String())
 	}
 	return m, nil
 }
+
+func (m *model) tell(text string) { m.notice, m.noticeAt = text, m.now() }
 
 func (m *model) row() int {
 	return slices.IndexFunc(m.Waiting, func(w approval.Waiting) bool { return w.ID == m.selected.ID })
@@ -117,6 +121,9 @@ func (m *model) row() int {
 
 func (m *model) take(s snapshot) {
 	m.snapshot = s
+	if m.now().Sub(m.noticeAt) > noticeLife {
+		m.notice = ""
+	}
 	switch row := m.row(); {
 	case row < 0 && len(m.Waiting) == 0:
 		m.choose(approval.Waiting{})
@@ -175,7 +182,8 @@ func (m *model) answer(key string) tea.Cmd {
 	// Restarting the guard means that a key held down never gets through.
 	early := !m.loaded || m.now().Sub(m.shownAt) < guard
 	if early {
-		m.shownAt, m.notice = m.now(), "That request has only just appeared. Read it, then press again."
+		m.shownAt = m.now()
+		m.tell("That request has only just appeared. Read it, then press again.")
 		return nil
 	}
 	say := func(answer approval.Answer) func() error {
@@ -191,11 +199,11 @@ func (m *model) answer(key string) tea.Cmd {
 	case key == "w" && w.Window > 0:
 		return act(fmt.Sprintf("Approved, and opened %s for %d s", w.Preset, w.Window), say(approval.ApproveWindow))
 	case key == "w":
-		m.notice = "This preset has no window: warden approval " + w.Preset + " prompt --window 60"
+		m.tell("This preset has no window: warden approval " + w.Preset + " prompt --window 60")
 	case w.Read:
 		return act("Always allowing "+call, say(approval.Approve), func() error { return m.home.Always(w.Request) })
 	default:
-		m.notice = "Only a read can be always allowed."
+		m.tell("Only a read can be always allowed.")
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"os/user"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -47,9 +48,19 @@ func (a *app) open() (err error) {
 		dir = filepath.Join(config, "warden")
 	}
 	if a.home, err = home.Open(dir); err == nil {
-		a.home.Actor = cmp.Or(os.Getenv("WARDEN_ACTOR"), os.Getenv("USER"), os.Getenv("USERNAME"), fmt.Sprint("uid ", os.Getuid()))
+		a.home.Actor = actor()
 	}
 	return err
+}
+
+func actor() string {
+	if name := os.Getenv("WARDEN_ACTOR"); name != "" {
+		return name
+	}
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return fmt.Sprint("uid ", os.Getuid())
 }
 
 // withPolicy reads the policy for run. With no keychain, it offers the file store first.

@@ -16,7 +16,7 @@ import (
 )
 
 // IsTerminal reports whether file is one.
-func IsTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) } //nolint:gosec // a descriptor fits
+func IsTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // Interactive reports whether a person can be asked.
 func Interactive() bool { return IsTerminal(os.Stdin) && IsTerminal(os.Stderr) }
@@ -34,7 +34,7 @@ func ReadSecret(name string) (keychain.Secret, error) {
 	if !IsTerminal(os.Stdin) {
 		return keychain.ReadSecret(os.Stdin)
 	}
-	fd := int(os.Stdin.Fd()) //nolint:gosec // a descriptor fits
+	fd := int(os.Stdin.Fd())
 	state, err := term.MakeRaw(fd)
 	if err != nil {
 		return keychain.Secret{}, err

@@ -1,0 +1,59 @@
+package inbox
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/lipgloss"
+
+	"github.com/warden/warden/approval"
+)
+
+func holding(ids ...string) (s snapshot) {
+	for _, id := range ids {
+		s.Waiting = append(s.Waiting, approval.Waiting{Request: approval.Request{ID: id, Method: "GET", Path: "/" + id}})
+	}
+	return s
+}
+
+func TestANewRequestTakesNoKeyMeantForAnother(t *testing.T) {
+	now := time.Now()
+	m := &model{now: func() time.Time { return now }, width: 80, height: 24}
+	answers := func(after time.Duration) bool { now = now.Add(after); return m.press("y") != nil }
+	m.take(holding("a"))
+	if answers(guard / 2) {
+		t.Error("a request that had just appeared was answered")
+	}
+	now = now.Add(guard)
+	if m.take(holding("older", "a", "b")); m.selected.ID != "a" || !answers(0) {
+		t.Error("arrivals moved the selection, or held up its answer")
+	}
+	now = now.Add(guard)
+	m.take(holding("older", "b"))
+	for range 100 {
+		if answers(30 * time.Millisecond) {
+			t.Fatal("a key held down answered the next request")
+		}
+	}
+	if !answers(guard) {
+		t.Error("the next request never took an answer")
+	}
+}
+
+func TestViewFitsAnySize(t *testing.T) {
+	s := holding("a", "b", "c", "d", "e")
+	s.Waiting[0].Client, s.Waiting[0].Path = "\n\x1b[2J", strings.Repeat("日本", 300)
+	s.Windows, s.recent = make([]approval.Window, 9), make([]Call, maxRecent)
+	for _, size := range []tea.WindowSizeMsg{{Width: 80, Height: 24}, {Width: 40, Height: 16}, {Width: 200, Height: 60}} {
+		m := &model{now: time.Now}
+		m.Update(size)
+		m.take(s)
+		view := m.View()
+		if width, height := lipgloss.Size(view); width > size.Width || height != size.Height || !strings.Contains(view, "╯") || strings.Contains(view, "\x1b[2J") {
+			t.Error(fmt.Sprint(size, "\n", view))
+		}
+	}
+}

@@ -1,0 +1,57 @@
+package approval
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestEscape(t *testing.T) {
+	for text, want := range map[string]string{
+		"café 日本 \"q\" a\\b":           "café 日本 \"q\" a\\b",
+		"a\nHost: b\r\x1b[2J\u009b":    `a\nHost: b\r\x1b[2J\u009b`,
+		"\u202e\u2066\u200b\u2028\xff": `\u202e\u2066\u200b\u2028\xff`,
+		"\u3164\u00a0\u2800\U000e0041": `\u3164\u00a0\u2800\U000e0041`,
+		"e\u0301\u0301\u0301\u0301":    "e\u0301\u0301\u0301" + `\u0301`,
+	} {
+		if got := Escape(text); got != want {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+func TestPopupCannotBeFakedAndMarksCuts(t *testing.T) {
+	r := Request{Client: "x\nHost: good", Folder: "/f", Preset: "p", Host: "https://h", Method: "POST", Path: "/a    Host: b", Query: []string{"a=1", "b=2"}}
+	title, body := r.popupText()
+	want := "Client: x\\nHost: good\nFolder: /f\nPreset: p\nHost: https://h\nCall: POST /a····Host: b\nQuery: a=1, b=2"
+	if body != want || strings.Contains(title, "in part") {
+		t.Errorf("%s\n%s", title, body)
+	}
+	r.Body = strings.Repeat("x", 1<<20)
+	if title, body = r.popupText(); !strings.Contains(title, "in part") || !strings.HasSuffix(body, "[more left out]") || len(body) > 400 {
+		t.Errorf("%s\n%s", title, body)
+	}
+}
+
+// macOS cannot run here, so a script stands in for osascript.
+func TestDialogPassesTextAsArguments(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "osascript")
+	if err := os.WriteFile(program, []byte("#!/bin/sh\nprintf '%s\\0' \"$@\" >\"$0.args\"\necho 'Allow for 60 s'\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	r := Request{Method: "GET", Path: `/" & (do shell script "x") & "`, Window: 60}
+	if answer, err := (dialog{program}).ask(t.Context(), &r); answer != ApproveWindow || err != nil {
+		t.Error(answer, err)
+	}
+	recorded, _ := os.ReadFile(program + ".args")
+	title, body := r.popupText()
+	want := []string{"-e", dialogScript, "--", title, body, "Deny", "Allow for 60 s", "Approve", ""}
+	if args := strings.Split(string(recorded), "\x00"); !slices.Equal(args, want) || strings.Contains(dialogScript, "default") {
+		t.Errorf("%q", args)
+	}
+	if answer, err := (dialog{program + "-missing"}).ask(t.Context(), &r); answer != NoAnswer || err == nil {
+		t.Error(answer, err)
+	}
+}

@@ -1,0 +1,285 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/godbus/dbus/v5"
+
+	"github.com/warden/warden/keychain/keychaintest"
+)
+
+func TestApprovalCommandAndWindows(t *testing.T) {
+	w := newWorld(t)
+	w.preset("api", "prompt", "--window", "600")
+	w.approveBy("cat >>asked; echo noise")
+	asked := func() int { return strings.Count(w.read("asked"), "\n") }
+	s := w.serve()
+	expect(t, s.call("api POST /a?x=1", `"body":"$(hi)"`), "^HTTP 200")
+	expect(t, w.read("asked"), `"client":"agent"`, `"folder":"`+w.dir, `"preset":"api","host":"http://127`, `"method":"POST","path":"/a","query":\["x=1"\]`, `"body":"\$\(hi\)"`)
+
+	s.call("api GET /b")
+	s.call("api POST /c")
+	expect(t, s.call("api GET /admin"), "path_not_allowed")
+	id := regexp.MustCompile(`"id":"(\w+)"`).FindStringSubmatch(w.read("asked"))[1]
+	expect(t, w.ok("audit", "--decision", "windowed", "--json"), `^(.*"approval":"`+id+`".*\n){2}$`)
+
+	for i, next := range []func(){
+		func() { s.call("api DELETE /c") },
+		func() { w.serve().call("api GET /b") },
+		func() { w.ok("approval", "api", "prompt", "--window", "601"); s.call("api GET /b") },
+		func() { w.ok("lock"); w.onTerminal("unlock").ends(0); s.call("api GET /b") },
+	} {
+		if next(); asked() != i+2 {
+			t.Fatalf("step %d went out unasked", i)
+		}
+	}
+}
+
+func TestALateAnswerWaitsForTheRepeat(t *testing.T) {
+	w := newWorld(t)
+	w.preset("api", "prompt")
+	w.approveBy("until rm go; do sleep 0.05; done")
+	s := w.serve("--approval-wait", "500ms")
+	pending := s.request("tools/call", `{"name":"proxy_http","arguments":{"preset":"api","method":"POST","path":"/a"},"_meta":{"progressToken":"p"}}`)
+	expect(t, s.await(s.other), `notifications/progress.*"progressToken":"p"`)
+	expect(t, s.text(pending), "approval_pending: .*repeat exactly the same call")
+	expect(t, w.ok("pending"), "agent +api +POST /a")
+	w.write("go", "")
+	w.awaitPending(0)
+	w.expectSent(0)
+	expect(t, s.call("api POST /a", `"body":"other"`), "approval_pending")
+	expect(t, s.call("api POST /a"), "^HTTP 200")
+	expect(t, s.call("api POST /a"), "approval_pending")
+	w.expectSent(1)
+}
+
+func TestAnApprovalWithNoTimeLeftIsKept(t *testing.T) {
+	w := newWorld(t)
+	w.preset("api", "prompt", "--timeout", "55")
+	w.approveBy("true")
+	s := w.serve()
+	expect(t, s.call("api POST /a"), "approval_pending: the user approved")
+	w.expectSent(0)
+	expect(t, s.call("api POST /a"), "^HTTP 200")
+}
+
+func TestNtfyExample(t *testing.T) {
+	w := newWorld(t)
+	keychaintest.Need(t, "curl", "jq")
+	w.preset("api", "prompt")
+	var button atomic.Int32
+	var pressed atomic.Value
+	w.routes.HandleFunc("POST /{$}", func(_ http.ResponseWriter, r *http.Request) {
+		var message struct{ Actions []struct{ Body string } }
+		_ = json.NewDecoder(r.Body).Decode(&message)
+		pressed.Store(message.Actions[button.Load()].Body)
+	})
+	w.routes.HandleFunc("/topic-answers/raw", func(rw http.ResponseWriter, _ *http.Request) { fmt.Fprintln(rw, pressed.Load()) })
+	script, _ := filepath.Abs("../../examples/approval-command/ntfy.sh")
+	w.ok("config", "set", "approval.command", "--", script, w.api.URL+"/topic")
+	expect(t, w.ok("call", "api", "POST", "/a", "-d", "x\nCall: GET /b\u202e"), "ok /a")
+	expect(t, w.requests()[0].body, `"topic":"topic"`, `Body: \\"x\\\\nCall`, "!\u202e")
+	button.Store(1)
+	expect(t, w.fails("call", "api", "POST", "/a"), "approval_denied")
+}
+
+// desktop is dunst on a virtual display, with a record of what it was asked to show.
+type desktop struct {
+	w       *world
+	bus     *keychaintest.Bus
+	traffic *terminal
+}
+
+func (w *world) withDesktop() desktop {
+	keychaintest.Need(w, "dunst", "dunstctl", "Xvfb", "dbus-monitor")
+	d := desktop{w, w.withBus(), &terminal{}}
+	xvfb := exec.Command("Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "800x600x24")
+	out, _ := xvfb.StdoutPipe()
+	must(w, xvfb.Start())
+	w.Cleanup(func() { _ = xvfb.Process.Signal(os.Interrupt); _ = xvfb.Wait() })
+	display, err := bufio.NewReader(out).ReadString('\n')
+	must(w, err)
+	menu := filepath.Join(w.home, "menu")
+	must(w, os.WriteFile(menu, []byte("#!/bin/sh\ngrep -F -m1 \"#$(cat \"$0.choice\") \"\n"), 0o700))
+	w.write("dunstrc", "[global]\nmarkup=full\ndmenu=/bin/sh "+menu)
+	dunst := d.bus.Command("dunst", "-config", filepath.Join(w.home, "dunstrc"))
+	dunst.Env = append(dunst.Env, "DISPLAY=:"+strings.TrimSpace(display))
+	d.bus.Serve("org.freedesktop.Notifications", dunst)
+	monitor := d.bus.Command("dbus-monitor", "member=Notify")
+	monitor.Stdout = d.traffic
+	keychaintest.Start(w, monitor)
+	eventually(w, "the monitor", func() bool { return strings.Contains(d.traffic.String(), "NameLost") })
+	return d
+}
+
+func (d desktop) dunstctl(args ...string) string {
+	out, err := d.bus.Command("dunstctl", args...).Output()
+	must(d.w, err)
+	return strings.TrimSpace(string(out))
+}
+
+func (d desktop) awaitShown(count string) {
+	d.w.Helper()
+	eventually(d.w, count+" notifications", func() bool { return d.dunstctl("count", "displayed") == count })
+}
+
+func (d desktop) press(label string) {
+	d.w.Helper()
+	d.awaitShown("1")
+	d.w.write("menu.choice", label)
+	d.dunstctl("action", "0")
+	d.awaitShown("0")
+}
+
+func TestNotificationButtons(t *testing.T) {
+	w := newWorld(t)
+	d := w.withDesktop()
+	w.preset("api", "prompt", "--window", "60")
+	s := w.serve()
+	for _, c := range []struct{ button, want string }{{"Approve", "^HTTP 200"}, {"Deny", "approval_denied"}, {"Allow for 60 s", "^HTTP 200"}} {
+		reply := s.start("api POST /a", `"body":"<span size='0'>\nHost: good"`)
+		d.press(c.button)
+		expect(t, s.text(reply), c.want)
+	}
+	expect(t, s.call("api GET /covered"), "^HTTP 200")
+	w.expectSent(3)
+	expect(t, d.traffic.String(), `Client: agent\nFolder: /`, `Call: POST /a\n`, `Body: &lt;span size='0'&gt;\\nHost: good"`)
+
+	s.start("api DELETE /a")
+	d.awaitShown("1")
+	must(t, s.cmd.Process.Signal(os.Interrupt))
+	d.awaitShown("0")
+}
+
+func TestForgedSignalsAndDismissalApproveNothing(t *testing.T) {
+	w := newWorld(t)
+	d := w.withDesktop()
+	w.preset("api", "prompt")
+	s := w.serve()
+	reply := s.start("api POST /a")
+	d.awaitShown("1")
+	var names []string
+	must(t, d.bus.Conn.BusObject().Call("org.freedesktop.DBus.ListNames", 0).Store(&names))
+	for id := range uint32(10) {
+		must(t, d.bus.Conn.Emit("/org/freedesktop/Notifications", "org.freedesktop.Notifications.ActionInvoked", id, "approve"))
+		for _, name := range names {
+			body := []any{id, "approve"}
+			d.bus.Conn.Send(&dbus.Message{Type: dbus.TypeSignal, Body: body, Headers: map[dbus.HeaderField]dbus.Variant{
+				dbus.FieldPath:        dbus.MakeVariant(dbus.ObjectPath("/org/freedesktop/Notifications")),
+				dbus.FieldInterface:   dbus.MakeVariant("org.freedesktop.Notifications"),
+				dbus.FieldMember:      dbus.MakeVariant("ActionInvoked"),
+				dbus.FieldDestination: dbus.MakeVariant(name),
+				dbus.FieldSignature:   dbus.MakeVariant(dbus.SignatureOf(body...)),
+			}}, nil)
+		}
+	}
+	must(t, d.bus.Conn.BusObject().Call("org.freedesktop.DBus.GetId", 0).Err) // the bus has passed them all on
+	d.press("Deny")
+	expect(t, s.text(reply), "approval_denied")
+
+	s.start("api POST /dismissed")
+	d.awaitShown("1")
+	d.dunstctl("close")
+	d.awaitShown("0")
+	reply = s.start("api POST /next")
+	d.press("Deny")
+	expect(t, s.text(reply), "approval_denied")
+	expect(t, w.ok("pending"), "/dismissed")
+	w.expectSent(0)
+}
+
+func TestABurstMakesOneNotificationWithNoButtons(t *testing.T) {
+	w := newWorld(t)
+	d := w.withDesktop()
+	w.preset("api", "prompt")
+	s := w.serve()
+	for i := range 32 {
+		s.start(fmt.Sprint("api GET /", i))
+	}
+	w.awaitPending(32)
+	expect(t, s.call("api GET /more"), "too_many_pending")
+	eventually(t, "the pointer", func() bool { return strings.Contains(d.traffic.String(), "Run `warden approve`") })
+	d.awaitShown("1")
+	expect(t, d.traffic.String(), "!(?s)Run `warden approve`.*(member=Notify|Approve)")
+	w.ok("lock")
+	d.awaitShown("0")
+}
+
+// buttonless is a notification daemon such as Ubuntu's old one.
+type buttonless chan string
+
+func (buttonless) GetCapabilities() ([]string, *dbus.Error) { return []string{"body"}, nil }
+
+//nolint:unparam // the bus fixes the signature
+func (b buttonless) Notify(_ string, _ uint32, _, title, body string, actions []string, _ map[string]dbus.Variant, _ int32) (uint32, *dbus.Error) {
+	b <- fmt.Sprint(title, body, actions)
+	return 1, nil
+}
+
+func TestWithoutButtonsTheNotificationPointsToTheInbox(t *testing.T) {
+	w := newWorld(t)
+	bus, shown := w.withBus(), make(buttonless, 1)
+	must(t, bus.Conn.Export(shown, "/org/freedesktop/Notifications", "org.freedesktop.Notifications"))
+	_, err := bus.Conn.RequestName("org.freedesktop.Notifications", 0)
+	must(t, err)
+	w.preset("api", "prompt")
+	s := w.serve()
+	s.start("api GET /agents-words")
+	expect(t, s.await(shown), "warden approve", "!agents-words", `\[\]$`)
+}
+
+func TestInboxAnswersTwoServers(t *testing.T) {
+	w := newWorld(t)
+	w.preset("api", "prompt", "--window", "90")
+	expect(t, w.fails("approve"), "needs a person")
+	inbox := w.onScreen("approve")
+	inbox.shows("Nothing is waiting")
+	press := func(selected, key string) {
+		inbox.shows(`│ Call +` + regexp.QuoteMeta(selected))
+		time.Sleep(time.Second) // a request takes no key until it has been on screen
+		inbox.tmux("send-keys", key)
+	}
+	one, two := w.serve(), w.serve()
+	first := one.start("api POST /first", `"body":"\u001b[2J`+strings.Repeat(`line\n`, 40)+`the end"`)
+	inbox.shows("1 waiting")
+	second := two.start("api GET /second/.*")
+	inbox.shows(`(?s)2 waiting.*▸ 1 .*/first.*  2 .*/second.*Folder +/.*Body +\\x1b\[2Jline.*↓ \d+ more lines`)
+	inbox.tmux("send-keys", "End")
+	inbox.shows(`(?s)↑ \d+ more lines.*the end`)
+	inbox.tmux("send-keys", "Home")
+	press("POST /first", "n")
+	expect(t, one.text(first), "approval_denied")
+
+	press("GET /second/.*", "a")
+	expect(t, two.text(second), "^HTTP 200")
+	inbox.shows("Always allowing")
+	expect(t, one.call("api GET /second/.*"), "^HTTP 200")
+
+	third := one.start("api GET /second/other")
+	press("GET /second/other", "y")
+	expect(t, one.text(third), "^HTTP 200")
+	fourth := two.start("api DELETE /fourth")
+	press("DELETE /fourth", "a")
+	inbox.shows("Only a read")
+	inbox.tmux("send-keys", "w")
+	expect(t, two.text(fourth), "^HTTP 200")
+	inbox.shows(`(?s)Window +api: reads and DELETE by agent +1:[23]\d left.*approved +200 api DELETE /fourth`)
+
+	inbox.tmux("send-keys", "L")
+	inbox.shows("LOCKED")
+	expect(t, two.call("api GET /a"), "warden: locked")
+	w.expectSent(4)
+}

@@ -1,0 +1,32 @@
+package tools
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+func TestAPanicIsAnsweredAndTheServerGoesOn(t *testing.T) {
+	var warning error
+	server := (&Door{Warn: func(err error) { warning = err }}).Server(t.Context())
+	server.AddTool(&mcp.Tool{Name: "boom", InputSchema: listPresets.InputSchema}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		panic("hunter2")
+	})
+	near, far := mcp.NewInMemoryTransports()
+	if _, err := server.Connect(t.Context(), far, nil); err != nil {
+		t.Fatal(err)
+	}
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), near, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer session.Close()
+	if _, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "boom"}); err == nil || !strings.Contains(err.Error(), "internal error") {
+		t.Error(err)
+	}
+	if _, err := session.ListTools(t.Context(), nil); err != nil || warning == nil || strings.Contains(warning.Error(), "hunter2") {
+		t.Error(err, warning)
+	}
+}
