@@ -1,0 +1,42 @@
+version: "2"
+run:
+  tests: true
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - containedctx
+    - errorlint
+    - forcetypeassert
+    - gocritic
+    - gosec
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+  settings:
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    gosec:
+      excludes:
+        - G104 # errcheck's job
+        - G304 # opening the files that the user names is the job
+        - G703 # the same, found by taint analysis
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    rules:
+      # Written data is checked at the write; these close what was read, or release a lock.
+      - linters: [errcheck]
+        source: ^\s*defer .*(Close|RemoveAll)\(
+      # Tests and examples start programs, write scripts and hold made-up tokens.
+      - linters: [gosec, forcetypeassert]
+        path: (_test\.go|keychaintest/|examples/|cmd/bench/)
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
