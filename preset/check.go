@@ -49,14 +49,26 @@ func (p *Preset) Check(r Request, now time.Time) (*Grant, *Refusal) {
 	if refusal != nil {
 		return nil, refusal
 	}
-	matched, approval, refusal := p.decide(g)
+	// A GraphQL query is decided as the read that it is, and a mutation as a POST.
+	method, mutation := g.method, false
+	if g.path == p.GraphQLPath {
+		if mutation, refusal = g.checkGraphQL(); refusal != nil {
+			return nil, refusal
+		}
+		if !mutation {
+			method = "GET"
+		}
+	} else if p.nearGraphQL(g.path) {
+		return nil, PathNotAllowed.Refuse("preset %s takes GraphQL at exactly %s, and nothing beneath it", p.Name, p.GraphQLPath)
+	}
+	matched, approval, refusal := p.decide(g, method)
 	if refusal != nil {
 		return nil, refusal
 	}
 	if approval != Auto && approval != Prompt {
 		return nil, ApprovalDenied.Refuse("a rule of preset %s denies %s %s", p.Name, g.method, g.path)
 	}
-	g.rule, g.approval, g.read = matched, approval, matched.read || isRead(g.method)
+	g.rule, g.approval, g.read = matched, approval, isRead(method) || matched.read && !mutation
 	if g.read && slices.Contains(p.Always, Always{Method: g.method, Path: g.path}) {
 		g.approval = Auto
 	}
@@ -70,8 +82,8 @@ func (p *Preset) normalise(r Request) (*Grant, *Refusal) {
 	switch {
 	case len(r.Path) > MaxPathBytes:
 		return nil, TooLarge.Refuse("the path has %d bytes; the limit is 8 KiB", len(r.Path))
-	case len(r.Body) > MaxBodyBytes:
-		return nil, TooLarge.Refuse("the body has %d bytes; the limit is 10 MiB", len(r.Body))
+	case len(r.Body) > 2*MaxBodyBytes: // an upload shrinks when its base64 is decoded
+		return nil, bodyTooLarge(r.Body)
 	case !slices.Contains(knownMethods, g.method):
 		return nil, MethodNotAllowed.Refuse("%.20q is not a method that Warden sends", g.method)
 	case len(r.Body) > 0 && isRead(g.method):
@@ -90,7 +102,17 @@ func (p *Preset) normalise(r Request) (*Grant, *Refusal) {
 	if refusal := g.setHeaders(r.Headers); refusal != nil {
 		return nil, refusal
 	}
-	return g, g.checkOverrides()
+	if err := g.encodeBody(); err != nil {
+		return nil, InvalidRequest.Refuse("the body cannot be made a form: %v", err)
+	}
+	if len(g.body) > MaxBodyBytes {
+		return nil, bodyTooLarge(g.body)
+	}
+	return g, g.checkFields()
+}
+
+func bodyTooLarge(body []byte) *Refusal {
+	return TooLarge.Refuse("the body has %d bytes; the limit is 10 MiB", len(body))
 }
 
 const maxQueryBytes = 64 << 10

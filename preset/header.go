@@ -4,6 +4,7 @@ import (
 	"mime"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
@@ -19,27 +20,33 @@ var harmlessHeaders = []string{
 	"if-match", "if-modified-since", "if-none-match", "if-unmodified-since", "prefer", "x-request-id",
 }
 
-// reservedHeaders are closed to the agent even if a preset lists them. An entry that ends in "-" is a prefix.
-var reservedHeaders = []string{
-	// Who is calling.
-	"authorization", "proxy-", "cookie", "cookie2", "x-api-key", "api-key", "private-token", "x-auth-token",
+// These are closed to the agent even if a preset lists them. An entry that ends in "-" is a prefix.
+var (
+	credentialHeaders = []string{
+		"authorization", "cookie", "cookie2", "x-api-key", "api-key", "private-token", "x-auth-token", "x-amz-security-token",
+	}
 	// Where the request goes, and what it does there.
-	"host", "x-host", "forwarded", "x-forwarded-", "x-original-", "x-rewrite-url", "destination",
-	"x-http-method", "x-http-method-override", "x-method-override",
-	// A slice or an unknown encoding of a reply would get past the scrubber.
-	"range", "if-range", "x-range", "x-ms-range", "request-range", "accept-encoding", "accept-charset",
-	// Framing.
-	"connection", "content-encoding", "content-length", "expect", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade",
-}
+	routingHeaders = []string{
+		"x-host", "forwarded", "x-forwarded-", "x-original-", "x-rewrite-url", "destination", "x-amz-date", "x-amz-content-sha256",
+		"x-http-method", "x-http-method-override", "x-method-override",
+	}
+	// How the bytes travel. A slice or an unknown encoding of a reply would get past the scrubber.
+	framingHeaders = []string{
+		"host", "proxy-", "connection", "content-encoding", "content-length", "expect", "keep-alive", "te", "trailer", "transfer-encoding",
+		"upgrade", "range", "if-range", "x-range", "x-ms-range", "request-range", "accept-encoding", "accept-charset",
+	}
+)
 
 func cleanHeader(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 
-func isReserved(name string) bool {
+func isListed(list []string, name string) bool {
 	name = strings.ReplaceAll(name, "_", "-") // CGI servers do not tell the two apart
-	return slices.ContainsFunc(reservedHeaders, func(reserved string) bool {
-		return name == reserved || strings.HasSuffix(reserved, "-") && strings.HasPrefix(name, reserved)
+	return slices.ContainsFunc(list, func(entry string) bool {
+		return name == entry || strings.HasSuffix(entry, "-") && strings.HasPrefix(name, entry)
 	})
 }
+
+func isFraming(name string) bool { return isListed(framingHeaders, name) }
 
 func (p *Preset) loadHeaders() error {
 	for i, name := range p.AllowedHeaders {
@@ -47,7 +54,7 @@ func (p *Preset) loadHeaders() error {
 		if !httpguts.ValidHeaderFieldName(p.AllowedHeaders[i]) {
 			return tomlfile.Errorf("allowed_headers", "entry %d is not a header's name", i+1)
 		}
-		if isReserved(p.AllowedHeaders[i]) {
+		if clean := p.AllowedHeaders[i]; isListed(slices.Concat(credentialHeaders, routingHeaders, framingHeaders), clean) || p.ownsHeader(clean) {
 			return tomlfile.Errorf("allowed_headers", "an agent may never set %s", name)
 		}
 	}
@@ -61,6 +68,8 @@ func (g *Grant) setHeaders(fields []Field) *Refusal {
 		switch size += len(name) + len(f.Value); {
 		case size > maxHeaderBytes:
 			return TooLarge.Refuse("the headers are past the limit of 16 KiB")
+		case g.preset.ownsHeader(name) && name != "":
+			return InvalidRequest.Refuse("Warden sets header %s itself; leave it out", name)
 		case !slices.Contains(harmlessHeaders, name) && !slices.Contains(g.preset.AllowedHeaders, name):
 			return InvalidRequest.Refuse("header %.60q is not allowed; Warden adds the credential itself, and you may set %s",
 				f.Name, strings.Join(slices.Concat(harmlessHeaders, g.preset.AllowedHeaders), ", "))
@@ -91,6 +100,9 @@ func ContentType(headers []Field) (string, map[string]string, error) {
 func defaultContentType(body []byte) string {
 	if jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true)) {
 		return "application/json"
+	}
+	if !utf8.Valid(body) {
+		return "application/octet-stream"
 	}
 	return "text/plain; charset=utf-8"
 }

@@ -98,13 +98,15 @@ func (p pattern) matches(text string) bool {
 func (p pattern) resembles(path string) bool {
 	bare := strings.TrimSuffix(path, "/")
 	if p.regex == nil {
-		return strings.EqualFold(norm.NFKC.String(bare), norm.NFKC.String(strings.TrimSuffix(p.source, "/")))
+		return foldPath(bare) == foldPath(strings.TrimSuffix(p.source, "/"))
 	}
 	if folded := norm.NFKC.String(path); folded != path && p.resembles(folded) {
 		return true
 	}
 	return p.folded().MatchString(bare) || p.folded().MatchString(bare+"/")
 }
+
+func foldPath(path string) string { return strings.ToLower(strings.ToUpper(norm.NFKC.String(path))) }
 
 // SplitList splits a flag's value on commas, but not within a regex's brackets.
 func SplitList(value string) []string {

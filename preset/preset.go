@@ -32,9 +32,13 @@ type Preset struct {
 	Name string
 	Spec
 
-	base   *url.URL
-	denied []pattern
-	rules  []rule // the [[rule]] entries, then the allow-list
+	base        *url.URL
+	scheme      Scheme
+	secrets     []string
+	tokenOrigin string
+	downloads   []string // origins, and suffixes that start with "."
+	denied      []pattern
+	rules       []rule // the [[rule]] entries, then the allow-list
 }
 
 // Parse loads the preset called name from its file's content.
@@ -47,7 +51,10 @@ func Parse(name string, data []byte) (*Preset, error) {
 	if err := file.Decode(&p.Spec); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{p.loadFormat, p.loadService, p.loadAuth, p.loadLimits, p.loadAllowList, p.loadHeaders, p.loadRules} {
+	for _, step := range []func() error{
+		p.loadFormat, p.loadService, p.loadAuth, p.loadFixedHeaders, p.loadLimits, p.loadGraphQL,
+		p.loadAllowList, p.loadHeaders, p.loadRules, p.loadDownloadHosts,
+	} {
 		if err := step(); err != nil {
 			return nil, file.Locate(err)
 		}
@@ -88,15 +95,11 @@ func (p *Preset) loadService() (err error) {
 	return nil
 }
 
-func (p *Preset) loadAuth() error {
-	if p.AuthBearer = strings.TrimSpace(p.AuthBearer); p.AuthBearer == "" {
-		return nil
-	}
-	return at("auth_bearer", CheckName(p.AuthBearer))
-}
-
 func (p *Preset) loadLimits() error {
 	p.Expires = p.Expires.UTC()
+	if p.ResponseFields != nil && (len(p.ResponseFields) == 0 || slices.Contains(trimmed(p.ResponseFields), "")) {
+		return tomlfile.Errorf("response_fields", "name each field to keep, such as owner.login, or leave the key out to keep all")
+	}
 	for _, limit := range []struct {
 		key        string
 		value, max int
@@ -139,21 +142,20 @@ func trimmed(list []string) []string {
 }
 
 // Open reports whether the preset names no paths, and so admits them all.
-func (p *Preset) Open() bool { return len(p.AllowedPaths) == 0 && len(p.Rules) == 0 }
+func (p *Preset) Open() bool {
+	return len(p.AllowedPaths) == 0 && len(p.Rules) == 0 && p.GraphQLPath == ""
+}
 
 // Expired reports whether the preset has run out at now.
 func (p *Preset) Expired(now time.Time) bool { return !p.Expires.IsZero() && !now.Before(p.Expires) }
 
-// Secrets returns the names of the secrets that the preset sends.
-func (p *Preset) Secrets() []string {
-	if p.AuthBearer == "" {
-		return nil
+// Origins returns where the preset sends its secrets, or a token made from them.
+func (p *Preset) Origins() []string {
+	if p.tokenOrigin != "" {
+		return []string{origin(p.base), p.tokenOrigin}
 	}
-	return []string{p.AuthBearer}
+	return []string{origin(p.base)}
 }
-
-// Origins returns where the preset sends its secrets.
-func (p *Preset) Origins() []string { return []string{origin(p.base)} }
 
 // Binding returns the origins that a secret is bound to when this preset is its first.
 func (p *Preset) Binding() []string {

@@ -7,14 +7,15 @@ type Code string
 
 // The reasons for which Check refuses.
 const (
-	InvalidRequest   Code = "invalid_request"
-	InvalidPath      Code = "invalid_path"
-	MethodNotAllowed Code = "method_not_allowed"
-	PathNotAllowed   Code = "path_not_allowed"
-	QueryNotAllowed  Code = "query_not_allowed"
-	ApprovalDenied   Code = "approval_denied"
-	PresetExpired    Code = "preset_expired"
-	TooLarge         Code = "too_large"
+	InvalidRequest    Code = "invalid_request"
+	InvalidPath       Code = "invalid_path"
+	MethodNotAllowed  Code = "method_not_allowed"
+	PathNotAllowed    Code = "path_not_allowed"
+	QueryNotAllowed   Code = "query_not_allowed"
+	GraphQLNotAllowed Code = "graphql_not_allowed"
+	ApprovalDenied    Code = "approval_denied"
+	PresetExpired     Code = "preset_expired"
+	TooLarge          Code = "too_large"
 )
 
 // Refusal is Warden's own answer to a call. An agent reads Reason, so it never

@@ -18,6 +18,7 @@ type rule struct {
 	query    map[string]pattern // nil allows any query
 	approval Approval
 	read     bool
+	graphQL  bool
 }
 
 const everyPath = "/.*"
@@ -45,6 +46,9 @@ func (p *Preset) loadRules() error {
 	paths, err := compilePaths(sources)
 	for _, path := range paths {
 		p.rules = append(p.rules, rule{methods: p.AllowedMethods, path: path, approval: p.Approval})
+	}
+	if p.GraphQLPath != "" {
+		p.rules = append(p.rules, rule{methods: []string{"GET", "POST"}, path: pattern{source: p.GraphQLPath}, approval: p.Approval, graphQL: true})
 	}
 	return at("allowed_paths", err)
 }
@@ -83,6 +87,9 @@ func (r *Rule) compile(inherited Approval) (rule, *tomlfile.KeyError) {
 }
 
 func (r *rule) String() string {
+	if r.graphQL {
+		return "graphql_path " + r.path.source
+	}
 	if r.number == 0 {
 		return "allowed_paths entry " + r.path.source
 	}
@@ -96,12 +103,12 @@ func (r *rule) allowsQuery(query []Field) bool {
 	})
 }
 
-// decide finds the first rule that admits g, and what approval it needs.
+// decide finds the first rule that admits g under method, and what approval it needs.
 //
 // A rule that g only just misses (by its query, letter case or a trailing
 // slash) still sets the least approval. Otherwise a respelt request could slip
 // past a strict rule to a lenient one further down.
-func (p *Preset) decide(g *Grant) (*rule, Approval, *Refusal) {
+func (p *Preset) decide(g *Grant, method string) (*rule, Approval, *Refusal) {
 	for _, denied := range p.denied {
 		if denied.resembles(g.path) {
 			return nil, Deny, PathNotAllowed.Refuse("preset %s denies %s (denied_paths entry %s)", p.Name, g.path, denied.source)
@@ -114,7 +121,7 @@ func (p *Preset) decide(g *Grant) (*rule, Approval, *Refusal) {
 		if r.number == 0 && wrongQuery != nil {
 			break
 		}
-		ownMethod := slices.Contains(r.methods, g.method)
+		ownMethod := slices.Contains(r.methods, method)
 		if ownMethod && r.path.matches(g.path) {
 			if r.allowsQuery(g.query) {
 				return r, stricter(least, r.approval), nil

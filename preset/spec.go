@@ -21,12 +21,18 @@ type Spec struct {
 	BaseURL        string   `toml:"base_url" json:"base_url"`
 	ServiceOrigins []string `toml:"service_origins,omitempty" json:"service_origins,omitempty"`
 
-	AuthBearer string `toml:"auth_bearer,omitempty" json:"auth_bearer,omitempty"`
+	Auth
 
 	AllowedMethods []string `toml:"allowed_methods" json:"allowed_methods"`
 	AllowedPaths   []string `toml:"allowed_paths,omitempty" json:"allowed_paths,omitempty"`
 	DeniedPaths    []string `toml:"denied_paths,omitempty" json:"denied_paths,omitempty"`
 	AllowedHeaders []string `toml:"allowed_headers,omitempty" json:"allowed_headers,omitempty"`
+	DownloadHosts  []string `toml:"download_hosts,omitempty" json:"download_hosts,omitempty"`
+	ResponseFields []string `toml:"response_fields,omitempty" json:"response_fields,omitempty"`
+
+	GraphQLPath         string   `toml:"graphql_path,omitempty" json:"graphql_path,omitempty"`
+	GraphQLMutations    []string `toml:"graphql_mutations,omitempty" json:"graphql_mutations,omitempty"`
+	GraphQLDeniedFields []string `toml:"graphql_denied_fields,omitempty" json:"graphql_denied_fields,omitempty"`
 
 	Approval  Approval  `toml:"approval" json:"approval"`
 	Window    int       `toml:"window,omitzero" json:"window,omitzero"`
@@ -37,8 +43,9 @@ type Spec struct {
 	MaxDownloadBytes int `toml:"max_download_bytes,omitzero" json:"max_download_bytes,omitzero"`
 	Timeout          int `toml:"timeout,omitzero" json:"timeout,omitzero"`
 
-	Rules  []Rule   `toml:"rule,omitempty" json:"rules,omitempty"`
-	Always []Always `toml:"always,omitempty" json:"always,omitempty"`
+	Headers map[string]string `toml:"headers,omitempty" json:"headers,omitempty"`
+	Rules   []Rule            `toml:"rule,omitempty" json:"rules,omitempty"`
+	Always  []Always          `toml:"always,omitempty" json:"always,omitempty"`
 }
 
 // Rule admits some calls under an approval of its own.

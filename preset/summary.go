@@ -7,19 +7,23 @@ import (
 
 // Summary is what an agent is told about a preset. It has no place for a secret's name.
 type Summary struct {
-	Name           string    `json:"name"`
-	Description    string    `json:"description,omitempty"`
-	BaseURL        string    `json:"base_url"`
-	DeniedPaths    []string  `json:"denied_paths,omitempty"`
-	Rules          []Rule    `json:"rules,omitempty"`
-	AllowedMethods []string  `json:"allowed_methods,omitempty"`
-	AllowedPaths   []string  `json:"allowed_paths,omitempty"`
-	Approval       Approval  `json:"approval"`
-	Always         []Always  `json:"never_asks,omitempty"`
-	AllowedHeaders []string  `json:"allowed_headers,omitempty"`
-	Window         int       `json:"window_seconds,omitzero"`
-	RateLimit      int       `json:"rate_limit_per_minute,omitzero"`
-	Expires        time.Time `json:"expires,omitzero"`
+	Name                string    `json:"name"`
+	Description         string    `json:"description,omitempty"`
+	BaseURL             string    `json:"base_url"`
+	DeniedPaths         []string  `json:"denied_paths,omitempty"`
+	Rules               []Rule    `json:"rules,omitempty"`
+	AllowedMethods      []string  `json:"allowed_methods,omitempty"`
+	AllowedPaths        []string  `json:"allowed_paths,omitempty"`
+	GraphQLPath         string    `json:"graphql_path,omitempty"`
+	GraphQLMutations    []string  `json:"graphql_mutations,omitempty"`
+	GraphQLDeniedFields []string  `json:"graphql_denied_fields,omitempty"`
+	ResponseFields      []string  `json:"response_fields,omitempty"`
+	Approval            Approval  `json:"approval"`
+	Always              []Always  `json:"never_asks,omitempty"`
+	AllowedHeaders      []string  `json:"allowed_headers,omitempty"`
+	Window              int       `json:"window_seconds,omitzero"`
+	RateLimit           int       `json:"rate_limit_per_minute,omitzero"`
+	Expires             time.Time `json:"expires,omitzero"`
 }
 
 // Summary describes the preset with its defaults filled in.
@@ -28,6 +32,7 @@ func (p *Preset) Summary() Summary {
 		Name: p.Name, Description: p.Description, BaseURL: p.BaseURL,
 		DeniedPaths: p.DeniedPaths, AllowedPaths: p.AllowedPaths, AllowedHeaders: p.AllowedHeaders,
 		Approval: p.Approval, Always: p.Always, Window: p.Window, RateLimit: p.RateLimit, Expires: p.Expires,
+		GraphQLPath: p.GraphQLPath, GraphQLMutations: p.GraphQLMutations, GraphQLDeniedFields: p.GraphQLDeniedFields, ResponseFields: p.ResponseFields,
 	}
 	if p.Open() {
 		s.AllowedPaths = []string{everyPath}

@@ -10,13 +10,30 @@ import (
 //go:embed templates/*.toml
 var templates embed.FS
 
-// Template returns the file of the built-in preset called name.
-func Template(name string) ([]byte, bool) {
-	data, err := templates.ReadFile("templates/" + name + ".toml")
-	return data, err == nil
+// Template is a built-in preset's file. Two of its comments are read too.
+type Template struct {
+	Data []byte
+	// Token, from "# Token:", says where to get the credential.
+	Token string
+	// Needs, from "# Needs:", lists the flags that have no default.
+	Needs []string
 }
 
-// TemplateNames lists the built-in presets, sorted.
+// FindTemplate returns the template called name.
+func FindTemplate(name string) (t Template, ok bool) {
+	var err error
+	t.Data, err = templates.ReadFile("templates/" + name + ".toml")
+	for line := range strings.Lines(string(t.Data)) {
+		if text, ok := strings.CutPrefix(line, "# Token:"); ok {
+			t.Token = strings.TrimSpace(text)
+		} else if text, ok := strings.CutPrefix(line, "# Needs:"); ok {
+			t.Needs = strings.Fields(text)
+		}
+	}
+	return t, err == nil
+}
+
+// TemplateNames lists the templates, sorted.
 func TemplateNames() []string {
 	names, _ := fs.Glob(templates, "templates/*.toml")
 	for i, name := range names {

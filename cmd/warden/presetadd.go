@@ -78,8 +78,8 @@ func (a *app) presetAdd() *cobra.Command {
 func composePreset(name, template string, keys *pflag.FlagSet) ([]byte, error) {
 	data := []byte(newPreset)
 	if template != "" || !keys.Changed("base-url") {
-		var ok bool
-		if data, ok = preset.Template(strings.ToLower(cmp.Or(template, name))); !ok {
+		found, ok := preset.FindTemplate(strings.ToLower(cmp.Or(template, name)))
+		if data = found.Data; !ok {
 			return nil, usagef("%s is not a template; give --base-url, or one of: %s", cmp.Or(template, name), strings.Join(preset.TemplateNames(), ", "))
 		}
 	}

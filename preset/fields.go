@@ -8,8 +8,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Frameworks that find one of these fields run another method than the one that was checked.
@@ -20,26 +18,41 @@ var overrideFields = []string{
 // PHP reads "." and " " in a name as "_".
 var fieldSpelling = strings.NewReplacer("-", "_", ".", "_", " ", "_")
 
-func isOverride(name string) bool {
+// fieldName reduces a name to what the most lenient framework would read.
+func fieldName(name string) string {
 	name = strings.TrimLeft(strings.ToLower(name), " []")
 	if end := strings.IndexAny(name, "[]\x00"); end >= 0 {
 		name = name[:end]
 	}
-	return slices.Contains(overrideFields, fieldSpelling.Replace(strings.TrimSpace(name)))
+	return fieldSpelling.Replace(strings.TrimSpace(name))
 }
 
-func (g *Grant) checkOverrides() *Refusal {
+// checkFields refuses a field that would change the method, or stand in for the credential.
+func (g *Grant) checkFields() *Refusal {
 	names, err := g.bodyFields()
 	if err != nil {
 		return InvalidRequest.Refuse("the body cannot be read as its Content-Type says: %v", err)
 	}
 	for _, f := range g.query {
+		// Many servers prefer a token in the URL to the one in the header, and would act for its owner.
+		if name := fieldName(f.Name); g.preset.scheme != NoAuth && (name == "access_token" || name == "private_token") {
+			return shadowsCredential(f.Name)
+		}
 		names = append(names, f.Name)
 	}
-	if i := slices.IndexFunc(names, isOverride); i >= 0 {
-		return InvalidRequest.Refuse("field %.40q overrides the method; use the method argument", names[i])
+	for _, name := range names {
+		if slices.Contains(overrideFields, fieldName(name)) {
+			return InvalidRequest.Refuse("field %.40q overrides the method; use the method argument", name)
+		}
+		if g.preset.OwnsField(name) {
+			return shadowsCredential(name)
+		}
 	}
 	return nil
+}
+
+func shadowsCredential(name string) *Refusal {
+	return InvalidRequest.Refuse("field %.40q could stand in for the credential, which Warden adds itself; leave it out", name)
 }
 
 // bodyFields returns the names that a framework would take as parameters.
@@ -55,7 +68,9 @@ func (g *Grant) bodyFields() ([]string, error) {
 	declared := strings.ToLower(g.headers[slices.IndexFunc(g.headers, isContentType)].Value)
 	var names []string
 	if strings.Contains(declared, "json") {
-		names = jsonFields(g.body)
+		for name := range Members(g.body) {
+			names = append(names, name)
+		}
 	}
 	if strings.Contains(declared, "x-www-form-urlencoded") {
 		for pair := range bytes.FieldsFuncSeq(g.body, func(r rune) bool { return r == '&' || r == ';' }) {
@@ -72,24 +87,6 @@ func (g *Grant) bodyFields() ([]string, error) {
 		return append(names, parts...), err
 	}
 	return names, nil
-}
-
-// jsonFields returns an object's top-level names, as far as it can be read.
-func jsonFields(body []byte) []string {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
-		return nil
-	}
-	var names []string
-	for {
-		name, err := decoder.ReadToken()
-		if err != nil || name.Kind() != '"' {
-			return names
-		}
-		if names = append(names, name.String()); decoder.SkipValue() != nil {
-			return names
-		}
-	}
 }
 
 func multipartFields(body []byte, boundary string) ([]string, error) {

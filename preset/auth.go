@@ -1,0 +1,184 @@
+package preset
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/warden/warden/preset/tomlfile"
+)
+
+// Auth says how the credential is sent. Fields that name a secret come first in each scheme.
+type Auth struct {
+	AuthBearer string `toml:"auth_bearer,omitempty" json:"auth_bearer,omitempty"`
+
+	AuthHeader       string `toml:"auth_header,omitempty" json:"auth_header,omitempty"`
+	AuthHeaderName   string `toml:"auth_header_name,omitempty" json:"auth_header_name,omitempty"`
+	AuthHeaderPrefix string `toml:"auth_header_prefix,omitempty" json:"auth_header_prefix,omitempty"`
+
+	AuthBasic string `toml:"auth_basic,omitempty" json:"auth_basic,omitempty"`
+	AuthUser  string `toml:"auth_user,omitempty" json:"auth_user,omitempty"`
+
+	AuthQuery     string `toml:"auth_query,omitempty" json:"auth_query,omitempty"`
+	AuthQueryName string `toml:"auth_query_name,omitempty" json:"auth_query_name,omitempty"`
+
+	OAuthClientSecret string   `toml:"oauth_client_secret,omitempty" json:"oauth_client_secret,omitempty"`
+	OAuthRefreshToken string   `toml:"oauth_refresh_token,omitempty" json:"oauth_refresh_token,omitempty"`
+	OAuthClientID     string   `toml:"oauth_client_id,omitempty" json:"oauth_client_id,omitempty"`
+	OAuthTokenURL     string   `toml:"oauth_token_url,omitempty" json:"oauth_token_url,omitempty"`
+	OAuthScopes       []string `toml:"oauth_scopes,omitempty" json:"oauth_scopes,omitempty"`
+
+	AWSAccessKeyID     string `toml:"aws_access_key_id,omitempty" json:"aws_access_key_id,omitempty"`
+	AWSSecretAccessKey string `toml:"aws_secret_access_key,omitempty" json:"aws_secret_access_key,omitempty"`
+	AWSSessionToken    string `toml:"aws_session_token,omitempty" json:"aws_session_token,omitempty"`
+	AWSRegion          string `toml:"aws_region,omitempty" json:"aws_region,omitempty"`
+	AWSService         string `toml:"aws_service,omitempty" json:"aws_service,omitempty"`
+}
+
+// Scheme is a way to send a credential.
+type Scheme string
+
+// The schemes.
+const (
+	NoAuth Scheme = ""
+	Bearer Scheme = "bearer"
+	Header Scheme = "header"
+	Basic  Scheme = "basic"
+	Query  Scheme = "query"
+	OAuth2 Scheme = "oauth2"
+	SigV4  Scheme = "sigv4"
+)
+
+// An authKey is one key of a scheme.
+type authKey struct {
+	name             string
+	scheme           Scheme
+	value            *string
+	secret, required bool
+}
+
+func (a *Auth) keys() []authKey {
+	const secret, required, plain, optional = true, true, false, false
+	scopes := strings.Join(a.OAuthScopes, " ")
+	return []authKey{
+		{"auth_bearer", Bearer, &a.AuthBearer, secret, required},
+		{"auth_header", Header, &a.AuthHeader, secret, required},
+		{"auth_header_name", Header, &a.AuthHeaderName, plain, required},
+		{"auth_header_prefix", Header, &a.AuthHeaderPrefix, plain, optional},
+		{"auth_basic", Basic, &a.AuthBasic, secret, required},
+		{"auth_user", Basic, &a.AuthUser, plain, optional},
+		{"auth_query", Query, &a.AuthQuery, secret, required},
+		{"auth_query_name", Query, &a.AuthQueryName, plain, required},
+		{"oauth_client_secret", OAuth2, &a.OAuthClientSecret, secret, a.OAuthRefreshToken == ""},
+		{"oauth_refresh_token", OAuth2, &a.OAuthRefreshToken, secret, optional},
+		{"oauth_client_id", OAuth2, &a.OAuthClientID, plain, required},
+		{"oauth_token_url", OAuth2, &a.OAuthTokenURL, plain, required},
+		{"oauth_scopes", OAuth2, &scopes, plain, optional},
+		{"aws_access_key_id", SigV4, &a.AWSAccessKeyID, secret, required},
+		{"aws_secret_access_key", SigV4, &a.AWSSecretAccessKey, secret, required},
+		{"aws_session_token", SigV4, &a.AWSSessionToken, secret, optional},
+		{"aws_region", SigV4, &a.AWSRegion, plain, required},
+		{"aws_service", SigV4, &a.AWSService, plain, required},
+	}
+}
+
+// SchemeKeys maps each of Auth's keys to its scheme.
+func SchemeKeys() map[string]Scheme {
+	schemes := map[string]Scheme{}
+	for _, key := range new(Auth).keys() {
+		schemes[key.name] = key.scheme
+	}
+	return schemes
+}
+
+func (p *Preset) loadAuth() error {
+	prefix := strings.TrimLeft(p.AuthHeaderPrefix, " ")
+	for _, key := range p.keys() {
+		if *key.value = strings.TrimSpace(*key.value); *key.value == "" {
+			continue
+		}
+		if p.scheme != NoAuth && p.scheme != key.scheme {
+			return tomlfile.Errorf(key.name, "a preset has one way to authenticate, and this one already uses %s", p.scheme)
+		}
+		if p.scheme = key.scheme; strings.ContainsFunc(*key.value, unicode.IsControl) {
+			return tomlfile.Errorf(key.name, "has a control character")
+		}
+		if key.secret {
+			if err := CheckName(*key.value); err != nil {
+				return at(key.name, err)
+			}
+			p.secrets = append(p.secrets, *key.value)
+		}
+	}
+	for _, key := range p.keys() {
+		if key.scheme == p.scheme && key.required && *key.value == "" {
+			return tomlfile.Errorf(key.name, "is needed for %s authentication", p.scheme)
+		}
+	}
+	// "token" means "token ", and "key=" means just that.
+	if word := strings.TrimRightFunc(prefix, unicode.IsLetter); word != prefix {
+		prefix += " "
+	}
+	p.AuthHeaderPrefix, p.AuthHeaderName = prefix, cleanHeader(p.AuthHeaderName)
+	switch {
+	case p.scheme == Header && (!httpguts.ValidHeaderFieldName(p.AuthHeaderName) || isFraming(p.AuthHeaderName)):
+		return at("auth_header_name", errors.New("is not a header that can carry a credential"))
+	case strings.Contains(p.AuthUser, ":"):
+		return at("auth_user", errors.New(`cannot have a ":"; the password goes in the secret`))
+	case p.scheme == OAuth2:
+		u, err := parseBase(p.OAuthTokenURL)
+		if err != nil {
+			return at("oauth_token_url", err)
+		}
+		p.tokenOrigin = origin(u)
+	}
+	return nil
+}
+
+func (p *Preset) loadFixedHeaders() error {
+	fixed := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(p.Headers)) {
+		clean, value := cleanHeader(name), strings.TrimSpace(p.Headers[name])
+		var fault error
+		switch _, twice := fixed[clean]; {
+		case !httpguts.ValidHeaderFieldName(clean) || !httpguts.ValidHeaderFieldValue(value):
+			fault = errors.New("an entry is not a header's name and value")
+		case twice:
+			fault = fmt.Errorf("%s is given twice", clean)
+		case isFraming(clean) || clean == "content-type":
+			fault = fmt.Errorf("%s cannot be fixed; it belongs to each request", clean)
+		case clean == p.AuthHeaderName || isListed(credentialHeaders, clean):
+			fault = fmt.Errorf("%s carries a credential, which belongs in a secret; use auth_header", clean)
+		}
+		if fault != nil {
+			return at("headers", fault)
+		}
+		fixed[clean] = value
+	}
+	p.Headers = fixed
+	return nil
+}
+
+// Scheme returns how the preset authenticates.
+func (p *Preset) Scheme() Scheme { return p.scheme }
+
+// Secrets returns the names of the secrets that the preset uses.
+func (p *Preset) Secrets() []string { return p.secrets }
+
+// ownsHeader reports whether Warden sets this header, so that an agent may not.
+func (p *Preset) ownsHeader(name string) bool {
+	same := func(own string) bool { return strings.ReplaceAll(own, "_", "-") == strings.ReplaceAll(name, "_", "-") }
+	return same(p.AuthHeaderName) || slices.ContainsFunc(slices.Collect(maps.Keys(p.Headers)), same)
+}
+
+// OwnsField reports whether a query or form field of this name could stand in for the credential.
+func (p *Preset) OwnsField(name string) bool {
+	name = fieldName(name)
+	return p.scheme == Query && name == fieldName(p.AuthQueryName) ||
+		p.scheme == SigV4 && (strings.HasPrefix(name, "x_amz_") || name == "awsaccesskeyid")
+}

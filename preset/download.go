@@ -1,0 +1,61 @@
+package preset
+
+import (
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+func (p *Preset) loadDownloadHosts() error {
+	for _, entry := range trimmed(p.DownloadHosts) {
+		host, wild := strings.CutPrefix(entry, "*.")
+		origins, err := ParseOrigins(host)
+		if err == nil && wild && (strings.Contains(host, "/") || !strings.Contains(host, ".")) {
+			err = errors.New(`a wildcard is written "*.example.com"`)
+		}
+		if err != nil {
+			return at("download_hosts", err)
+		}
+		if wild {
+			origins = []string{"." + strings.TrimPrefix(origins[0], "https://")}
+		}
+		p.downloads = append(p.downloads, origins...)
+	}
+	return nil
+}
+
+// originOf returns the canonical origin of a redirect's target, or "" if nothing may be sent there.
+func originOf(target *url.URL) string {
+	u, err := parseBase(origin(target))
+	if err != nil || target.User != nil {
+		return ""
+	}
+	return origin(u)
+}
+
+// Downloads reports whether a redirect to target may be fetched, with no credential.
+func (p *Preset) Downloads(target *url.URL) bool {
+	o := originOf(target)
+	return slices.ContainsFunc(p.downloads, func(allowed string) bool {
+		return o == allowed || allowed[0] == '.' && strings.HasPrefix(o, "https://") && strings.HasSuffix(o, allowed)
+	})
+}
+
+// Relative returns target as an agent would have to write it, if it is under the base URL.
+func (p *Preset) Relative(target *url.URL) (path string, ok bool) {
+	path, ok = strings.CutPrefix(target.EscapedPath(), p.base.EscapedPath()+"/")
+	return "/" + path + p.AgentQuery(target), ok && originOf(target) == origin(p.base)
+}
+
+// AgentQuery returns target's "?query" without the credential, which an upstream's own links can repeat.
+func (p *Preset) AgentQuery(target *url.URL) string {
+	pairs := slices.DeleteFunc(strings.Split(target.RawQuery, "&"), func(pair string) bool {
+		fields, _ := ParseFields(pair)
+		return pair == "" || len(fields) > 0 && p.OwnsField(fields[0].Name)
+	})
+	if len(pairs) == 0 {
+		return ""
+	}
+	return "?" + strings.Join(pairs, "&")
+}
