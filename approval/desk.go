@@ -109,7 +109,7 @@ func (d *Desk) enter(r Request, channels []Channel, late bool) (*ticket, Verdict
 	t := d.find(func(t *ticket) bool {
 		return t.ClientID == r.ClientID && t.Preset == r.Preset && t.Stamp == r.Stamp && t.Fingerprint == r.Fingerprint
 	})
-	covering := slices.IndexFunc(d.windows, func(w *window) bool { return w.covers(&r) })
+	covering := d.covering(&r)
 	switch {
 	case t != nil && t.answer == Deny:
 		d.drop(t)
@@ -119,10 +119,10 @@ func (d *Desk) enter(r Request, channels []Channel, late bool) (*ticket, Verdict
 	case t != nil && t.answer != NoAnswer:
 		d.drop(t)
 		return nil, Verdict{Approved, t.ID, t.via}
-	case covering >= 0 && late:
-		return nil, Verdict{Kept, d.windows[covering].ID, d.windows[covering].via}
-	case covering >= 0:
-		return nil, Verdict{Windowed, d.windows[covering].ID, d.windows[covering].via}
+	case covering != nil && late:
+		return nil, Verdict{Kept, covering.ID, covering.via}
+	case covering != nil:
+		return nil, Verdict{Windowed, covering.ID, covering.via}
 	case t != nil:
 		return t, Verdict{}
 	case d.waitingFor(r.ClientID) >= MaxWaiting:
@@ -130,6 +130,17 @@ func (d *Desk) enter(r Request, channels []Channel, late bool) (*ticket, Verdict
 	default:
 		return d.open(r, channels), Verdict{}
 	}
+}
+
+// Covering returns the request whose window covers r, and where it was answered. It asks nobody.
+func (d *Desk) Covering(r Request) (id, via string, ok bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.expire()
+	if w := d.covering(&r); w != nil {
+		return w.ID, w.via, true
+	}
+	return "", "", false
 }
 
 // await blocks until t is settled, ctx ends, or there is nobody to ask.
@@ -258,6 +269,13 @@ func (d *Desk) Close() {
 func (d *Desk) find(match func(*ticket) bool) *ticket {
 	if i := slices.IndexFunc(d.tickets, match); i >= 0 {
 		return d.tickets[i]
+	}
+	return nil
+}
+
+func (d *Desk) covering(r *Request) *window {
+	if i := slices.IndexFunc(d.windows, func(w *window) bool { return w.covers(r) }); i >= 0 {
+		return d.windows[i]
 	}
 	return nil
 }

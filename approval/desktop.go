@@ -26,12 +26,13 @@ const (
 // errAbsent means that a channel is not there, which is no fault.
 var errAbsent = errors.New("there is no desktop to ask on")
 
-// A screen is a platform's way to show a popup. Both methods clear it when ctx ends.
+// A screen is a platform's way to show a popup. It is cleared when ctx ends.
 type screen interface {
 	// ask shows r with buttons, and returns NoAnswer if it is dismissed.
 	ask(ctx context.Context, r *Request) (Answer, error)
 	// point shows fixed text that leads to the inbox.
 	point(ctx context.Context) error
+	describe(ctx context.Context) string
 }
 
 // Desktop asks by notification or dialog. A burst gets one popup with no buttons.
@@ -64,6 +65,9 @@ func NewDesktop(findBus func() bool) *Desktop {
 }
 
 func (*Desktop) String() string { return "desktop" }
+
+// Describe says what a person would see, or "" if nothing. It shows nothing itself.
+func (d *Desktop) Describe(ctx context.Context) string { return d.screen.describe(ctx) }
 
 // Ask goes on waiting after a dismissal, since the person may be on their way to the inbox.
 func (d *Desktop) Ask(ctx context.Context, r Request) (Answer, error) {
@@ -149,6 +153,8 @@ func (d *Desktop) leave(b *burst) {
 type plain struct{}
 
 func (p plain) ask(ctx context.Context, _ *Request) (Answer, error) { return NoAnswer, p.point(ctx) }
+
+func (plain) describe(context.Context) string { return "notifications without buttons" }
 
 var nameApp = sync.OnceFunc(func() { beeep.AppName = "Warden" })
 

@@ -35,3 +35,5 @@ func (d dialog) ask(ctx context.Context, r *Request) (Answer, error) {
 }
 
 func (dialog) point(ctx context.Context) error { return plain{}.point(ctx) }
+
+func (dialog) describe(context.Context) string { return "dialogs" }

@@ -65,6 +65,16 @@ func (n notifier) ask(ctx context.Context, r *Request) (answer Answer, err error
 	return answer, err
 }
 
+func (n notifier) describe(ctx context.Context) (text string) {
+	_ = n.with(ctx, func(d *daemon) error {
+		if text = "notifications with buttons"; !slices.Contains(d.capabilities, "actions") {
+			text = plain{}.describe(ctx)
+		}
+		return nil
+	})
+	return text
+}
+
 func (n notifier) point(ctx context.Context) error {
 	return n.with(ctx, func(d *daemon) error {
 		_, err := d.show(ctx, pointerTitle, pointerText, nil)

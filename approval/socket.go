@@ -39,7 +39,8 @@ func SocketDir(realPath string) string {
 	return filepath.Join(sharedTemp(), fmt.Sprintf("warden-%x", sum[:8]))
 }
 
-func checkDir(dir string) error {
+// CheckSocketDir says whether dir is fit to hold sockets.
+func CheckSocketDir(dir string) error {
 	info, err := os.Lstat(dir)
 	if err == nil && (!info.IsDir() || !isPrivate(info)) {
 		err = fmt.Errorf("%s must be a folder of yours with mode 0700, since approvals pass through it", dir)
@@ -48,7 +49,7 @@ func checkDir(dir string) error {
 }
 
 func listen(dir, kind string, serve func(net.Conn)) (net.Listener, error) {
-	if err := cmp.Or(os.MkdirAll(dir, 0o700), checkDir(dir)); err != nil {
+	if err := cmp.Or(os.MkdirAll(dir, 0o700), CheckSocketDir(dir)); err != nil {
 		return nil, err
 	}
 	listener, err := net.Listen("unix", filepath.Join(dir, kind+"-"+strings.ToLower(rand.Text()[:8])+".sock"))
@@ -73,7 +74,7 @@ func listen(dir, kind string, serve func(net.Conn)) (net.Listener, error) {
 }
 
 func sockets(dir, kind string) []string {
-	if checkDir(dir) != nil {
+	if CheckSocketDir(dir) != nil {
 		return nil
 	}
 	entries, _ := os.ReadDir(dir)

@@ -4,6 +4,7 @@ package broker
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -26,6 +27,7 @@ type Broker struct {
 	credentials credentialCache
 	senders     senderCache
 	rates       rateLimiter
+	results     resultCache
 
 	stop     context.CancelFunc
 	anchorer sync.WaitGroup
@@ -35,6 +37,7 @@ type Broker struct {
 func New(h *home.Home, warn func(error)) *Broker {
 	ctx, stop := context.WithCancel(context.Background())
 	b := &Broker{home: h, desktop: approval.NewDesktop(keychain.FindSessionBus), rates: rateLimiter{dir: h.Path("rates")}, stop: stop}
+	b.credentials.entries, b.credentials.tokens = map[credentialKey]*cachedCredential{}, map[string]*accessToken{}
 	b.desk = &approval.Desk{Dir: approval.SocketDir(h.Dir), Now: approval.Now, Warn: warn, Stamp: func(name string) string {
 		confirmed, err := h.Usable(name)
 		if err != nil || confirmed.Expired(time.Now()) {
@@ -61,6 +64,7 @@ func New(h *home.Home, warn func(error)) *Broker {
 func (b *Broker) Close() {
 	b.stop()
 	b.desk.Close()
+	b.credentials.settle()
 	b.senders.close()
 	b.anchorer.Wait()
 }
@@ -74,6 +78,8 @@ type Client struct {
 	ApprovalWait time.Duration
 	// Patience is how long the client waits for a result; 0 if it never gives up.
 	Patience time.Duration
+	// ReadsOn is set if the client lasts long enough to come back for the rest of a result.
+	ReadsOn bool
 	// Channel is a way to ask that only this client has, if any.
 	Channel approval.Channel
 	// Waiting, if set, is called every few seconds while a person is asked.
@@ -87,6 +93,11 @@ func NewClientID() string { return strings.ToLower(rand.Text()[:10]) }
 type Call struct {
 	Preset string
 	preset.Request
+	// Fields, if any, are all that is wanted of a JSON body.
+	Fields []string
+	// Result names a kept result to read from Offset on, in place of a new request.
+	Result string
+	Offset int
 }
 
 // Result is Warden's own answer if Refusal is set, and otherwise the upstream's.
@@ -95,6 +106,8 @@ type Result struct {
 	Status  int
 	Head    string
 	Body    []byte
+	// Image is the media type of a Body that is an image, and not text.
+	Image string
 	// Notes are Warden's words about the body.
 	Notes []string
 }
@@ -111,6 +124,9 @@ func (r Result) String() string {
 	text.Grow(len(r.Head) + len(r.Body) + len("\n\n"))
 	if r.Head != "" {
 		text.WriteString(r.Head + "\n\n")
+	}
+	if r.Image != "" {
+		r.Body = fmt.Appendf(nil, "[warden: an image of %d bytes follows]", len(r.Body))
 	}
 	text.Write(r.Body)
 	for i, note := range r.Notes {

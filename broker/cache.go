@@ -16,7 +16,9 @@ const credentialLife = 30 * time.Second
 // credentialCache spares a call the read of the store. Any change to the home
 // has a new serial, so a rotation or removal holds from the very next call.
 type credentialCache struct {
-	entries sync.Map // credentialKey → *cachedCredential
+	mu      sync.Mutex
+	entries map[credentialKey]*cachedCredential
+	tokens  map[string]*accessToken // by preset
 }
 
 type credentialKey struct {
@@ -25,25 +27,68 @@ type credentialKey struct {
 }
 
 type cachedCredential struct {
-	load func() (*auth.Credential, error)
+	load func() (auth.Credential, error)
 }
 
-func (c *credentialCache) get(p home.Confirmed) (*auth.Credential, error) {
+type accessToken struct {
+	auth.Token
+	madeFrom string
+}
+
+func (c *credentialCache) get(p home.Confirmed, sender *send.Sender) (auth.Credential, error) {
 	key := credentialKey{p.Name, p.Policy.Serial()}
-	entry, ok := c.entries.Load(key)
-	if !ok {
-		fresh := &cachedCredential{sync.OnceValues(func() (*auth.Credential, error) {
-			return auth.New(p.Preset, func(name string) (keychain.Secret, error) { return p.Policy.ReadSecret(name, p.Preset) })
-		})}
-		if entry, ok = c.entries.LoadOrStore(key, fresh); !ok {
-			time.AfterFunc(credentialLife, func() { c.entries.CompareAndDelete(key, fresh) })
-		}
+	c.mu.Lock()
+	entry := c.entries[key]
+	if entry == nil {
+		entry = &cachedCredential{sync.OnceValues(func() (auth.Credential, error) { return auth.New(p.Preset, c.source(p, sender)) })}
+		c.entries[key] = entry
+		time.AfterFunc(credentialLife, func() { c.drop(key, entry) })
 	}
-	credential, err := entry.(*cachedCredential).load() //nolint:forcetypeassert // nothing else is stored
+	c.mu.Unlock()
+	credential, err := entry.load()
 	if err != nil {
-		c.entries.CompareAndDelete(key, entry)
+		c.drop(key, entry)
 	}
 	return credential, err
+}
+
+func (c *credentialCache) drop(key credentialKey, entry *cachedCredential) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.entries[key] == entry {
+		delete(c.entries, key)
+	}
+}
+
+func (c *credentialCache) source(p home.Confirmed, sender *send.Sender) auth.Source {
+	return auth.Source{
+		Read: func(name string) (keychain.Secret, error) { return p.Policy.ReadSecret(name, p.Preset) },
+		OAuth: auth.OAuth{
+			Transport: sender.Transport(), Token: c.token(p),
+			Refresh: func(exchange func(keychain.Secret) (keychain.Secret, bool, error)) error {
+				return p.Policy.RefreshSecret(p.OAuthRefreshToken, p.Preset, exchange)
+			},
+		},
+	}
+}
+
+// token returns p's access token, which lasts until the preset or one of its secrets is changed.
+func (c *credentialCache) token(p home.Confirmed) *auth.Token {
+	madeFrom := p.Stamp + p.Policy.SecretsStamp(p.Preset)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t := c.tokens[p.Name]; t == nil || t.madeFrom != madeFrom {
+		c.tokens[p.Name] = &accessToken{madeFrom: madeFrom}
+	}
+	return &c.tokens[p.Name].Token
+}
+
+func (c *credentialCache) settle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range c.tokens {
+		t.Settle()
+	}
 }
 
 // senderCache keeps connections for as long as the network's settings stay the same.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/warden/warden/audit"
 	"github.com/warden/warden/preset"
 )
 
@@ -16,11 +15,7 @@ func (b *Broker) ListPresets(client Client) Result {
 	if err != nil {
 		return b.refuse(intent, explain("", err))
 	}
-	intent.Decision = audit.Auto
-	if err := b.home.Log.Note(intent, audit.Outcome{}); err != nil {
-		return Result{Refusal: auditFailure(err)}
-	}
-	return Result{Body: body}
+	return b.answer(intent, Result{Body: body})
 }
 
 func (b *Broker) usablePresets() ([]byte, error) {

@@ -19,6 +19,9 @@ type permit struct {
 //
 //	lock → check → approve → check again → audit intent → read secret → send → scrub → shape → audit outcome
 func (b *Broker) Do(ctx context.Context, client Client, call Call) Result {
+	if call.Result != "" {
+		return b.readOn(client, call)
+	}
 	p, consent, refusal := b.authorize(ctx, client, call)
 	intent := describe(client, call, p.grant, consent)
 	if refusal == nil {
@@ -27,17 +30,7 @@ func (b *Broker) Do(ctx context.Context, client Client, call Call) Result {
 	if refusal != nil {
 		return b.refuse(intent, refusal)
 	}
-	ref, err := b.home.Log.Begin(intent, !p.grant.Read())
-	if err != nil {
-		return Result{Refusal: auditFailure(err)}
-	}
-	started := time.Now()
-	result, outcome := b.perform(ctx, p)
-	outcome.Millis = float64(time.Since(started).Microseconds()) / 1000
-	if err := b.home.Log.End(ref, outcome); err != nil && result.Refusal == nil {
-		result.Notes = append(result.Notes, "[warden: the request was sent, but its outcome could not be logged; tell the user]")
-	}
-	return result
+	return b.perform(ctx, client, call, &hop{permit: p, intent: intent})
 }
 
 // authorize checks, asks a person if the preset says so, and checks again,
@@ -82,34 +75,4 @@ func (b *Broker) check(call Call) (permit, *preset.Refusal) {
 		return p, explain(call.Preset, err)
 	}
 	return p, nil
-}
-
-// refuse logs a call that is not sent.
-func (b *Broker) refuse(intent audit.Intent, refusal *preset.Refusal) Result {
-	switch refusal.Code {
-	case preset.ApprovalDenied:
-		intent.Decision = audit.Denied
-	case ApprovalPending:
-		intent.Decision = audit.Pending
-	default:
-		intent.Decision = audit.Refused
-	}
-	// The reason stays out of the log, since it can quote a value.
-	if err := b.home.Log.Note(intent, audit.Outcome{Code: string(refusal.Code)}); err != nil {
-		refusal = refusal.Code.Refuse("%s (and %v)", refusal.Reason, err)
-	}
-	return Result{Refusal: refusal}
-}
-
-// Reject logs and answers a call to tool that a front door could not even read.
-func (b *Broker) Reject(client Client, tool string, refusal *preset.Refusal) Result {
-	return b.refuse(client.intent(tool), refusal)
-}
-
-// RejectTool logs a call to a tool that does not exist. The name is not the
-// action, or an agent could write "unlock" into the log.
-func (b *Broker) RejectTool(client Client, name string) {
-	intent := client.intent("unknown_tool")
-	intent.Detail = name
-	b.refuse(intent, preset.InvalidRequest.Refuse("no such tool"))
 }

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"io/fs"
@@ -12,8 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/preset"
 )
 
@@ -63,18 +61,15 @@ func (l *rateLimiter) count(p *preset.Preset, now time.Time, take bool) *preset.
 
 // update gives change every call that is known, in order, and keeps what it returns.
 func (l *rateLimiter) update(name string, change func([]int64) []int64) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(l.dir, ".lock"))
-	if _, err := lock.TryLockContext(ctx, time.Millisecond); err != nil {
-		return err
-	}
-	defer lock.Close()
+	return home.WithLock(filepath.Join(l.dir, ".lock"), 5*time.Second, func() error { return l.rewrite(name, change) })
+}
+
+func (l *rateLimiter) rewrite(name string, change func([]int64) []int64) error {
 	path := filepath.Join(l.dir, name+".v1")
 	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -36,11 +36,16 @@ func (t *tx) notef(format string, args ...any) {
 
 // exclusively runs f while no other process changes the home.
 func (h *Home) exclusively(f func() error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Second)
+	return WithLock(h.Path(lockFile), 15*time.Second, f)
+}
+
+// WithLock runs f while it holds the lock file at path, which it waits for with so much patience.
+func WithLock(path string, patience time.Duration, f func() error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	lock := flock.New(h.Path(lockFile))
-	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
-		return fmt.Errorf("locking %s: %w", lock.Path(), err)
+	lock := flock.New(path)
+	if _, err := lock.TryLockContext(ctx, time.Millisecond); err != nil {
+		return fmt.Errorf("locking %s: %w", path, err)
 	}
 	defer lock.Close()
 	return f()

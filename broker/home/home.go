@@ -48,6 +48,7 @@ type Home struct {
 	cached   cachedPolicy
 
 	presets sync.Map // name → *presetFile
+	unsaved sync.Map // name → keychain.Entry, a refresh token that the store has yet to take
 }
 
 // Open opens the home at dir, and makes the folder if need be. It does not touch the store.
@@ -75,7 +76,7 @@ func Open(dir string) (*Home, error) {
 func (h *Home) Path(name ...string) string { return filepath.Join(h.Dir, filepath.Join(name...)) }
 
 // Close anchors what this process has logged.
-func (h *Home) Close() error { return errors.Join(h.AnchorLog(), h.Log.Close()) }
+func (h *Home) Close() error { return errors.Join(h.saveAllRefreshed(), h.AnchorLog(), h.Log.Close()) }
 
 // readSmall reads a file that people edit. It refuses a pipe or device, which could block for ever.
 func readSmall(path string) ([]byte, error) {

@@ -87,8 +87,27 @@ func (p *Policy) CheckSecrets(user *preset.Preset) error {
 	return nil
 }
 
+// CheckStored says whether the store really holds a secret that is listed.
+func (p *Policy) CheckStored(secret SecretListing) error {
+	_, err := p.store.Get(secret.Name)
+	return err
+}
+
+// SecretsStamp changes when a person replaces one of user's secrets.
+func (p *Policy) SecretsStamp(user *preset.Preset) (stamp string) {
+	for _, name := range user.Secrets() {
+		stamp += fmt.Sprint(" ", p.manifest.Secrets[name].Rotated.UnixNano())
+	}
+	return stamp
+}
+
 // ReadSecret returns a value for user to send, if the binding stored with the value allows it.
 func (p *Policy) ReadSecret(name string, user *preset.Preset) (keychain.Secret, error) {
+	entry, err := p.readEntry(name, user)
+	return entry.Value, err
+}
+
+func (p *Policy) readEntry(name string, user *preset.Preset) (keychain.Entry, error) {
 	entry, err := p.store.Get(name)
 	if errors.Is(err, keychain.ErrMissing) {
 		err = missingSecret(name)
@@ -97,9 +116,9 @@ func (p *Policy) ReadSecret(name string, user *preset.Preset) (keychain.Secret, 
 		err = checkBinding(name, entry.Info, user)
 	}
 	if err != nil {
-		return keychain.Secret{}, err
+		return keychain.Entry{}, err
 	}
-	return entry.Value, nil
+	return entry, nil
 }
 
 // secret returns the entry called name, or nil. The store is the truth: the

@@ -46,7 +46,7 @@ func (f *requestFlags) call(args []string) (call broker.Call, err error) {
 		}
 		defer file.Close()
 	}
-	call.Body, err = io.ReadAll(io.LimitReader(file, preset.MaxBodyBytes+1))
+	call.Body, err = io.ReadAll(io.LimitReader(file, 2*preset.MaxBodyBytes+1))
 	return call, err
 }
 
@@ -65,6 +65,7 @@ func splitPairs(flag string, pairs []string, separator string) ([]preset.Field, 
 func (a *app) callCommand() *cobra.Command {
 	var request requestFlags
 	var wait time.Duration
+	var fields listFlag
 	command := &cobra.Command{
 		Use:   "call PRESET METHOD PATH",
 		Short: "Make one call through a preset",
@@ -77,6 +78,7 @@ func (a *app) callCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			call.Fields = fields
 			client := thisProcess(wait)
 			client.Name = "warden call"
 			if ui.Interactive() {
@@ -92,6 +94,7 @@ func (a *app) callCommand() *cobra.Command {
 		}),
 	}
 	request.register(command)
+	command.Flags().Var(&fields, "fields", "keep only these fields of a JSON body, such as id,owner.login")
 	command.Flags().DurationVar(&wait, "approval-wait", approvalWait, "how long to wait for a person; 5m on a terminal")
 	return command
 }
@@ -106,7 +109,9 @@ func printResult(result broker.Result) error {
 	}
 	fmt.Fprint(os.Stderr, ui.Lines(result.Head), "\n\n")
 	body := result.Body
-	if ui.IsTerminal(os.Stdout) && len(body) > 0 {
+	if ui.IsTerminal(os.Stdout) && result.Image != "" {
+		body = fmt.Appendf(nil, "[warden: an image of %d bytes; redirect stdout to save it]\n", len(body))
+	} else if ui.IsTerminal(os.Stdout) && len(body) > 0 {
 		body = []byte(ui.Lines(strings.TrimSuffix(string(body), "\n")) + "\n")
 	}
 	if _, err := os.Stdout.Write(body); err != nil {

@@ -20,7 +20,7 @@ func (a *app) mcpCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "mcp",
 		Short:   "Serve the tools to an MCP client on stdin and stdout",
-		Example: "  claude mcp add warden -- warden mcp",
+		Example: "  warden mcp --approval-wait 20s    # `warden install` has a client run this",
 		Args:    arguments(0, 0),
 		RunE: a.withHome(func(*cobra.Command, []string) error {
 			if wait < 0 || wait > approvalWait {
@@ -31,7 +31,7 @@ func (a *app) mcpCommand() *cobra.Command {
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 			door := tools.Door{Broker: broker.New(a.home, ui.Warn), Client: thisProcess(wait), Version: version(), Warn: ui.Warn}
-			door.Client.Patience = clientPatience
+			door.Client.Patience, door.Client.ReadsOn = clientPatience, true
 			defer door.Broker.Close()
 			ctx := untilSignal()
 			if err := door.Server(ctx).Run(ctx, stdio.New(os.Stdin, os.Stdout)); ctx.Err() == nil {

@@ -1,6 +1,7 @@
 package tomlfile
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -18,6 +19,11 @@ type statement struct {
 
 func (s statement) defines(key string) bool {
 	return slices.ContainsFunc(s.keys, func(k string) bool { return strings.EqualFold(k, key) })
+}
+
+// holdsInline reports whether s is a table in braces that key belongs in.
+func (s statement) holdsInline(key string) bool {
+	return !s.header && slices.ContainsFunc(s.keys, func(k string) bool { return strings.HasPrefix(strings.ToLower(key), strings.ToLower(k)+".") })
 }
 
 func parse(text string) (toml.MetaData, error) {
@@ -80,16 +86,16 @@ func sameValue(a, b string) bool {
 	return errFirst == nil && errSecond == nil && reflect.DeepEqual(first, second)
 }
 
-// Set gives key, which is "name" or "table.name", a new value. Nil removes the key.
+// Set gives key, which may be dotted, a new value. Nil removes the key.
 func (f *File) Set(key string, value any) error {
 	if _, err := parse(f.text); err != nil {
 		return f.Decode(new(map[string]any))
 	}
-	table, name := "", key
-	if before, after, ok := strings.Cut(key, "."); ok {
-		table, name = before, after
-	}
+	table := key[:max(strings.LastIndex(key, "."), 0)]
 	all := split(f.terminated())
+	if slices.ContainsFunc(all, func(s statement) bool { return s.holdsInline(key) }) {
+		return fmt.Errorf("%s: %s is in an inline table; edit it by hand", f.name, key)
+	}
 	at := slices.IndexFunc(all, func(s statement) bool { return !s.header && s.defines(key) })
 	if at < 0 && value == nil {
 		return nil
@@ -97,8 +103,9 @@ func (f *File) Set(key string, value any) error {
 	if at < 0 {
 		all, at = withRoom(all, table)
 	}
-	if table != "" && all[at].table == "" {
-		name = key
+	name := key
+	if all[at].table != "" {
+		name = key[len(all[at].table+"."):]
 	}
 	line := ""
 	if value != nil {
@@ -113,12 +120,31 @@ func (f *File) Set(key string, value any) error {
 	} else {
 		all[at].text = ""
 	}
+	f.replace(join(all))
+	return nil
+}
+
+// RemoveTable removes a table with all that is in it, but for the comments on lines of their own.
+func (f *File) RemoveTable(table string) error {
+	all := split(f.terminated())
+	if slices.ContainsFunc(all, func(s statement) bool { return s.holdsInline(table) }) {
+		return fmt.Errorf("%s: %s is in an inline table; edit it by hand", f.name, table)
+	}
+	all = slices.DeleteFunc(all, func(s statement) bool { return len(s.keys) > 0 && strings.HasPrefix(s.keys[0]+".", table+".") })
+	text := join(all)
+	if strings.HasSuffix(strings.ReplaceAll(text, "\r", ""), "\n\n") { // the gap that Set put before the table
+		text = strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
+	}
+	f.replace(text)
+	return nil
+}
+
+func join(all []statement) string {
 	var text strings.Builder
 	for _, s := range all {
 		text.WriteString(s.text)
 	}
-	f.replace(text.String())
-	return nil
+	return text.String()
 }
 
 // withRoom inserts an empty statement after the last key of table.

@@ -3,6 +3,7 @@
 package auth
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strings"
@@ -14,28 +15,70 @@ import (
 	"github.com/warden/warden/preset"
 )
 
-// Credential is added to a request, and scrubbed from its reply.
-type Credential struct {
-	Apply    func(*http.Request)
-	Scrubber *scrub.Scrubber
+// Credential adds itself to a request. It returns a scrubber for all that it
+// sent or derived, with an error too, since the error could quote an upstream.
+type Credential func(*http.Request) (*scrub.Scrubber, error)
+
+// Source is where a credential's parts come from.
+type Source struct {
+	Read func(name string) (keychain.Secret, error)
+	OAuth
 }
 
 // New reads p's secrets and makes its credential.
-func New(p *preset.Preset, read func(name string) (keychain.Secret, error)) (*Credential, error) {
-	if p.AuthBearer == "" {
-		return &Credential{Apply: func(*http.Request) {}, Scrubber: scrub.New()}, nil
+func New(p *preset.Preset, source Source) (Credential, error) {
+	values := map[string]string{}
+	var known []string
+	for _, name := range p.Secrets() {
+		secret, err := source.Read(name)
+		if err != nil {
+			return nil, err
+		}
+		// HTTP drops the space around a value, so the trimmed form is what could come back.
+		values[name] = strings.TrimSpace(secret.Reveal())
+		if values[name] == "" || !httpguts.ValidHeaderFieldValue(values[name]) {
+			return nil, fmt.Errorf("secret %s has a line break or control character, so it cannot be sent; the user must enter it again", name)
+		}
+		known = append(known, values[name])
 	}
-	secret, err := read(p.AuthBearer)
-	if err != nil {
-		return nil, err
+	fixed := func(apply func(*http.Request), derived ...string) (Credential, error) {
+		scrubber := scrub.New(append(known, derived...)...)
+		return func(r *http.Request) (*scrub.Scrubber, error) { apply(r); return scrubber, nil }, nil
 	}
-	// HTTP drops the space around a value, so the trimmed form is what could come back.
-	token := strings.TrimSpace(secret.Reveal())
-	if token == "" || !httpguts.ValidHeaderFieldValue(token) {
-		return nil, fmt.Errorf("secret %s has a line break or control character, so it cannot go in a header; the user must enter it again", p.AuthBearer)
+	switch p.Scheme() {
+	case preset.NoAuth:
+		return fixed(func(*http.Request) {})
+	case preset.Bearer:
+		return fixed(setHeader("Authorization", "Bearer "+values[p.AuthBearer]))
+	case preset.Header:
+		return fixed(setHeader(p.AuthHeaderName, p.AuthHeaderPrefix+values[p.AuthHeader]))
+	case preset.Basic:
+		pair, password := basicPair(p.AuthUser, values[p.AuthBasic])
+		return fixed(setHeader("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(pair))), pair, password)
+	case preset.Query:
+		field := preset.EncodeFields([]preset.Field{{Name: p.AuthQueryName, Value: values[p.AuthQuery]}})
+		return fixed(func(r *http.Request) { r.URL.RawQuery = strings.TrimPrefix(r.URL.RawQuery+"&"+field, "&") })
+	case preset.OAuth2:
+		return newOAuth(p, values[p.OAuthClientSecret], known, source.OAuth).apply, nil
+	case preset.SigV4:
+		return newSigner(p, values, known).apply, nil
+	default:
+		return nil, fmt.Errorf("authentication by %s is not supported", p.Scheme())
 	}
-	return &Credential{
-		Apply:    func(r *http.Request) { r.Header.Set("Authorization", "Bearer "+token) },
-		Scrubber: scrub.New(token),
-	}, nil
+}
+
+func setHeader(name, value string) func(*http.Request) {
+	return func(r *http.Request) { r.Header.Set(name, value) }
+}
+
+// basicPair takes the secret as user's password. With no user it is "user:password", or else a user with no password.
+func basicPair(user, secret string) (pair, password string) {
+	if user != "" {
+		return user + ":" + secret, secret
+	}
+	user, password, _ = strings.Cut(secret, ":")
+	if len(password) < 8 { // a filler such as "X", beside a key as the user
+		return user + ":" + password, user
+	}
+	return secret, password
 }

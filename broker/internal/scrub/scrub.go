@@ -34,6 +34,17 @@ func New(secrets ...string) *Scrubber {
 	for second := range 256 {
 		s.starts[pair('%', byte(second))], s.starts[pair('&', byte(second))] = true, true
 	}
+	return s.with(secrets)
+}
+
+// With returns a Scrubber for further secrets too.
+func (s *Scrubber) With(secrets ...string) *Scrubber {
+	more := *s
+	more.needles = slices.Clip(s.needles)
+	return more.with(secrets)
+}
+
+func (s *Scrubber) with(secrets []string) *Scrubber {
 	for _, secret := range secrets {
 		for _, n := range spellings(secret) {
 			if n.text != "" && !slices.Contains(s.needles, n) {

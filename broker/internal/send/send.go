@@ -1,4 +1,4 @@
-// Package send makes the one request that a grant allows.
+// Package send makes the requests that a grant allows.
 package send
 
 import (
@@ -17,8 +17,6 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
-
-	"github.com/warden/warden/preset"
 )
 
 // Network is how upstreams are reached.
@@ -88,50 +86,30 @@ type Failure struct {
 // ErrTooLarge is a reply past the preset's limit.
 var ErrTooLarge = errors.New("the response is too large")
 
-// Do sends g with its credential. It follows no redirect.
-func (s *Sender) Do(ctx context.Context, g *preset.Grant, authorize func(*http.Request)) (*Response, *Failure) {
-	limit := g.Preset().TimeLimit()
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
+// Transport is for the requests that get an access token.
+func (s *Sender) Transport() http.RoundTripper { return s.transport }
+
+// Do sends request, and reads a reply of at most limit bytes. It follows no redirect.
+func (s *Sender) Do(request *http.Request, limit int) (*Response, *Failure) {
+	ctx := request.Context()
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	request := newRequest(g).WithContext(httptrace.WithClientTrace(ctx, trace))
-	authorize(request)
-
 	var reply Response
-	response, err := s.transport.RoundTrip(request)
+	response, err := s.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
 	if err == nil {
 		defer response.Body.Close()
 		reply.Status, reply.Header = response.StatusCode, response.Header
-		reply.Body, err = readBody(response, g.Preset().DownloadLimit())
+		reply.Body, err = readBody(response, limit)
 	}
 	switch {
 	case err == nil:
 		return &reply, nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		err = fmt.Errorf("no whole reply came within %s (the preset's timeout)", limit)
+		err = context.Cause(ctx)
 	case ctx.Err() != nil:
 		err = errors.New("the call was cancelled")
 	}
 	return nil, &Failure{Err: err, Sent: connected.Load(), Status: reply.Status}
-}
-
-func newRequest(g *preset.Grant) *http.Request {
-	r := &http.Request{Method: g.Method(), URL: g.URL(), Header: http.Header{}}
-	for _, f := range g.Headers() {
-		name := http.CanonicalHeaderKey(f.Name)
-		if name == "Idempotency-Key" || name == "X-Idempotency-Key" {
-			name = f.Name // spelt the usual way, it makes net/http retry a write
-		}
-		r.Header[name] = []string{f.Value}
-	}
-	if r.Header["User-Agent"] == nil {
-		r.Header.Set("User-Agent", "warden")
-	}
-	if body := g.Body(); len(body) > 0 {
-		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	}
-	return r
 }
 
 func readBody(response *http.Response, limit int) ([]byte, error) {

@@ -1,12 +1,12 @@
-// Package shape turns a response into what an agent reads: decoded, then scrubbed, then cut.
+// Package shape turns a response into what an agent reads: decoded, scrubbed, and only then selected from or cut.
 package shape
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"mime"
 	"net/http"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -26,6 +26,9 @@ type Reply struct {
 	Binary     bool
 	MediaType  string
 	Redactions int
+
+	masked bool // the body had a secret in it
+	link   string
 }
 
 // Clean decodes and scrubs response.
@@ -39,9 +42,10 @@ func Clean(response *send.Response, scrubber *scrub.Scrubber) *Reply {
 	body := func(raw []byte) {
 		var count int
 		r.Body, count = scrubber.Bytes(raw)
-		r.Redactions += count
+		r.Redactions, r.masked = r.Redactions+count, r.masked || count > 0
 	}
 	r.Headers = usefulHeaders(response.Header, text)
+	r.link, _ = scrubber.String(strings.Join(response.Header.Values("Link"), ", "))
 	// Scrubbed before it is parsed, which changes its letter case.
 	declared, _ := scrubber.String(response.Header.Get("Content-Type"))
 	mediaType, params, _ := mime.ParseMediaType(declared)
@@ -70,22 +74,41 @@ func isText(mediaType string) bool {
 	return strings.HasPrefix(mediaType, "text/") || strings.HasSuffix(mediaType, "json") || strings.HasSuffix(mediaType, "xml")
 }
 
-// Head returns the status line and the headers. The status's words are ours, not the upstream's.
-func (r *Reply) Head() string {
-	status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", r.Status, http.StatusText(r.Status)))
-	return strings.Join(append([]string{status}, r.Headers...), "\n")
+// StatusLine words a status itself, and takes nothing from the upstream's line.
+func StatusLine(status int) string {
+	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)))
 }
 
-// Text returns at most limit bytes of the body, and a note if that is not all of it.
-func (r *Reply) Text(limit int) (body []byte, note string) {
-	switch {
-	case r.Binary:
-		return nil, fmt.Sprintf("[warden: binary body, %d bytes of %.100s, not shown]", len(r.Body), cmp.Or(r.MediaType, "an unknown type"))
-	case len(r.Body) <= limit:
-		return r.Body, ""
+// Head returns the status line and the headers.
+func (r *Reply) Head() string {
+	return strings.Join(append([]string{StatusLine(r.Status)}, r.Headers...), "\n")
+}
+
+// maxImage stays under the 5 MB that models take, once in base64.
+const maxImage = 3 << 20
+
+// IsImage reports whether the body is a whole image of a kind that models read. If so, MediaType is its true type.
+func (r *Reply) IsImage() bool {
+	if !r.Binary || r.masked || len(r.Body) > maxImage {
+		return false
 	}
-	for limit > 0 && !utf8.RuneStart(r.Body[limit]) {
-		limit--
+	// Downloads often call an image application/octet-stream, and clients fail on a wrong type.
+	actual := http.DetectContentType(r.Body)
+	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, actual) {
+		return false
 	}
-	return r.Body[:limit], fmt.Sprintf("[warden: cut at %d of %d bytes (max_response_bytes); ask for a smaller page]", limit, len(r.Body))
+	r.MediaType = actual
+	return true
+}
+
+// Cut returns at most limit bytes of text from offset on, between characters, and where they end.
+func Cut(text []byte, offset, limit int) (part []byte, end int) {
+	within := func(at int) bool { return at < len(text) && !utf8.RuneStart(text[at]) }
+	for offset > 0 && within(offset) {
+		offset--
+	}
+	for end = min(offset+max(limit, utf8.UTFMax), len(text)); end > offset && within(end); {
+		end--
+	}
+	return text[offset:end], end
 }

@@ -16,21 +16,44 @@ import (
 // parseCall reads proxy_http's arguments. Values stay raw, so a big integer keeps every digit.
 func parseCall(arguments jsontext.Value) (broker.Call, error) {
 	var call broker.Call
-	var query, headers, body jsontext.Value
+	var query, headers, body, selected jsontext.Value
+	var binary string
 	err := readArguments(arguments, map[string]any{
-		"preset": &call.Preset, "path": &call.Path, "method": &call.Method, "query": &query, "headers": &headers, "body": &body,
+		"preset": &call.Preset, "path": &call.Path, "method": &call.Method, "query": &query, "headers": &headers,
+		"body": &body, "body_base64": &binary, "fields": &selected, "result": &call.Result, "offset": &call.Offset,
 	})
-	if err != nil {
+	switch call.Preset = strings.TrimSpace(call.Preset); {
+	case err != nil:
 		return call, err
-	}
-	if call.Preset = strings.TrimSpace(call.Preset); call.Preset == "" {
+	case call.Preset == "":
 		return call, errors.New("preset is required; list_presets shows them")
+	case call.Offset < 0 || call.Offset > 0 && call.Result == "":
+		return call, errors.New("offset is a place in a cut result, and goes with result; for an API's own paging use query")
 	}
-	var badQuery, badHeaders, badBody error
+	var badQuery, badHeaders, badBody, badFields error
 	call.Query, badQuery = queryFields(query)
 	call.Headers, badHeaders = fields("headers", headers)
-	call.Body, badBody = bodyBytes(body)
-	return call, cmp.Or(badQuery, badHeaders, badBody)
+	call.Body, badBody = bodyBytes(body, binary)
+	call.Fields, badFields = fieldNames(selected)
+	return call, cmp.Or(badQuery, badHeaders, badBody, badFields)
+}
+
+func fieldNames(value jsontext.Value) ([]string, error) {
+	if value = unwrapped(value); len(value) == 0 {
+		return nil, nil
+	}
+	if len(value) > 8<<10 {
+		return nil, errors.New("fields is past the limit of 8 KiB")
+	}
+	var names []string
+	for _, item := range preset.Items(value) {
+		text, ok := preset.Scalar(item)
+		if !ok {
+			return nil, errors.New(`fields must be a list of names, such as ["id", "owner.login"]`)
+		}
+		names = append(names, preset.SplitList(text)...)
+	}
+	return names, nil
 }
 
 func queryFields(value jsontext.Value) ([]preset.Field, error) {
@@ -50,14 +73,8 @@ func queryFields(value jsontext.Value) ([]preset.Field, error) {
 func fields(argument string, object jsontext.Value) ([]preset.Field, error) {
 	var all []preset.Field
 	err := eachMember(argument, object, func(name string, value jsontext.Value) error {
-		items := []jsontext.Value{value}
-		if value.Kind() == '[' {
-			if err := json.Unmarshal(value, &items); err != nil {
-				return fmt.Errorf("%s.%.40s is not a list of values", argument, name)
-			}
-		}
-		for _, item := range items {
-			text, ok := scalar(item)
+		for _, item := range preset.Items(value) {
+			text, ok := preset.Scalar(item)
 			if !ok && item.Kind() != 'n' {
 				return fmt.Errorf("%s.%.40s must be a string, number, boolean or a list of those; write a nested name as a[b]", argument, name)
 			}
@@ -70,20 +87,15 @@ func fields(argument string, object jsontext.Value) ([]preset.Field, error) {
 	return all, err
 }
 
-func scalar(value jsontext.Value) (text string, ok bool) {
-	switch value.Kind() {
-	case '"':
-		err := json.Unmarshal(value, &text)
-		return text, err == nil
-	case '0', 't', 'f':
-		return string(value), true
-	default:
-		return "", false
-	}
-}
-
 // bodyBytes sends a string as its text, and anything else as the JSON that it is.
-func bodyBytes(value jsontext.Value) ([]byte, error) {
+func bodyBytes(value jsontext.Value, binary string) ([]byte, error) {
+	if binary != "" {
+		data, err := preset.DecodeBase64(binary)
+		if err != nil || len(value) > len(`""`) {
+			return nil, errors.New("body_base64 must be base64, and takes the place of body")
+		}
+		return data, nil
+	}
 	if value.Kind() != '"' {
 		return value, nil
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/warden/warden/preset"
 )
 
 // unwrapped undoes a client's habit of sending an object or array as a JSON string.
@@ -28,21 +30,11 @@ func eachMember(what string, object jsontext.Value, visit func(name string, valu
 	if object = unwrapped(object); len(object) == 0 || object.Kind() == 'n' {
 		return nil
 	}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(object), jsontext.AllowDuplicateNames(true))
-	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
+	if object.Kind() != '{' {
 		return fmt.Errorf("%s must be an object", what)
 	}
-	for decoder.PeekKind() != '}' {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return fmt.Errorf("%s has a name that is not valid Unicode text", what)
-		}
-		name := token.String()
-		value, err := decoder.ReadValue()
-		if err != nil {
-			return fmt.Errorf("%.40s is not valid Unicode text", name)
-		}
-		if err := visit(name, value.Clone()); err != nil {
+	for name, value := range preset.Members(object) {
+		if err := visit(name, value); err != nil {
 			return err
 		}
 	}

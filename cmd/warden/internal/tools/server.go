@@ -33,7 +33,11 @@ var (
 			"method":{"type":"string","description":"Default GET"},
 			"query":{"type":"object","description":"Name to value; an array repeats the name"},
 			"headers":{"type":"object","description":"Accept, Content-Type and the like"},
-			"body":{"type":"string","description":"JSON or text"}}}`),
+			"body":{"type":"string","description":"JSON or text. With a form or multipart Content-Type, a JSON object of fields; a file is {filename, text or base64}"},
+			"body_base64":{"type":"string","description":"A binary body"},
+			"fields":{"type":"array","items":{"type":"string"},"description":"Keep only these JSON fields, e.g. id, owner.login"},
+			"result":{"type":"string","description":"With offset or fields: read a cut result again"},
+			"offset":{"type":"integer"}}}`),
 		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(true)},
 	}
 )
@@ -57,8 +61,7 @@ func (d *Door) Server(ctx context.Context) *mcp.Server {
 			call, cancel := context.WithCancel(call)
 			defer cancel()
 			defer context.AfterFunc(ctx, cancel)()
-			result := handle(call, d.client(call, request), request.Params.Arguments)
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: result.String()}}, IsError: result.Failed()}, nil
+			return toolResult(handle(call, d.client(call, request), request.Params.Arguments)), nil
 		})
 	}
 	add(listPresets, func(_ context.Context, client broker.Client, _ []byte) broker.Result {

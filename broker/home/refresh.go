@@ -1,0 +1,69 @@
+package home
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/warden/warden/audit"
+	"github.com/warden/warden/keychain"
+	"github.com/warden/warden/preset"
+)
+
+// RefreshSecret lets exchange trade a refresh token for its successor. Such a
+// token works once, so processes take turns, and each reads it afresh.
+func (p *Policy) RefreshSecret(name string, user *preset.Preset, exchange func(keychain.Secret) (keychain.Secret, bool, error)) error {
+	h := p.home
+	return WithLock(h.Path("refresh-"+digest([]byte(name))[:16]+".lock"), 30*time.Second, func() error {
+		if err := h.saveRefreshed(name); err != nil {
+			return err
+		}
+		entry, err := p.readEntry(name, user)
+		if err != nil {
+			return err
+		}
+		var changed bool
+		if entry.Value, changed, err = exchange(entry.Value); err != nil || !changed {
+			return err
+		}
+		// Held in memory until the store has it, since there is no other copy.
+		h.unsaved.Store(name, entry)
+		_ = h.Log.Note(audit.Intent{Action: "secret.refresh", Client: h.Actor, Secret: name, Preset: user.Name}, audit.Outcome{}) // saving matters more
+		return h.saveRefreshed(name)
+	})
+}
+
+// saveRefreshed leaves the manifest alone: no policy has changed, and other servers' access tokens stay good.
+func (h *Home) saveRefreshed(name string) error {
+	held, _ := h.unsaved.Load(name)
+	entry, ok := held.(keychain.Entry)
+	if !ok {
+		return nil
+	}
+	err := h.exclusively(func() error {
+		store, err := h.knownStore()
+		if err != nil {
+			return err
+		}
+		now, err := store.Get(name)
+		if errors.Is(err, keychain.ErrMissing) || err == nil && !now.Rotated.Equal(entry.Rotated) {
+			return nil // a person has removed or replaced it meanwhile
+		}
+		if now.Value = entry.Value; err != nil {
+			return err
+		}
+		return store.Put(name, now)
+	})
+	if err != nil {
+		return fmt.Errorf("the new value of secret %s is not saved yet, and is lost if this process ends: %w", name, err)
+	}
+	h.unsaved.Delete(name)
+	return nil
+}
+
+func (h *Home) saveAllRefreshed() (err error) {
+	for name := range h.unsaved.Range {
+		err = errors.Join(err, h.saveRefreshed(fmt.Sprint(name)))
+	}
+	return err
+}
