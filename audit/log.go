@@ -48,6 +48,14 @@ func (l *Log) Note(intent Intent, outcome Outcome) error {
 	return l.append(&record{Intent: intent, Outcome: outcome}, false)
 }
 
+// CheckWritable says whether a record could be written, and writes none.
+func (l *Log) CheckWritable() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, err := l.open()
+	return err
+}
+
 // Close releases the file.
 func (l *Log) Close() error {
 	l.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/godbus/dbus/v5"
 	secretservice "github.com/zalando/go-keyring/secret_service"
@@ -24,13 +25,20 @@ func FindSessionBus() bool {
 	if address := os.Getenv(busVariable); address != "" && address != "autolaunch:" {
 		return true
 	}
-	for _, dir := range []string{os.Getenv("XDG_RUNTIME_DIR"), "/run/user/" + strconv.Itoa(os.Getuid())} {
+	for _, dir := range []string{os.Getenv("XDG_RUNTIME_DIR"), standardRuntimeDir()} {
 		socket := filepath.Join(dir, "bus")
 		if info, err := os.Stat(socket); err == nil && filepath.IsAbs(dir) && info.Mode().Type() == os.ModeSocket {
 			return os.Setenv(busVariable, "unix:path="+dbus.EscapeBusAddressValue(socket)) == nil
 		}
 	}
 	return false
+}
+
+func standardRuntimeDir() string { return "/run/user/" + strconv.Itoa(os.Getuid()) }
+
+// SurvivesStrippedEnvironment reports whether a process with no variables would find the same keychain.
+func SurvivesStrippedEnvironment() bool {
+	return strings.HasPrefix(os.Getenv(busVariable), "unix:path="+standardRuntimeDir()+"/bus")
 }
 
 func connect() (*secretservice.SecretService, error) {

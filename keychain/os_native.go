@@ -15,6 +15,9 @@ const unlockHint = "security unlock-keychain"
 // FindSessionBus reports that this platform has no session bus.
 func FindSessionBus() bool { return false }
 
+// SurvivesStrippedEnvironment reports that no variable is needed to find the keychain.
+func SurvivesStrippedEnvironment() bool { return true }
+
 func ready() error { return nil }
 
 // macOS's `security` exits with the low byte of errSecInteractionNotAllowed,

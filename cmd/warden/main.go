@@ -70,13 +70,14 @@ func (a *app) rootCommand() *cobra.Command {
 	root := group("warden", "Let an AI agent use an API key without ever holding it",
 		a.initCommand(), a.secretCommand(), a.presetCommand(), a.callCommand(), a.mcpCommand(), a.auditCommand(),
 		a.approvalCommand(), a.approveCommand(), a.pendingCommand(), a.confirmCommand(), a.lockCommand(), a.unlockCommand(),
-		a.configCommand(),
+		a.configCommand(), a.installCommand(), a.doctorCommand(),
 	)
-	root.Example = "  warden secret add gh_pat\n  warden preset add github-read\n  warden mcp"
+	root.Example = "  warden secret add gh_pat\n  warden preset add github-read\n  warden install claude-code"
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().StringVar(&a.homeDir, "home", "", "Warden's `folder` (default $WARDEN_HOME, else warden in your config folder)")
 	root.PersistentPreRun = func(*cobra.Command, []string) { a.started = true }
+	a.addCompletions(root)
 	return root
 }
 

@@ -23,7 +23,7 @@ func (a *app) presetCommand() *cobra.Command {
 		}),
 	}
 	return group("preset", "Say what an agent may do with a secret",
-		a.presetAdd(), a.presetList(), a.presetShow(), a.presetTest(), a.presetGrant(), remove)
+		a.presetAdd(), presetTemplates(), a.presetList(), a.presetShow(), a.presetTest(), a.presetGrant(), remove)
 }
 
 type presetListing struct {
@@ -32,6 +32,7 @@ type presetListing struct {
 	// State is ok, or why no call can go.
 	State string `json:"state"`
 	Fault string `json:"fault,omitempty"`
+	open  bool
 }
 
 func listPreset(policy *home.Policy, name string) presetListing {
@@ -39,7 +40,7 @@ func listPreset(policy *home.Policy, name string) presetListing {
 	if p.Preset == nil {
 		return presetListing{Summary: preset.Summary{Name: name}, State: "faulty", Fault: err.Error()}
 	}
-	listing := presetListing{Summary: p.Summary(), Secrets: p.Secrets(), State: "ok"}
+	listing := presetListing{Summary: p.Summary(), Secrets: p.Secrets(), State: "ok", open: p.Open()}
 	if err != nil {
 		listing.State, listing.Fault = "unconfirmed", withNextStep(err).Error()
 	} else if err := policy.CheckSecrets(p.Preset); err != nil {

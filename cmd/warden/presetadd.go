@@ -1,21 +1,18 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/cmd/warden/internal/ui"
 	"github.com/warden/warden/preset"
 	"github.com/warden/warden/preset/tomlfile"
 )
-
-const newPreset = "# After editing this file, run `warden confirm`.\nversion = 1\n"
 
 // presetKeys returns the flags that set a key of the same name, in the file's order.
 func presetKeys() *pflag.FlagSet {
@@ -25,10 +22,33 @@ func presetKeys() *pflag.FlagSet {
 	keys.String("description", "", "what the agent is told that it is for")
 	keys.String("base-url", "", "where calls go: https, or http on loopback")
 	keys.String("auth-bearer", "", "send this `secret` as a bearer token")
+	keys.String("auth-header", "", "send this `secret` in the header --auth-header-name")
+	keys.String("auth-header-name", "", "such as X-Api-Key")
+	keys.String("auth-header-prefix", "", "what goes before the secret, such as token")
+	keys.String("auth-basic", "", "send this `secret` by Basic: as --auth-user's password, else as it is")
+	keys.String("auth-user", "", "the user for --auth-basic")
+	keys.String("auth-query", "", "send this `secret` as the query parameter --auth-query-name")
+	keys.String("auth-query-name", "", "such as api_key")
+	keys.String("oauth-token-url", "", "get an OAuth2 access token here")
+	keys.String("oauth-client-id", "", "the OAuth2 client's id")
+	keys.String("oauth-client-secret", "", "the `secret` that is the OAuth2 client's")
+	keys.String("oauth-refresh-token", "", "the `secret` that is a refresh token (default: use client credentials)")
+	keys.Var(new(listFlag), "oauth-scopes", "scopes to ask for with client credentials")
+	keys.String("aws-access-key-id", "", "sign by SigV4; the `secret` that is the access key's id")
+	keys.String("aws-secret-access-key", "", "the `secret` that is the secret access key")
+	keys.String("aws-session-token", "", "the `secret` that is the session token, if any")
+	keys.String("aws-region", "", "such as eu-west-1")
+	keys.String("aws-service", "", "such as s3")
+	keys.StringArrayP("header", "H", nil, "a fixed header, as `'Name: value'`")
 	keys.Var(new(listFlag), "allowed-methods", "methods that the agent may use (default GET)")
 	keys.Var(new(listFlag), "allowed-paths", "exact paths or anchored regexes (default: all, and each call asks)")
 	keys.Var(new(listFlag), "denied-paths", "paths that are refused whatever else allows them")
 	keys.Var(new(listFlag), "allowed-headers", "further headers that the agent may set")
+	keys.Var(new(listFlag), "download-hosts", "hosts to which a redirect is followed, with no credential")
+	keys.Var(new(listFlag), "response-fields", "the only fields of a JSON body that the agent sees")
+	keys.String("graphql-path", "", "parse what goes to this path as GraphQL; queries count as reads")
+	keys.Var(new(listFlag), "graphql-mutations", "the mutations that are allowed")
+	keys.Var(new(listFlag), "graphql-denied-fields", "fields that are refused anywhere in a document")
 	keys.String("approval", "", "auto, prompt or deny (default prompt)")
 	keys.Int("window", 0, "`seconds` for which one approval may cover later calls")
 	keys.Int("rate-limit", 0, "the most `calls` in a minute")
@@ -46,14 +66,19 @@ func (a *app) presetAdd() *cobra.Command {
 		Use:   "add NAME",
 		Short: "Add a preset, from a template or from flags",
 		Example: "  warden preset add github-read\n" +
+			"  warden preset add work --template gitlab-read --base-url https://git.example.com\n" +
 			"  warden preset add repos --base-url https://api.github.com --auth-bearer gh_pat \\\n" +
 			"      --allowed-paths /user/repos --approval auto --confirm-auto",
 		Args: arguments(1, 1),
-		RunE: a.withPolicy(func(_ *cobra.Command, _ *home.Policy, args []string) error {
+		RunE: a.withPolicy(func(_ *cobra.Command, policy *home.Policy, args []string) error {
 			if err := preset.CheckName(args[0]); err != nil {
 				return usageError{err}
 			}
-			data, err := composePreset(args[0], template, keys)
+			start, err := chooseTemplate(args[0], template, keys)
+			if err != nil {
+				return err
+			}
+			data, err := composePreset(start, keys)
 			if err != nil {
 				return err
 			}
@@ -64,7 +89,10 @@ func (a *app) presetAdd() *cobra.Command {
 			if err := checkAuto(p.Approval, confirmAuto); err != nil {
 				return err
 			}
-			return report(a.home.AddPreset(p, data))
+			if err := report(a.home.AddPreset(p, data)); err != nil {
+				return err
+			}
+			return a.askForSecrets(p, policy, start.Token)
 		}),
 	}
 	command.Flags().SortFlags = false
@@ -74,46 +102,36 @@ func (a *app) presetAdd() *cobra.Command {
 	return command
 }
 
-// composePreset writes the given flags into a template, or into an empty preset.
-func composePreset(name, template string, keys *pflag.FlagSet) ([]byte, error) {
-	data := []byte(newPreset)
-	if template != "" || !keys.Changed("base-url") {
-		found, ok := preset.FindTemplate(strings.ToLower(cmp.Or(template, name)))
-		if data = found.Data; !ok {
-			return nil, usagef("%s is not a template; give --base-url, or one of: %s", cmp.Or(template, name), strings.Join(preset.TemplateNames(), ", "))
+// askForSecrets takes the values that a new preset lacks, if a person is there to give them.
+func (a *app) askForSecrets(p *preset.Preset, policy *home.Policy, where string) error {
+	for _, name := range p.Secrets() {
+		if policy.HasSecret(name) {
+			continue
+		}
+		if where != "" {
+			ui.Say("Token: " + where)
+			where = ""
+		}
+		if !ui.Interactive() {
+			continue
+		}
+		value, err := ui.ReadSecret(name)
+		if err == nil {
+			err = report(a.home.AddSecret(name, value, p.Binding()))
+		}
+		if err != nil {
+			return fmt.Errorf("the preset is added, but not its secret: %w", err)
 		}
 	}
-	file, err := tomlfile.Open(name, data)
-	if err != nil {
-		return nil, err
-	}
-	if keys.Changed("base-url") { // a self-hosted service shares no origin with the public one
-		err = file.Set("service_origins", nil)
-	}
-	keys.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed && err == nil {
-			err = setKey(file, flag)
-		}
-	})
-	return file.Bytes(), err
-}
-
-// setKey writes a flag's value under its name, with underscores.
-func setKey(file *tomlfile.File, flag *pflag.Flag) error {
-	var value any = flag.Value.String()
-	if list, ok := flag.Value.(*listFlag); ok {
-		value = []string(*list)
-	} else if flag.Value.Type() == "int" {
-		value, _ = strconv.Atoi(flag.Value.String())
-	} else if value == "" {
-		return usagef("--%s is empty", flag.Name)
-	}
-	return file.Set(strings.ReplaceAll(flag.Name, "-", "_"), value)
+	return nil
 }
 
 // asFlagError words a fault in a key as one in the flag that set it.
 func asFlagError(err error) error {
 	if fault, ok := errors.AsType[*tomlfile.KeyError](err); ok {
+		if fault.Key == "headers" {
+			fault.Key = "header"
+		}
 		return fmt.Errorf("--%s: %w", strings.ReplaceAll(fault.Key, "_", "-"), fault.Err)
 	}
 	return err

@@ -21,10 +21,12 @@ func IsTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 // Interactive reports whether a person can be asked.
 func Interactive() bool { return IsTerminal(os.Stdin) && IsTerminal(os.Stderr) }
 
+var answers = bufio.NewReaderSize(os.Stdin, 64)
+
 // Confirm asks a question whose default is no.
 func Confirm(question string) bool {
 	fmt.Fprint(os.Stderr, Lines(question), " [y/N] ")
-	line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	line, _ := answers.ReadString('\n')
 	line = strings.ToLower(strings.TrimSpace(line))
 	return line == "y" || line == "yes"
 }

@@ -1,0 +1,40 @@
+package clients
+
+import (
+	"bytes"
+	"cmp"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/warden/warden/preset/tomlfile"
+)
+
+// tomlFormat is Codex's config.toml.
+type tomlFormat struct{}
+
+func (tomlFormat) get(data []byte) (*Entry, error) {
+	var file struct {
+		Servers struct {
+			Warden *Entry `toml:"warden"`
+		} `toml:"mcp_servers"`
+	}
+	err := toml.Unmarshal(data, &file)
+	return file.Servers.Warden, err
+}
+
+func (tomlFormat) set(data []byte, entry *Entry) ([]byte, error) {
+	const table = "mcp_servers." + entryName
+	file, err := tomlfile.Open("config.toml", data)
+	if err != nil {
+		return nil, err
+	}
+	if entry == nil {
+		err = file.RemoveTable(table)
+	} else {
+		err = cmp.Or(file.Set(table+".command", entry.Command), file.Set(table+".args", entry.Args))
+	}
+	if len(data) == 0 {
+		return bytes.TrimLeft(file.Bytes(), "\n"), err
+	}
+	return file.Bytes(), err
+}

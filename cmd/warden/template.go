@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/warden/warden/preset"
+	"github.com/warden/warden/preset/tomlfile"
+)
+
+const emptyPreset = "# After editing this file, run `warden confirm`.\nversion = 1\n"
+
+func presetTemplates() *cobra.Command {
+	type listing struct {
+		Name        string   `json:"name"`
+		Description string   `json:"description"`
+		Secrets     []string `json:"secrets"`
+		Needs       []string `json:"needs"`
+		Token       string   `json:"token"`
+	}
+	var asJSON bool
+	command := &cobra.Command{
+		Use: "templates", Short: "List the built-in presets", Example: "  warden preset templates", Args: arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			var all []listing
+			for _, name := range preset.TemplateNames() {
+				template, _ := preset.FindTemplate(name)
+				p, err := preset.Parse(name, template.Data)
+				if err != nil {
+					return err
+				}
+				all = append(all, listing{name, p.Description, p.Secrets(), template.Needs, template.Token})
+			}
+			return printList(all, asJSON, "", []string{"NAME", "DESCRIPTION"}, func(t listing) []string { return []string{t.Name, t.Description} })
+		},
+	}
+	jsonFlag(command, &asJSON)
+	return command
+}
+
+// chooseTemplate returns what a new preset starts from.
+func chooseTemplate(name, named string, keys *pflag.FlagSet) (preset.Template, error) {
+	template, ok := preset.FindTemplate(strings.ToLower(cmp.Or(named, name)))
+	// A base URL makes a preset of the user's own, unless the template cannot do without one.
+	if named == "" && keys.Changed("base-url") && !slices.Contains(template.Needs, "--base-url") {
+		return preset.Template{Data: []byte(emptyPreset)}, nil
+	}
+	if !ok {
+		return template, usagef("%s is not a template; give --base-url, or one that `warden preset templates` lists", cmp.Or(named, name))
+	}
+	for _, flag := range template.Needs {
+		if key := strings.TrimPrefix(flag, "--"); !keys.Changed(key) && !replacesAuth(keys, key) {
+			return template, usagef("template %s needs %s", cmp.Or(named, name), strings.Join(template.Needs, ", "))
+		}
+	}
+	return template, nil
+}
+
+func keyOf(flag string) string { return strings.ReplaceAll(flag, "-", "_") }
+
+// replacesAuth reports whether key belongs to one way to authenticate, and the flags choose another.
+func replacesAuth(keys *pflag.FlagSet, key string) (replaced bool) {
+	schemes := preset.SchemeKeys()
+	own, isAuth := schemes[keyOf(key)]
+	keys.VisitAll(func(flag *pflag.Flag) {
+		if scheme, ok := schemes[keyOf(flag.Name)]; isAuth && ok && flag.Changed && scheme != own {
+			replaced = true
+		}
+	})
+	return replaced
+}
+
+// composePreset writes the given flags into a template.
+func composePreset(template preset.Template, keys *pflag.FlagSet) ([]byte, error) {
+	file, err := tomlfile.Open("the preset", template.Data)
+	if err != nil {
+		return nil, err
+	}
+	if original, notTemplate := preset.Parse("template", template.Data); notTemplate == nil && keys.Changed("base-url") {
+		err = moveService(file, original, keys.Lookup("base-url"))
+	}
+	for key := range preset.SchemeKeys() {
+		if replacesAuth(keys, key) {
+			err = errors.Join(err, file.Set(key, nil))
+		}
+	}
+	keys.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && err == nil {
+			err = setKey(file, flag)
+		}
+	})
+	return file.Bytes(), err
+}
+
+// moveService fits a template to a self-hosted copy of its service, which shares
+// no origin with the public one, but has its API under the same path.
+func moveService(file *tomlfile.File, original *preset.Preset, baseURL *pflag.Flag) error {
+	given := strings.TrimRight(strings.TrimSpace(baseURL.Value.String()), "/")
+	if public, err := url.Parse(original.BaseURL); err == nil && !strings.HasSuffix(given, public.Path) {
+		given += public.Path
+	}
+	if given == original.BaseURL {
+		return baseURL.Value.Set(given)
+	}
+	return errors.Join(baseURL.Value.Set(given), file.Set("service_origins", nil))
+}
+
+// setKey writes a flag's value under its name, with underscores.
+func setKey(file *tomlfile.File, flag *pflag.Flag) error {
+	switch value := flag.Value.(type) {
+	case *listFlag:
+		return file.Set(keyOf(flag.Name), []string(*value))
+	case pflag.SliceValue:
+		headers, err := splitPairs("--header", value.GetSlice(), ":")
+		for _, header := range headers {
+			name := strings.TrimSpace(header.Name)
+			if preset.CheckName(name) != nil || strings.Contains(name, ".") {
+				return usagef("--header needs a header's name before its colon")
+			}
+			err = errors.Join(err, file.Set("headers."+name, strings.TrimSpace(header.Value)))
+		}
+		return err
+	}
+	if number, err := strconv.Atoi(flag.Value.String()); err == nil && flag.Value.Type() == "int" {
+		return file.Set(keyOf(flag.Name), number)
+	}
+	if flag.Value.String() == "" {
+		return usagef("--%s is empty", flag.Name)
+	}
+	return file.Set(keyOf(flag.Name), flag.Value.String())
+}
