@@ -153,7 +153,7 @@ func TestDefaults(t *testing.T) {
 func TestRules(t *testing.T) {
 	expect(t, parse(t, base+`
 allowed_paths = ["/repos/.*", "/search"]
-denied_paths = ["/repos/secret", "/repos/[^/]+/keys/"]
+denied_paths = ["/repos/secret", "/repos/[^/]+/keys/", "/repos/x/[^a-z].*"]
 approval = "auto"
 
 [[rule]]
@@ -168,6 +168,10 @@ approval = "deny"
 methods = ["POST"]
 path = "/repos/[^/]+/issues"
 approval = "prompt"
+
+[[rule]]
+path = "/repos/find"
+query = {}
 
 [[rule]]
 path = "/search"
@@ -200,6 +204,8 @@ query = { service = ".*", x = "1" }
 		"GET /search?q=a&sudo=me": "query_not_allowed",
 
 		"GET /refs?service=push&x=1": "prompt",
+		"GET /repos/FIND/?sudo=me":   "query_not_allowed",
+		"GET /repos/x/Upper":         "path_not_allowed",
 	})
 }
 
@@ -248,6 +254,9 @@ func TestHeadersAndOverrides(t *testing.T) {
 		typed(form+"; charset=ibm037", "a=1"),
 		typed(form+", text/plain", "_method=DELETE"),
 		part(`form-data; name="_method"`),
+		part(`form-data; name="_method"; name*=utf-8''x`),
+		typed("multipart/form-data; boundary=b", "--b--\r\n--b\r\nContent-Disposition: form-data; name=\"_method\"\r\n\r\nDELETE\r\n--b--"),
+		typed("application/json", "\uFEFF{\"_method\":\"DELETE\"}"),
 		part(`attachment; name="_method"`),
 	}
 	for _, name := range []string{"Host", "Authorization", "Cookie", "Range", "X-HTTP-Method-Override", "Accept-Encoding", "X-Other"} {

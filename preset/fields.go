@@ -6,6 +6,7 @@ import (
 	"io"
 	"mime/multipart"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -68,7 +69,7 @@ func (g *Grant) bodyFields() ([]string, error) {
 	declared := strings.ToLower(g.headers[slices.IndexFunc(g.headers, isContentType)].Value)
 	var names []string
 	if strings.Contains(declared, "json") {
-		for name := range Members(g.body) {
+		for name := range Members(bytes.TrimPrefix(g.body, []byte("\uFEFF"))) {
 			names = append(names, name)
 		}
 	}
@@ -89,7 +90,12 @@ func (g *Grant) bodyFields() ([]string, error) {
 	return names, nil
 }
 
+var encodedName = regexp.MustCompile(`(?i);\s*name\*`)
+
 func multipartFields(body []byte, boundary string) ([]string, error) {
+	if _, after, _ := bytes.Cut(body, []byte("--"+boundary+"--")); len(bytes.TrimSpace(after)) > 0 {
+		return nil, errors.New("it goes on after its closing boundary")
+	}
 	var names []string
 	for reader := multipart.NewReader(bytes.NewReader(body), boundary); ; {
 		part, err := reader.NextRawPart()
@@ -99,8 +105,9 @@ func multipartFields(body []byte, boundary string) ([]string, error) {
 		if err != nil {
 			return nil, errors.New("it is not a multipart body with that boundary")
 		}
-		if len(part.Header.Values("Content-Disposition")) > 0 && part.FormName() == "" {
-			return nil, errors.New("a part has a Content-Disposition without a field's name")
+		dispositions := part.Header.Values("Content-Disposition")
+		if len(dispositions) > 1 || len(dispositions) == 1 && (part.FormName() == "" || encodedName.MatchString(dispositions[0])) {
+			return nil, errors.New("a part's Content-Disposition does not give one plain name")
 		}
 		names = append(names, part.FormName(), part.Header.Get("Content-ID"))
 	}

@@ -31,6 +31,9 @@ func compile(source string) (pattern, error) {
 		return p, fmt.Errorf("%q is a glob, and entries are regexes: write %q for one segment or %q for any depth",
 			source, globStar.ReplaceAllString(source, "${1}[^/]+"), globStar.ReplaceAllString(source, "${1}.*"))
 	}
+	if err == nil && anchorsInside(tree) {
+		err = errors.New(`a "$" or "^" in the middle can never match`)
+	}
 	if err == nil {
 		p.regex, err = regexp.Compile(`^(?:` + source + `)$`)
 	}
@@ -51,6 +54,17 @@ var (
 func starsALiteral(re *syntax.Regexp) bool {
 	return re.Op == syntax.OpStar && re.Sub[0].Op == syntax.OpLiteral && len(re.Sub[0].Rune) == 1 ||
 		slices.ContainsFunc(re.Sub, starsALiteral)
+}
+
+// anchorsInside finds "/$batch", which would deny nothing.
+func anchorsInside(re *syntax.Regexp) bool {
+	for i, sub := range re.Sub {
+		inside := sub.Op == syntax.OpEndText && i < len(re.Sub)-1 || sub.Op == syntax.OpBeginText && i > 0
+		if re.Op == syntax.OpConcat && inside || anchorsInside(sub) {
+			return true
+		}
+	}
+	return false
 }
 
 // compilePath also refuses the spellings that could never match what their author meant.
@@ -103,7 +117,8 @@ func (p pattern) resembles(path string) bool {
 	if folded := norm.NFKC.String(path); folded != path && p.resembles(folded) {
 		return true
 	}
-	return p.folded().MatchString(bare) || p.folded().MatchString(bare+"/")
+	// Folding shrinks a negated class, so the pattern as written counts too.
+	return p.matches(bare) || p.matches(bare+"/") || p.folded().MatchString(bare) || p.folded().MatchString(bare+"/")
 }
 
 func foldPath(path string) string { return strings.ToLower(strings.ToUpper(norm.NFKC.String(path))) }

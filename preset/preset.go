@@ -51,6 +51,10 @@ func Parse(name string, data []byte) (*Preset, error) {
 	if err := file.Decode(&p.Spec); err != nil {
 		return nil, err
 	}
+	// Read in the local zone, it would mean one thing in a shell and another under a client.
+	if !p.Expires.IsZero() && file.IsLocalTime("expires") {
+		return nil, file.Locate(tomlfile.Errorf("expires", "needs an offset, as in 2030-01-31T09:00:00Z"))
+	}
 	for _, step := range []func() error{
 		p.loadFormat, p.loadService, p.loadAuth, p.loadFixedHeaders, p.loadLimits, p.loadGraphQL,
 		p.loadAllowList, p.loadHeaders, p.loadRules, p.loadDownloadHosts,

@@ -26,6 +26,8 @@ func TestFaultsNameTheirCauseAndLine(t *testing.T) {
 		base + "allowed_paths = ['/s?q=1']":                     "has a query",
 		base + "allowed_methods = ['TRACE']":                    `"TRACE" is not one of`,
 		base + "allowed_headers = ['X_Forwarded_For']":          "may never set",
+		base + "denied_paths = ['/v1/$batch']":                  `write '/v1/\$batch'`,
+		base + "expires = 2030-01-01T00:00:00":                  "needs an offset",
 		base + "version = 2":                                    "upgrade",
 		base + "timeout = -1":                                   "timeout: must be between",
 		base + "timeout = 'long'":                               "line 2",

@@ -122,15 +122,16 @@ func (p *Preset) decide(g *Grant, method string) (*rule, Approval, *Refusal) {
 			break
 		}
 		ownMethod := slices.Contains(r.methods, method)
-		if ownMethod && r.path.matches(g.path) {
-			if r.allowsQuery(g.query) {
-				return r, stricter(least, r.approval), nil
-			}
-			wrongQuery = cmp.Or(wrongQuery, r)
+		fitsQuery := r.allowsQuery(g.query)
+		if ownMethod && fitsQuery && r.path.matches(g.path) {
+			return r, stricter(least, r.approval), nil
 		}
-		runsAsGET := g.method == "HEAD" && slices.Contains(r.methods, "GET")
-		if r.number > 0 && stricter(least, r.approval) != least && (ownMethod || runsAsGET) && r.path.resembles(g.path) {
-			least = r.approval
+		runsAsGET := method == "HEAD" && slices.Contains(r.methods, "GET")
+		restricts := !fitsQuery || stricter(least, r.approval) != least
+		if r.number > 0 && restricts && (ownMethod || runsAsGET) && r.path.resembles(g.path) {
+			if least = stricter(least, r.approval); !fitsQuery {
+				wrongQuery = cmp.Or(wrongQuery, r)
+			}
 		}
 	}
 	if wrongQuery != nil {

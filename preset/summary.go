@@ -9,6 +9,7 @@ import (
 type Summary struct {
 	Name                string    `json:"name"`
 	Description         string    `json:"description,omitempty"`
+	Unavailable         string    `json:"unavailable,omitempty"`
 	BaseURL             string    `json:"base_url"`
 	DeniedPaths         []string  `json:"denied_paths,omitempty"`
 	Rules               []Rule    `json:"rules,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/BurntSushi/toml"
 	"golang.org/x/text/encoding"
@@ -80,6 +81,18 @@ func (f *File) Decode(into any) error {
 		spellings[strings.ToLower(name)] = name
 	}
 	return nil
+}
+
+// IsLocalTime reports whether a top-level key holds a date or time with no offset.
+func (f *File) IsLocalTime(key string) bool {
+	var values map[string]any
+	_, _ = toml.Decode(f.text, &values)
+	for name, value := range values {
+		if t, ok := value.(time.Time); ok && strings.EqualFold(name, key) {
+			return strings.HasSuffix(t.Location().String(), "-local")
+		}
+	}
+	return false
 }
 
 // Locate prefixes err with the file's name and, for a KeyError, the key's line.
