@@ -10,13 +10,18 @@ import (
 )
 
 // Command asks through the user's own program, which reads the request as JSON.
-type Command struct {
-	Args []string
-	// Dir is where it runs: never the agent's folder, whose files it might load.
-	Dir string
-}
+type Command []string
 
 func (Command) String() string { return "command" }
+
+// UserProgram returns a command for a program that the user has confirmed. It
+// runs in a system folder, since an interpreter loads code from the one it is in.
+func UserProgram(ctx context.Context, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...) //nolint:gosec // it is confirmed policy
+	cmd.Dir, cmd.WaitDelay = systemFolder(), time.Second
+	stopAsGroup(cmd)
+	return cmd
+}
 
 // Ask takes exit status 0 for yes and 1 for no.
 func (c Command) Ask(ctx context.Context, r Request) (Answer, error) {
@@ -24,9 +29,8 @@ func (c Command) Ask(ctx context.Context, r Request) (Answer, error) {
 	if err := send(&input, r); err != nil {
 		return NoAnswer, err
 	}
-	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...) //nolint:gosec // the command is confirmed policy
-	cmd.Dir, cmd.Stdin, cmd.WaitDelay = c.Dir, &input, time.Second
-	stopAsGroup(cmd)
+	cmd := UserProgram(ctx, c)
+	cmd.Stdin = &input
 	err := cmd.Run()
 	if err == nil {
 		return ApproveWindow, nil

@@ -24,8 +24,8 @@ const (
 type Desk struct {
 	// Dir is the folder where a home's desks and inboxes find each other.
 	Dir string
-	// Stamp returns a preset's stamp now, or "" if the preset cannot be used.
-	Stamp func(preset string) string
+	// Stamp returns a preset's stamp now, or the zero one if the preset cannot be used.
+	Stamp func(preset string) Stamp
 	Now   func() Instant
 	// Warn hears of a channel that failed.
 	Warn func(error)
@@ -107,7 +107,7 @@ func (d *Desk) enter(r Request, channels []Channel, late bool) (*ticket, Verdict
 	defer d.mu.Unlock()
 	d.expire()
 	t := d.find(func(t *ticket) bool {
-		return t.ClientID == r.ClientID && t.Preset == r.Preset && t.Stamp == r.Stamp && t.Fingerprint == r.Fingerprint
+		return t.ClientID == r.ClientID && t.Preset == r.Preset && t.Stamp.Policy == r.Stamp.Policy && t.Fingerprint == r.Fingerprint
 	})
 	covering := d.covering(&r)
 	switch {
@@ -242,10 +242,17 @@ func (d *Desk) watch() {
 			return
 		}
 		// Stamp can wait on the keychain, so it runs outside the lock.
-		tickets = slices.DeleteFunc(tickets, func(t *ticket) bool { return d.Stamp(t.Preset) == t.Stamp })
+		stamps := make([]Stamp, len(tickets))
+		for i, t := range tickets {
+			stamps[i] = d.Stamp(t.Preset)
+		}
 		windows = slices.DeleteFunc(windows, func(w *window) bool { return d.Stamp(w.Preset) == w.stamp })
 		d.mu.Lock()
-		d.withdraw(tickets)
+		for i, t := range tickets {
+			if t.Stamp.Edits = stamps[i].Edits; t.Stamp != stamps[i] {
+				d.withdraw(t)
+			}
+		}
 		d.windows = slices.DeleteFunc(d.windows, func(w *window) bool { return slices.Contains(windows, w) })
 		d.mu.Unlock()
 	}
@@ -254,7 +261,7 @@ func (d *Desk) watch() {
 // Close withdraws every request, and returns once the channels have cleared them.
 func (d *Desk) Close() {
 	d.mu.Lock()
-	d.withdraw(slices.Clone(d.tickets))
+	d.withdraw(slices.Clone(d.tickets)...)
 	d.windows = nil
 	if d.listener != nil {
 		_ = d.listener.Close()
@@ -295,7 +302,7 @@ func (d *Desk) expire() {
 	d.windows = slices.DeleteFunc(d.windows, func(w *window) bool { return w.span.left(now) == 0 })
 }
 
-func (d *Desk) withdraw(tickets []*ticket) {
+func (d *Desk) withdraw(tickets ...*ticket) {
 	for _, t := range tickets {
 		t.withdrawn = true
 		d.drop(t)

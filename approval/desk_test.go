@@ -24,10 +24,10 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Helper()
 	r := &rig{t: t, now: Now()}
-	r.stamp.Store("1")
+	r.stamp.Store(Stamp{Policy: "1"})
 	r.Desk = &Desk{
 		Dir: SocketDir(t.TempDir()), Warn: func(error) {},
-		Stamp: func(string) string { return r.stamp.Load().(string) },
+		Stamp: func(string) Stamp { return r.stamp.Load().(Stamp) },
 		Now:   func() Instant { r.mu.Lock(); defer r.mu.Unlock(); return r.now },
 	}
 	t.Cleanup(func() { r.Close(); _ = os.RemoveAll(r.Dir) })
@@ -41,7 +41,7 @@ func (r *rig) pass(wall, monotonic time.Duration) {
 }
 
 func request(method string, id byte) Request {
-	return Request{ClientID: "c", Preset: "p", Method: method, Read: method == "GET", Window: 60, Stamp: "1", Fingerprint: [32]byte{method[1], id}}
+	return Request{ClientID: "c", Preset: "p", Method: method, Read: method == "GET", Window: 60, Stamp: Stamp{Policy: "1"}, Fingerprint: [32]byte{method[1], id}}
 }
 
 type channelFunc func(context.Context) (Answer, error)
@@ -179,7 +179,7 @@ func TestWhatAWindowCovers(t *testing.T) {
 	r.expect(Windowed, request("POST", 2))
 	r.expect(Unheard, request("DELETE", 1))
 	for _, change := range []func(*Request){
-		func(r *Request) { r.ClientID = "other" }, func(r *Request) { r.Preset = "other" }, func(r *Request) { r.Stamp = "2" },
+		func(r *Request) { r.ClientID = "other" }, func(r *Request) { r.Preset = "other" }, func(r *Request) { r.Stamp.Edits = 1 },
 	} {
 		other := request("GET", 3)
 		change(&other)
@@ -212,8 +212,22 @@ func TestNothingExtendsAWindow(t *testing.T) {
 
 func TestAChangeOfPolicyWithdrawsRequests(t *testing.T) {
 	r := newRig(t)
-	r.stamp.Store("")
+	r.stamp.Store(Stamp{})
 	r.expect(Withdrawn, request("GET", 1), silent)
+}
+
+func TestAlwaysAllowingOneCallKeepsTheOthersAndTheirAnswers(t *testing.T) {
+	r := newRig(t)
+	r.expect(Unheard, request("POST", 1))
+	r.say(Deny, 1)
+	r.expect(Unheard, request("POST", 2))
+	r.stamp.Store(Stamp{Policy: "1", Edits: 1})
+	for r.waiting(1)[0].Stamp.Edits == 0 {
+		time.Sleep(10 * time.Millisecond)
+	}
+	repeat := request("POST", 1)
+	repeat.Stamp.Edits = 1
+	r.expect(Denied, repeat)
 }
 
 func TestAnOpenInboxIsAChannel(t *testing.T) {

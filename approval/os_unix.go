@@ -10,6 +10,8 @@ import (
 
 func sharedTemp() string { return "/tmp" }
 
+func systemFolder() string { return "/" }
+
 func isPrivate(info os.FileInfo) bool {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	return ok && int(stat.Uid) == os.Getuid() && info.Mode().Perm() == 0o700

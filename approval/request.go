@@ -26,11 +26,18 @@ type Request struct {
 	BodyBytes int    `json:"body_bytes"`
 	Read      bool   `json:"read"`
 	// Window is how many seconds an approval may cover later calls for.
-	Window int `json:"window_seconds"`
-	// Stamp identifies the policy under which the call was checked. Answers and windows end with it.
-	Stamp string `json:"stamp"`
+	Window int   `json:"window_seconds"`
+	Stamp  Stamp `json:"stamp"`
 	// Fingerprint is equal only for byte-identical calls.
 	Fingerprint [32]byte `json:"-"`
+}
+
+// Stamp identifies the policy under which a call was checked.
+type Stamp struct {
+	// Policy changes with anything that bears on a call. Requests and answers end with it.
+	Policy string `json:"policy"`
+	// Edits counts the changes that only spare some other call the asking. Windows end with those too.
+	Edits int `json:"edits"`
 }
 
 // Answer is what a person said. The zero value is no answer.

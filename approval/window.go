@@ -15,7 +15,7 @@ type Window struct {
 type window struct {
 	Window
 	clientID string
-	stamp    string
+	stamp    Stamp
 	via      string
 	span     span
 }

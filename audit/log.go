@@ -26,7 +26,10 @@ type Log struct {
 }
 
 // New returns the log at path, which the first record creates.
-func New(path string) *Log { return &Log{path: path, lock: flock.New(path + ".lock")} }
+func New(path string) *Log { return &Log{path: path, lock: newLock(path + ".lock")} }
+
+// newLock opens for writing, which NFS needs, and which does not block on a pipe.
+func newLock(path string) *flock.Flock { return flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR)) }
 
 // Ref names an intent, for End.
 type Ref uint64

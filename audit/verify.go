@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"time"
-
-	"github.com/gofrs/flock"
 )
 
 // ErrBroken means that the log is not what was written.
@@ -38,11 +36,10 @@ func (l *Log) Advance(load func() (Anchor, error), save func(Anchor) error) erro
 	if own.Seq == 0 {
 		return nil
 	}
-	lock := flock.New(l.path + ".anchor.lock")
-	if err := acquire(lock, time.Now().Add(lockPatience)); err != nil {
-		return err
+	// The lock only keeps a slow process from moving the anchor back. Spoiling its file must not stop anchoring.
+	if lock := newLock(l.path + ".anchor.lock"); acquire(lock, time.Now().Add(lockPatience)) == nil {
+		defer lock.Close()
 	}
-	defer lock.Close()
 	anchor, err := load()
 	if err != nil || anchor.Break != "" || anchor.Mark == own {
 		return err

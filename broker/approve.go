@@ -6,6 +6,7 @@ import (
 
 	"github.com/warden/warden/approval"
 	"github.com/warden/warden/audit"
+	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/preset"
 )
 
@@ -19,12 +20,17 @@ type consent struct {
 
 func (c consent) covers(p permit) bool { return c.decision != "" && c.stamp == p.Stamp }
 
+func stampOf(c home.Confirmed) approval.Stamp {
+	return approval.Stamp{Policy: c.Stamp, Edits: len(c.Always)}
+}
+
 // useBy is the last moment at which a call can be sent and still end before its client gives up.
 func (c Client) useBy(started time.Time, p permit) time.Time {
 	if c.Patience == 0 {
 		return started.Add(c.ApprovalWait + time.Hour)
 	}
-	return started.Add(c.Patience - p.TimeLimit())
+	// A long timeout never fits, and a repeat would gain nothing on an answer that came at once.
+	return started.Add(max(c.Patience-p.TimeLimit(), 3*time.Second))
 }
 
 func (c Client) tooLate(started time.Time, p permit) bool {
@@ -35,7 +41,7 @@ func (c Client) tooLate(started time.Time, p permit) bool {
 func (b *Broker) approve(ctx context.Context, client Client, p permit, started time.Time) (consent, *preset.Refusal) {
 	wait := approval.Wait{Channels: []approval.Channel{b.desktop}, Until: started.Add(client.ApprovalWait), UseBy: client.useBy(started, p)}
 	if command := p.Policy.Settings().Approval.Command; len(command) > 0 {
-		wait.Channels = append(wait.Channels, approval.Command{Args: command, Dir: b.home.Dir})
+		wait.Channels = append(wait.Channels, approval.Command(command))
 	}
 	if client.Channel != nil {
 		wait.Channels = append(wait.Channels, client.Channel)

@@ -38,12 +38,12 @@ func New(h *home.Home, warn func(error)) *Broker {
 	ctx, stop := context.WithCancel(context.Background())
 	b := &Broker{home: h, desktop: approval.NewDesktop(keychain.FindSessionBus), rates: rateLimiter{dir: h.Path("rates")}, stop: stop}
 	b.credentials.entries, b.credentials.tokens = map[credentialKey]*cachedCredential{}, map[string]*accessToken{}
-	b.desk = &approval.Desk{Dir: approval.SocketDir(h.Dir), Now: approval.Now, Warn: warn, Stamp: func(name string) string {
+	b.desk = &approval.Desk{Dir: approval.SocketDir(h.Dir), Now: approval.Now, Warn: warn, Stamp: func(name string) approval.Stamp {
 		confirmed, err := h.Usable(name)
 		if err != nil || confirmed.Expired(time.Now()) {
-			return ""
+			return approval.Stamp{}
 		}
-		return confirmed.Stamp
+		return stampOf(confirmed)
 	}}
 	b.anchorer.Go(func() {
 		for {

@@ -14,7 +14,7 @@ import (
 const credentialLife = 30 * time.Second
 
 // credentialCache spares a call the read of the store. Any change to the home
-// has a new serial, so a rotation or removal holds from the very next call.
+// has a new digest, so a rotation or removal holds from the very next call.
 type credentialCache struct {
 	mu      sync.Mutex
 	entries map[credentialKey]*cachedCredential
@@ -23,7 +23,7 @@ type credentialCache struct {
 
 type credentialKey struct {
 	preset string
-	serial uint64
+	policy string
 }
 
 type cachedCredential struct {
@@ -36,7 +36,7 @@ type accessToken struct {
 }
 
 func (c *credentialCache) get(p home.Confirmed, sender *send.Sender) (auth.Credential, error) {
-	key := credentialKey{p.Name, p.Policy.Serial()}
+	key := credentialKey{p.Name, p.Policy.Digest()}
 	c.mu.Lock()
 	entry := c.entries[key]
 	if entry == nil {

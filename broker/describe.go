@@ -53,7 +53,7 @@ func question(client Client, p permit) approval.Request {
 		Preset: p.Name, Host: p.BaseURL, Method: g.Method(), Path: g.Path(),
 		Query: joined(g.Query(), "="), Headers: joined(g.Headers(), ": "),
 		Body: string(g.Body()), BodyBytes: len(g.Body()),
-		Read: g.Read(), Window: p.Window, Stamp: p.Stamp, Fingerprint: g.Fingerprint(),
+		Read: g.Read(), Window: p.Window, Stamp: stampOf(p.Confirmed), Fingerprint: g.Fingerprint(),
 	}
 }
 

@@ -30,7 +30,11 @@ func (b *Broker) usablePresets() ([]byte, error) {
 	var usable []preset.Summary
 	for _, name := range names {
 		if p, err := policy.Preset(name); err == nil && p.Approval != preset.Deny && !p.Expired(time.Now()) {
-			usable = append(usable, p.Summary())
+			summary := p.Summary()
+			if policy.CheckSecrets(p.Preset) != nil {
+				summary.Unavailable = "the user has yet to give it a secret"
+			}
+			usable = append(usable, summary)
 		}
 	}
 	return json.Marshal(usable, json.Deterministic(true))

@@ -54,9 +54,9 @@ func (b *Broker) refuse(intent audit.Intent, refusal *preset.Refusal) Result {
 	return Result{Refusal: refusal}
 }
 
-// Reject logs and answers a call to tool that a front door could not even read.
-func (b *Broker) Reject(client Client, tool string, refusal *preset.Refusal) Result {
-	return b.refuse(client.intent(tool), refusal)
+// Reject logs and answers a call that a front door could read only in part.
+func (b *Broker) Reject(client Client, call Call, refusal *preset.Refusal) Result {
+	return b.refuse(describe(client, call, nil, consent{}), refusal)
 }
 
 // RejectTool logs a call to a tool that does not exist. The name is not the

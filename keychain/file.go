@@ -70,7 +70,7 @@ func (f fileItems) delete(name string) error {
 func (f fileItems) update(change func(map[string]string)) error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	lock := flock.New(f.path + ".lock")
+	lock := flock.New(f.path+".lock", flock.SetFlag(os.O_CREATE|os.O_RDWR))
 	if _, err := lock.TryLockContext(ctx, time.Millisecond); err != nil {
 		return fmt.Errorf("locking %s: %w", f.path, err)
 	}

@@ -23,6 +23,7 @@ type tx struct {
 	*Policy
 	// lost is set if the manifest had to be started afresh.
 	lost    bool
+	unlocks bool
 	files   map[string][]byte          // by path in the home; nil removes the file
 	entries map[string]*keychain.Entry // secrets as they will be; nil if there is none
 	dirty   map[string]bool            // which of entries to write
@@ -43,7 +44,7 @@ func (h *Home) exclusively(f func() error) error {
 func WithLock(path string, patience time.Duration, f func() error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	lock := flock.New(path)
+	lock := flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR)) // read-only, it would block on a pipe
 	if _, err := lock.TryLockContext(ctx, time.Millisecond); err != nil {
 		return fmt.Errorf("locking %s: %w", path, err)
 	}
@@ -141,6 +142,12 @@ func (t *tx) commit() error {
 		if err != nil {
 			return err
 		}
+	}
+	// Lock does not wait for a slow change, which must then not undo it.
+	if _, now, err := h.openStore(); err != nil {
+		return err
+	} else if now.Locked && !t.unlocks {
+		t.root.Locked = true
 	}
 	t.root.Manifest = digest(data)
 	if err := t.store.PutState(rootItem, t.root); err != nil {

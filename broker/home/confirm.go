@@ -34,7 +34,7 @@ type Review struct {
 	// Lost is set if there is no confirmed copy, so that everything is new.
 	Lost bool
 
-	serial uint64
+	digest string
 }
 
 // Review compares the files with what was confirmed. With names, it looks only at those.
@@ -44,7 +44,7 @@ func (h *Home) Review(names ...string) (review Review, err error) {
 		if err != nil {
 			return err
 		}
-		review = Review{Lost: t.lost, serial: t.Serial()}
+		review = Review{Lost: t.lost, digest: t.Digest()}
 		all, err := h.PresetNames()
 		if err != nil {
 			return err
@@ -133,7 +133,7 @@ func (h *Home) Confirm(review Review) error {
 		intent.Preset, intent.Detail = names[0], ""
 	}
 	_, err := h.changeEvenIfLost(intent, func(t *tx) error {
-		if t.Serial() != review.serial+1 || t.lost != review.Lost {
+		if t.Digest() != review.digest || t.lost != review.Lost {
 			return errors.New("the policy changed while you were reading; run `warden confirm` again")
 		}
 		for _, c := range sound {

@@ -6,20 +6,36 @@ import (
 	"github.com/warden/warden/audit"
 )
 
+// lockPatience is how long the kill switch waits for the home's files.
+const lockPatience = 2 * time.Second
+
 // Lock stops every server at its next call.
 func (h *Home) Lock() error {
-	_, err := h.change(audit.Intent{Action: "lock"}, func(t *tx) error {
-		t.root.Locked = true
-		t.manifest.Locks++
-		return nil
-	})
-	if err == nil {
-		return nil
+	done := make(chan error, 1)
+	go func() {
+		_, err := h.change(audit.Intent{Action: "lock"}, func(t *tx) error {
+			t.root.Locked = true
+			t.manifest.Locks++
+			return nil
+		})
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err == nil {
+			return nil
+		}
+	case <-time.After(lockPatience):
 	}
-	// A full disk or a spoiled file must not disarm the kill switch.
-	if storeErr := h.lockInStore(); storeErr != nil {
-		return storeErr
+	// A full disk, a stuck process or a spoiled file must not disarm it.
+	store, r, err := h.openStore()
+	if r.Locked = true; err == nil {
+		err = store.PutState(rootItem, r)
 	}
+	if err != nil {
+		return err
+	}
+	_ = h.Log.Note(audit.Intent{Action: "lock", Client: h.Actor, Detail: "in the store alone"}, audit.Outcome{})
 	time.Sleep(recheck) // by then every server has read the root again
 	return nil
 }
@@ -27,21 +43,11 @@ func (h *Home) Lock() error {
 // Unlock lets calls go again.
 func (h *Home) Unlock() error {
 	_, err := h.change(audit.Intent{Action: "unlock"}, func(t *tx) error {
-		t.root.Locked = false
+		if t.root.Locked {
+			t.manifest.Locks++ // in case the lock was in the store alone
+		}
+		t.root.Locked, t.unlocks = false, true
 		return nil
 	})
 	return err
-}
-
-func (h *Home) lockInStore() error {
-	store, r, err := h.openStore()
-	if err != nil {
-		return err
-	}
-	r.Locked = true
-	if err := store.PutState(rootItem, r); err != nil {
-		return err
-	}
-	_ = h.Log.Note(audit.Intent{Action: "lock", Client: h.Actor, Detail: "in the store alone"}, audit.Outcome{})
-	return nil
 }

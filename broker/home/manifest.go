@@ -26,7 +26,7 @@ type root struct {
 
 type manifest struct {
 	Version int `json:"version"`
-	// Serial counts changes, and Locks the times that the home was locked.
+	// Serial counts changes, and Locks the times that the home was locked or unlocked.
 	Serial   uint64                     `json:"serial"`
 	Locks    uint64                     `json:"locks"`
 	Settings Settings                   `json:"settings"`
@@ -37,11 +37,11 @@ type manifest struct {
 
 type confirmedPreset struct {
 	Digest string `json:"digest"`
-	// Added and Changed are serials.
-	Added   uint64   `json:"added"`
-	Changed uint64   `json:"changed"`
-	Secrets []string `json:"secrets,omitempty"`
-	Binding []string `json:"binding"`
+	Added  uint64 `json:"added"` // a serial
+	// Revision is random, since serials start again if the manifest is lost.
+	Revision string   `json:"revision"`
+	Secrets  []string `json:"secrets,omitempty"`
+	Binding  []string `json:"binding"`
 }
 
 func newManifest() *manifest {

@@ -87,8 +87,8 @@ func (h *Home) Unlocked() (*Policy, error) {
 // Locked reports whether a person has stopped all calls.
 func (p *Policy) Locked() bool { return p.root.Locked }
 
-// Serial changes whenever anything in the policy does, or a secret's value.
-func (p *Policy) Serial() uint64 { return p.manifest.Serial }
+// Digest changes whenever anything in the policy does, or a secret's value.
+func (p *Policy) Digest() string { return p.root.Manifest }
 
 // Settings returns the last confirmed settings.
 func (p *Policy) Settings() Settings { return p.manifest.Settings }

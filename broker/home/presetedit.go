@@ -1,6 +1,7 @@
 package home
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -17,7 +18,7 @@ func (t *tx) confirmPreset(file *presetFile) error {
 		return err
 	}
 	entry := confirmedPreset{
-		Digest: file.digest, Added: t.Serial(), Changed: t.Serial(), Secrets: file.Secrets(), Binding: file.Binding(),
+		Digest: file.digest, Added: t.manifest.Serial, Revision: rand.Text()[:8], Secrets: file.Secrets(), Binding: file.Binding(),
 	}
 	if before, ok := t.manifest.Presets[file.Name]; ok {
 		entry.Added = before.Added
@@ -61,36 +62,45 @@ func (h *Home) AddPreset(p *preset.Preset, data []byte) ([]string, error) {
 
 // EditPreset changes a confirmed preset's file. It refuses one with a hand edit, which it would carry along unseen.
 func (h *Home) EditPreset(intent audit.Intent, edit func(Confirmed, *tomlfile.File) error) ([]string, error) {
-	name := intent.Preset
-	return h.change(intent, func(t *tx) error {
-		// The text that is edited must be the very text that is checked.
-		file, err := h.readPreset(name)
-		if err != nil {
-			return err
-		}
-		current, err := t.confirmed(file)
-		if err != nil {
-			return err
-		}
-		text, err := tomlfile.Open(name+".toml", file.data)
-		if err != nil {
-			return err
-		}
-		if err := edit(current, text); err != nil {
-			return err
-		}
-		return t.writePreset(name, text.Bytes())
-	})
+	return h.change(intent, func(t *tx) error { return t.editPreset(intent.Preset, edit) })
+}
+
+func (t *tx) editPreset(name string, edit func(Confirmed, *tomlfile.File) error) error {
+	// The text that is edited must be the very text that is checked.
+	file, err := t.home.readPreset(name)
+	if err != nil {
+		return err
+	}
+	current, err := t.confirmed(file)
+	if err != nil {
+		return err
+	}
+	text, err := tomlfile.Open(name+".toml", file.data)
+	if err != nil {
+		return err
+	}
+	if err := edit(current, text); err != nil {
+		return err
+	}
+	return t.writePreset(name, text.Bytes())
 }
 
 // AllowAlways stops a preset from asking about one read, unless it has changed since stamp.
 func (h *Home) AllowAlways(name, stamp string, call preset.Always) error {
 	intent := audit.Intent{Action: "preset.always", Preset: name, Method: call.Method, Path: call.Path}
-	_, err := h.EditPreset(intent, func(current Confirmed, text *tomlfile.File) error {
-		if current.Stamp != stamp {
-			return errors.New("the preset has changed since that request")
-		}
-		return text.Append("always", call)
+	_, err := h.change(intent, func(t *tx) error {
+		revision := t.manifest.Presets[name].Revision
+		err := t.editPreset(name, func(current Confirmed, text *tomlfile.File) error {
+			if current.Stamp != stamp {
+				return errors.New("the preset has changed since that request")
+			}
+			return text.Append("always", call)
+		})
+		// The preset's other requests are still the ones that were shown.
+		entry := t.manifest.Presets[name]
+		entry.Revision = revision
+		t.manifest.Presets[name] = entry
+		return err
 	})
 	return err
 }

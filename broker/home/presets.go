@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,7 +26,7 @@ type BadPresetError struct{ error }
 type Confirmed struct {
 	*preset.Preset
 	Policy *Policy
-	// Stamp changes when the preset does, and at each lock.
+	// Stamp changes at each lock, and when the preset does, but for a new [[always]] entry.
 	Stamp string
 }
 
@@ -96,6 +97,11 @@ func (h *Home) PresetNames() ([]string, error) {
 	return names, nil
 }
 
+// DeletedPresets lists the presets that are confirmed, but not among files.
+func (p *Policy) DeletedPresets(files []string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.manifest.Presets)), func(name string) bool { return slices.Contains(files, name) })
+}
+
 // Preset returns the preset called name, if its file says what a person confirmed.
 // With ErrUnconfirmed it returns what the file says, to be shown and not used.
 func (p *Policy) Preset(name string) (Confirmed, error) {
@@ -113,7 +119,7 @@ func (p *Policy) confirmed(file *presetFile) (Confirmed, error) {
 		p.home.presets.Delete(name) // an edit within one clock tick must not stay unseen
 		return Confirmed{Preset: file.Preset}, fmt.Errorf("preset %s %w", name, ErrUnconfirmed)
 	}
-	return Confirmed{Preset: file.Preset, Policy: p, Stamp: fmt.Sprintf("%d.%d", p.manifest.Locks, confirmed.Changed)}, nil
+	return Confirmed{Preset: file.Preset, Policy: p, Stamp: fmt.Sprintf("%d.%s", p.manifest.Locks, confirmed.Revision)}, nil
 }
 
 // Usable returns the preset called name for a call: the home is not locked, and the preset is confirmed.

@@ -69,11 +69,20 @@ func TestALateAnswerWaitsForTheRepeat(t *testing.T) {
 func TestAnApprovalWithNoTimeLeftIsKept(t *testing.T) {
 	w := newWorld(t)
 	w.preset("api", "prompt", "--timeout", "55")
-	w.approveBy("true")
+	w.approveBy("sleep 3.1")
 	s := w.serve()
 	expect(t, s.call("api POST /a"), "approval_pending: the user approved")
 	w.expectSent(0)
 	expect(t, s.call("api POST /a"), "^HTTP 200")
+}
+
+func TestApprovalCommandRunsAwayFromWritableFolders(t *testing.T) {
+	w := newWorld(t)
+	w.preset("api", "prompt")
+	w.write("../../ask.sh", `pwd >"$0.ran"; exit 1`)
+	w.ok("config", "set", "approval.command", "--", "sh", "ask.sh")
+	expect(t, w.fails("call", "api", "GET", "/a"), "approval_denied")
+	expect(t, w.read("../../ask.sh.ran"), "^/\n$")
 }
 
 func TestNtfyExample(t *testing.T) {
@@ -263,12 +272,13 @@ func TestInboxAnswersTwoServers(t *testing.T) {
 	press("POST /first", "n")
 	expect(t, one.text(first), "approval_denied")
 
+	third := one.start("api GET /second/other")
+	inbox.shows("2 waiting")
 	press("GET /second/.*", "a")
 	expect(t, two.text(second), "^HTTP 200")
 	inbox.shows("Always allowing")
 	expect(t, one.call("api GET /second/.*"), "^HTTP 200")
 
-	third := one.start("api GET /second/other")
 	press("GET /second/other", "y")
 	expect(t, one.text(third), "^HTTP 200")
 	fourth := two.start("api DELETE /fourth")

@@ -61,7 +61,7 @@ func (h inboxHome) Locked() bool {
 }
 
 func (h inboxHome) Always(r approval.Request) error {
-	return h.AllowAlways(r.Preset, r.Stamp, preset.Always{Method: r.Method, Path: r.Path})
+	return h.AllowAlways(r.Preset, r.Stamp.Policy, preset.Always{Method: r.Method, Path: r.Path})
 }
 
 func (a *app) pendingCommand() *cobra.Command {

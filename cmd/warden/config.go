@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -39,8 +40,16 @@ func resolveCommand(words []string) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; no shell is used, so give the program and its arguments as separate words, after --", err)
 	}
-	program, err = filepath.Abs(program)
-	return append([]string{program}, words[1:]...), err
+	words = append([]string{program}, words[1:]...)
+	for i, word := range words {
+		// "sh ask.sh" means the file here, and the program will run elsewhere.
+		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && (i == 0 || strings.ContainsAny(word, `./\`)) {
+			if words[i], err = filepath.Abs(word); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return words, nil
 }
 
 func (a *app) configCommand() *cobra.Command {

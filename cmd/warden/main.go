@@ -43,7 +43,8 @@ func run() int {
 	case errors.Is(err, errShown):
 		return 1
 	case usage || !a.started:
-		ui.Warn(fmt.Errorf("%w\nSee `%s --help`", err, command.CommandPath()))
+		ui.Warn(err)
+		ui.Say("See `" + command.CommandPath() + " --help`.")
 		return 2
 	default:
 		ui.Warn(withNextStep(err))

@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -106,6 +107,28 @@ func TestCancellingACallCancelsItsRequest(t *testing.T) {
 	}
 	<-s.ended
 	expect(t, w.ok("audit", "--last", "2", "--json"), "(?s)cancelled.*cancelled")
+}
+
+func TestAWriteIsNotSentForAClientThatGaveUp(t *testing.T) {
+	w := newWorld(t)
+	w.preset("api", "auto")
+	w.preset("asks", "prompt")
+	w.approveBy("sleep 60")
+	w.routes.HandleFunc("/slow", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	s := w.serve()
+	write := s.start("asks POST /a")
+	w.awaitPending(1)
+	for range 200 {
+		s.start("api GET /slow")
+	}
+	s.send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":2}}`)
+	expect(t, s.text(write), "approval_pending")
+
+	s = w.serve()
+	s.start("asks POST /b")
+	w.awaitPending(2)
+	must(t, errors.Join(s.stdout.Close(), s.stdin.Close()))
+	w.awaitPending(1)
 }
 
 func TestKeyringFaultsAreToldApart(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/gofrs/flock"
 )
 
 func (w *world) snapshot() (restore func()) {
@@ -85,6 +87,23 @@ func TestLock(t *testing.T) {
 	w.ok("confirm", "--yes")
 	expect(t, s.call("api GET /a"), "warden: locked")
 	w.expectSent(2)
+}
+
+func TestSpoiltLockFilesStopNeitherTheAnchorNorTheKillSwitch(t *testing.T) {
+	w := newWorld(t)
+	w.preset("api", "auto")
+	before := w.read("audit.jsonl")
+	must(t, os.Remove(w.home+"/audit.jsonl.anchor.lock"))
+	must(t, os.Mkdir(w.home+"/audit.jsonl.anchor.lock", 0o700))
+	w.ok("call", "api", "DELETE", "/a")
+	w.write("audit.jsonl", before)
+	expect(t, w.fails("audit", "verify"), "cut short")
+
+	stuck := flock.New(w.home + "/policy.lock")
+	must(t, stuck.Lock())
+	defer stuck.Close()
+	w.ok("lock")
+	expect(t, w.fails("call", "api", "GET", "/a"), "locked")
 }
 
 func TestUnconfirmedSettingsAreNotInForce(t *testing.T) {

@@ -68,6 +68,9 @@ func (a *app) presetList() *cobra.Command {
 				[]string{"NAME", "STATE", "APPROVAL", "SECRET", "BASE URL"}, func(p presetListing) []string {
 					return []string{p.Name, p.State, string(p.Approval), strings.Join(p.Secrets, ", "), p.BaseURL}
 				})
+			for _, name := range policy.DeletedPresets(names) {
+				ui.Say(fmt.Sprintf("%s: its file was deleted, and would work if it were put back; finish with `warden preset remove %[1]s`", name))
+			}
 			for _, p := range all {
 				if p.Fault != "" && !asJSON {
 					ui.Say(p.Name + ": " + p.Fault)

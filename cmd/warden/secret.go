@@ -25,7 +25,7 @@ func (a *app) secretCommand() *cobra.Command {
 	add.Example = "  warden secret add gh_pat\n  warden secret add deploy_key --host api.example.com < key.pem"
 
 	rotate := a.secretEntry((*home.Home).RotateSecret, func(policy *home.Policy, name string) error {
-		if !policy.HasSecret(name) {
+		if !policy.HasSecret(name) && policy.CheckStored(home.SecretListing{Name: name}) != nil {
 			return home.NoSuchSecret(name)
 		}
 		return nil

@@ -177,7 +177,7 @@ func (w *world) write(name, content string) {
 
 func (w *world) approveBy(script string) {
 	w.Helper()
-	w.ok("config", "set", "approval.command", "--", "sh", "-c", script)
+	w.ok("config", "set", "approval.command", "--", "sh", "-c", "cd "+w.home+"; "+script)
 }
 
 func (w *world) awaitPending(count int) {
@@ -187,11 +187,12 @@ func (w *world) awaitPending(count int) {
 
 // A server is `warden mcp`, spoken to line by line.
 type server struct {
-	w     *world
-	cmd   *exec.Cmd
-	stdin io.WriteCloser
-	other chan string // lines that answer no request of ours
-	ended chan struct{}
+	w      *world
+	cmd    *exec.Cmd
+	stdin  io.WriteCloser
+	stdout io.Closer
+	other  chan string // lines that answer no request of ours
+	ended  chan struct{}
 
 	mu      sync.Mutex
 	next    int
@@ -203,7 +204,7 @@ func (w *world) startServer(args ...string) *server {
 	s := &server{w: w, cmd: w.command("warden", append([]string{"mcp"}, args...)...), other: make(chan string, 1000), ended: make(chan struct{}), replies: map[int]chan string{}}
 	s.stdin, _ = s.cmd.StdinPipe()
 	stdout, _ := s.cmd.StdoutPipe()
-	s.cmd.Stderr = w
+	s.stdout, s.cmd.Stderr = stdout, w
 	keychaintest.Start(w, s.cmd)
 	go func() {
 		defer close(s.ended)

@@ -1,10 +1,10 @@
 package stdio
 
 import (
-	"bytes"
-
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/warden/warden/preset"
 )
 
 // lenient leaves these faults to the tool, which can name the argument that has them.
@@ -28,27 +28,21 @@ func decode(data []byte, tooLong bool) (jsonrpc.Message, jsontext.Value, *jsonrp
 	if response, ok := message.(*jsonrpc.Response); err != nil || ok && response.Result == nil && response.Error == nil {
 		return fault(jsonrpc.CodeInvalidRequest, "the line is not a JSON-RPC 2.0 message, or is nested more than 1,000 deep")
 	}
+	// The SDK takes a number through a float, and would answer under another id.
+	if request, ok := message.(*jsonrpc.Request); ok {
+		if id, ok := request.ID.Raw().(int64); ok && (id >= 1<<53 || id <= -1<<53) {
+			return fault(jsonrpc.CodeInvalidRequest, "an id must be a string, or a whole number below 2^53")
+		}
+	}
 	return message, nil, nil
 }
 
 // findID reads as much of an object as it takes to find its id.
 func findID(data []byte) jsontext.Value {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), lenient...)
-	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
-		return nil
-	}
-	for {
-		name, err := decoder.ReadToken()
-		if err != nil || name.Kind() != '"' {
-			return nil
-		}
-		isID := name.String() == "id"
-		value, err := decoder.ReadValue()
-		if err != nil {
-			return nil
-		}
-		if isID && (value.Kind() == '"' || value.Kind() == '0') {
-			return value.Clone()
+	for name, value := range preset.Members(data) {
+		if name == "id" && (value.Kind() == '"' || value.Kind() == '0') {
+			return value
 		}
 	}
+	return nil
 }

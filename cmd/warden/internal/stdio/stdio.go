@@ -9,7 +9,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,12 +19,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-const (
-	// maxLine leaves room for the largest body with every character escaped.
-	maxLine = 64 << 20
-	// maxInFlight is where reading pauses, so a flood waits in the pipe and not in memory.
-	maxInFlight = 128
-)
+// maxLine leaves room for the largest body with every character escaped.
+const maxLine = 64 << 20
 
 // Conn is both the transport and its one connection.
 type Conn struct {
@@ -31,9 +29,8 @@ type Conn struct {
 	writeMu sync.Mutex
 	out     *bufio.Writer
 
-	mu       sync.Mutex
-	inFlight map[jsonrpc.ID]bool
-	replied  chan struct{} // signalled after each reply
+	calls     *calls
+	abandoned func() bool
 
 	closed    chan struct{}
 	closeOnce sync.Once
@@ -46,16 +43,16 @@ type line struct {
 }
 
 // New returns a Conn that reads requests from in and writes replies to out.
-func New(in io.Reader, out io.Writer) *Conn {
+func New(in io.Reader, out *os.File) *Conn {
 	c := &Conn{
 		lines: make(chan line), out: bufio.NewWriterSize(out, 64<<10),
-		inFlight: map[jsonrpc.ID]bool{}, replied: make(chan struct{}, 1), closed: make(chan struct{}),
+		calls: newCalls(), abandoned: func() bool { return readerIsGone(out) }, closed: make(chan struct{}),
 	}
-	go c.scan(bufio.NewReaderSize(in, 64<<10)) // a read cannot be interrupted, and Close must not wait for one
+	go c.scan(c.lines, bufio.NewReaderSize(in, 64<<10)) // a read cannot be interrupted, and Close must not wait for one
 	return c
 }
 
-func (c *Conn) scan(in *bufio.Reader) {
+func (c *Conn) scan(lines chan<- line, in *bufio.Reader) {
 	for {
 		var l line
 		for l.err = bufio.ErrBufferFull; errors.Is(l.err, bufio.ErrBufferFull); {
@@ -66,12 +63,12 @@ func (c *Conn) scan(in *bufio.Reader) {
 			}
 		}
 		select {
-		case c.lines <- l:
+		case lines <- l:
 		case <-c.closed:
 			return
 		}
 		if l.err != nil {
-			close(c.lines)
+			close(lines)
 			return
 		}
 	}
@@ -92,63 +89,57 @@ func (c *Conn) Close() error {
 // Read implements mcp.Connection.
 func (c *Conn) Read(context.Context) (jsonrpc.Message, error) {
 	for {
-		var l line
-		var open bool
-		select {
-		case l, open = <-c.lines:
-		case <-c.closed:
+		if call := c.calls.next(); call != nil {
+			return call, nil
 		}
-		if !open {
-			c.awaitFewerThan(1) // the SDK cancels whatever is in flight once it hears of EOF
+		// The SDK cancels whatever is in flight once it hears of EOF. That is right only if nobody waits for the replies.
+		var poll <-chan time.Time
+		if c.lines == nil {
+			if c.calls.idle() || c.abandoned() {
+				return nil, io.EOF
+			}
+			poll = time.After(50 * time.Millisecond)
+		}
+		lines := c.lines
+		if c.calls.flooded() {
+			lines = nil
+		}
+		select {
+		case l, open := <-lines:
+			if !open {
+				c.lines = nil
+			} else if message, err := c.take(l); message != nil || err != nil {
+				return message, err
+			}
+		case <-c.calls.freed:
+		case <-poll:
+		case <-c.closed:
 			return nil, io.EOF
 		}
-		data := bytes.TrimSpace(bytes.TrimPrefix(l.data, []byte("\uFEFF")))
-		if len(data) == 0 {
-			continue
-		}
-		message, id, fault := decode(data, l.tooLong)
-		if fault == nil {
-			fault = c.admit(message)
-		}
-		if fault == nil {
-			return message, nil
-		}
-		if err := c.writeFault(id, fault); err != nil {
-			return nil, err
-		}
 	}
 }
 
-func (c *Conn) admit(message jsonrpc.Message) *jsonrpc.Error {
-	request, ok := message.(*jsonrpc.Request)
+// take returns the message in l, unless it has answered it, or put it in line.
+func (c *Conn) take(l line) (jsonrpc.Message, error) {
+	data := bytes.TrimSpace(bytes.TrimPrefix(l.data, []byte("\uFEFF")))
+	if len(data) == 0 {
+		return nil, nil
+	}
+	message, id, fault := decode(data, l.tooLong)
+	request, _ := message.(*jsonrpc.Request)
+	switch {
+	case fault != nil:
+		return nil, c.writeFault(id, fault)
+	case request != nil && request.Method == "notifications/cancelled":
+		c.calls.cancel(request.Params)
 	// A subscription has no reply until it is cancelled, so EOF must not wait for one.
-	if !ok || !request.IsCall() || request.Method == "subscriptions/listen" {
-		return nil
-	}
-	c.awaitFewerThan(maxInFlight)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.inFlight[request.ID] {
-		return &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "a request with that id is still in flight"}
-	}
-	c.inFlight[request.ID] = true
-	return nil
-}
-
-func (c *Conn) awaitFewerThan(limit int) {
-	for {
-		c.mu.Lock()
-		count := len(c.inFlight)
-		c.mu.Unlock()
-		if count < limit {
-			return
+	case request != nil && request.IsCall() && request.Method != "subscriptions/listen":
+		if !c.calls.add(request) {
+			return nil, c.writeFault(nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "a request with that id is still in flight"})
 		}
-		select {
-		case <-c.replied:
-		case <-c.closed:
-			return
-		}
+		return nil, nil
 	}
+	return message, nil
 }
 
 // Write implements mcp.Connection.
@@ -156,13 +147,7 @@ func (c *Conn) Write(_ context.Context, message jsonrpc.Message) error {
 	response, ok := message.(*jsonrpc.Response)
 	if ok {
 		// Freed first, as the client may reuse the id once it has the reply. The SDK waits for this write before it closes.
-		c.mu.Lock()
-		delete(c.inFlight, response.ID)
-		c.mu.Unlock()
-		select {
-		case c.replied <- struct{}{}:
-		default:
-		}
+		c.calls.finish(response.ID)
 	}
 	if !ok || response.Error != nil {
 		data, err := jsonrpc.EncodeMessage(message)

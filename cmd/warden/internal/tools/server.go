@@ -75,7 +75,7 @@ func (d *Door) Server(ctx context.Context) *mcp.Server {
 func (d *Door) proxyHTTP(ctx context.Context, client broker.Client, arguments []byte) broker.Result {
 	call, err := parseCall(arguments)
 	if err != nil {
-		return d.Broker.Reject(client, broker.ToolProxyHTTP, preset.InvalidRequest.Refuse("%v", err))
+		return d.Broker.Reject(client, call, preset.InvalidRequest.Refuse("%v", err))
 	}
 	return d.Broker.Do(ctx, client, call)
 }

@@ -39,7 +39,10 @@ func Say(messages ...string) {
 }
 
 // Warn reports an error.
-func Warn(err error) { fmt.Fprintln(os.Stderr, "warden: "+Lines(err.Error())) }
+func Warn(err error) {
+	// A file's text can be part of it, and must not pass for a message of its own.
+	fmt.Fprintln(os.Stderr, "warden: "+strings.ReplaceAll(Lines(err.Error()), "\n", "\n  | "))
+}
 
 // Print writes text as data.
 func Print(text string) error {
