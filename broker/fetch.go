@@ -60,6 +60,7 @@ func (b *Broker) fetch(ctx context.Context, h *hop) (audit.Outcome, *preset.Refu
 		response.Body = nil
 	}
 	h.reply = shape.Clean(response, h.scrubber)
+	h.reply.Hide(h.HiddenFields)
 	return audit.Outcome{Status: response.Status, ResponseBytes: len(h.reply.Body), Redactions: h.reply.Redactions}, nil
 }
 

@@ -42,6 +42,9 @@ func (g *Grant) checkFields() *Refusal {
 		names = append(names, f.Name)
 	}
 	for _, name := range names {
+		if slices.ContainsFunc(g.preset.DeniedQuery, func(denied string) bool { return fieldName(denied) == fieldName(name) }) {
+			return QueryNotAllowed.Refuse("preset %s denies the parameter %.40q", g.preset.Name, name)
+		}
 		if slices.Contains(overrideFields, fieldName(name)) {
 			return InvalidRequest.Refuse("field %.40q overrides the method; use the method argument", name)
 		}

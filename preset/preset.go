@@ -100,7 +100,7 @@ func (p *Preset) loadService() (err error) {
 }
 
 func (p *Preset) loadLimits() error {
-	p.Expires = p.Expires.UTC()
+	p.Expires, p.DeniedQuery, p.HiddenFields = p.Expires.UTC(), trimmed(p.DeniedQuery), trimmed(p.HiddenFields)
 	if p.ResponseFields != nil && (len(p.ResponseFields) == 0 || slices.Contains(trimmed(p.ResponseFields), "")) {
 		return tomlfile.Errorf("response_fields", "name each field to keep, such as owner.login, or leave the key out to keep all")
 	}

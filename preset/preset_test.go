@@ -30,7 +30,7 @@ func TestFaultsNameTheirCauseAndLine(t *testing.T) {
 		base + "expires = 2030-01-01T00:00:00":                  "needs an offset",
 		base + "version = 2":                                    "upgrade",
 		base + "timeout = -1":                                   "timeout: must be between",
-		base + "timeout = 'long'":                               "line 2",
+		base + "timeout = 'long'":                               "p.toml:2: timeout: has the wrong type",
 		base + "[[rule]]\npath='/a'\napproval='deny'\nquery={}": "for every query",
 		"":                                      "base_url: must be a URL",
 		"base_url = 'http://example.com'":       "loopback only",

@@ -27,6 +27,8 @@ type Spec struct {
 	AllowedPaths   []string `toml:"allowed_paths,omitempty" json:"allowed_paths,omitempty"`
 	DeniedPaths    []string `toml:"denied_paths,omitempty" json:"denied_paths,omitempty"`
 	AllowedHeaders []string `toml:"allowed_headers,omitempty" json:"allowed_headers,omitempty"`
+	DeniedQuery    []string `toml:"denied_query,omitempty" json:"denied_query,omitempty"`
+	HiddenFields   []string `toml:"hidden_fields,omitempty" json:"hidden_fields,omitempty"`
 	DownloadHosts  []string `toml:"download_hosts,omitempty" json:"download_hosts,omitempty"`
 	ResponseFields []string `toml:"response_fields,omitempty" json:"response_fields,omitempty"`
 

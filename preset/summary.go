@@ -12,6 +12,7 @@ type Summary struct {
 	Unavailable         string    `json:"unavailable,omitempty"`
 	BaseURL             string    `json:"base_url"`
 	DeniedPaths         []string  `json:"denied_paths,omitempty"`
+	DeniedQuery         []string  `json:"denied_query,omitempty"`
 	Rules               []Rule    `json:"rules,omitempty"`
 	AllowedMethods      []string  `json:"allowed_methods,omitempty"`
 	AllowedPaths        []string  `json:"allowed_paths,omitempty"`
@@ -31,7 +32,7 @@ type Summary struct {
 func (p *Preset) Summary() Summary {
 	s := Summary{
 		Name: p.Name, Description: p.Description, BaseURL: p.BaseURL,
-		DeniedPaths: p.DeniedPaths, AllowedPaths: p.AllowedPaths, AllowedHeaders: p.AllowedHeaders,
+		DeniedPaths: p.DeniedPaths, DeniedQuery: p.DeniedQuery, AllowedPaths: p.AllowedPaths, AllowedHeaders: p.AllowedHeaders,
 		Approval: p.Approval, Always: p.Always, Window: p.Window, RateLimit: p.RateLimit, Expires: p.Expires,
 		GraphQLPath: p.GraphQLPath, GraphQLMutations: p.GraphQLMutations, GraphQLDeniedFields: p.GraphQLDeniedFields, ResponseFields: p.ResponseFields,
 	}

@@ -44,6 +44,8 @@ func presetKeys() *pflag.FlagSet {
 	keys.Var(new(listFlag), "allowed-paths", "exact paths or anchored regexes (default: all, and each call asks)")
 	keys.Var(new(listFlag), "denied-paths", "paths that are refused whatever else allows them")
 	keys.Var(new(listFlag), "allowed-headers", "further headers that the agent may set")
+	keys.Var(new(listFlag), "denied-query", "parameters that are refused, in a query or a body")
+	keys.Var(new(listFlag), "hidden-fields", "JSON fields whose values are redacted, at any depth")
 	keys.Var(new(listFlag), "download-hosts", "hosts to which a redirect is followed, with no credential")
 	keys.Var(new(listFlag), "response-fields", "the only fields of a JSON body that the agent sees")
 	keys.String("graphql-path", "", "parse what goes to this path as GraphQL; queries count as reads")

@@ -56,6 +56,8 @@ func Errorf(key, format string, args ...any) error {
 // quotedContent is how the parser cites the file, which might hold a pasted key.
 var quotedContent = regexp.MustCompile(`"[^"]{4,}"`)
 
+var wrongType = regexp.MustCompile(`^toml: line (\d+) \(last key "(.*)"\): (incompatible types: )?`)
+
 // Decode fills into. A key that into has no field for is an error.
 func (f *File) Decode(into any) error {
 	meta, err := toml.Decode(f.text, into)
@@ -63,7 +65,7 @@ func (f *File) Decode(into any) error {
 		return fmt.Errorf("%s:%d: %s", f.name, syntax.Position.Line, quotedContent.ReplaceAllString(syntax.Message, "other text"))
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %s", f.name, strings.TrimPrefix(err.Error(), "toml: "))
+		return errors.New(f.name + ":" + wrongType.ReplaceAllString(err.Error(), "$1: $2: has the wrong type: "))
 	}
 	if unknown := meta.Undecoded(); len(unknown) > 0 {
 		return f.Locate(Errorf(unknown[0].String(), "unknown key"))

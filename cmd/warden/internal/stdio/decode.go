@@ -13,25 +13,25 @@ var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.Al
 // decode returns the message in data, or a fault and the id to send it under.
 // A fault never quotes the line.
 func decode(data []byte, tooLong bool) (jsonrpc.Message, jsontext.Value, *jsonrpc.Error) {
-	fault := func(code int64, text string) (jsonrpc.Message, jsontext.Value, *jsonrpc.Error) {
-		return nil, findID(data), &jsonrpc.Error{Code: code, Message: text}
+	fault := func(text string) (jsonrpc.Message, jsontext.Value, *jsonrpc.Error) {
+		return nil, findID(data), &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: text}
 	}
 	switch {
 	case tooLong:
-		return fault(jsonrpc.CodeInvalidRequest, "warden: too_large: the line is past 64 MiB, and a body's limit is 10 MiB")
+		return fault("warden: too_large: the line is past 64 MiB, and a body's limit is 10 MiB")
 	case !jsontext.Value(data).IsValid(lenient...):
 		return nil, nil, &jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: "the line is not one JSON value, or is nested too deeply"}
 	case data[0] == '[':
-		return fault(jsonrpc.CodeInvalidRequest, "batches are not supported; send one request a line")
+		return fault("batches are not supported; send one request a line")
 	}
 	message, err := jsonrpc.DecodeMessage(data)
 	if response, ok := message.(*jsonrpc.Response); err != nil || ok && response.Result == nil && response.Error == nil {
-		return fault(jsonrpc.CodeInvalidRequest, "the line is not a JSON-RPC 2.0 message, or is nested more than 1,000 deep")
+		return fault("the line is not a JSON-RPC 2.0 message, or is nested more than 1,000 deep")
 	}
 	// The SDK takes a number through a float, and would answer under another id.
 	if request, ok := message.(*jsonrpc.Request); ok {
 		if id, ok := request.ID.Raw().(int64); ok && (id >= 1<<53 || id <= -1<<53) {
-			return fault(jsonrpc.CodeInvalidRequest, "an id must be a string, or a whole number below 2^53")
+			return fault("an id must be a string, or a whole number below 2^53")
 		}
 	}
 	return message, nil, nil
