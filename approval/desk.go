@@ -24,8 +24,8 @@ const (
 type Desk struct {
 	// Dir is the folder where a home's desks and inboxes find each other.
 	Dir string
-	// Stamp returns a preset's stamp now, or the zero one if the preset cannot be used.
-	Stamp func(preset string) Stamp
+	// Stamp returns the stamp of a preset or secret now, or the zero one if it cannot be used.
+	Stamp func(preset, secret, env string) Stamp
 	Now   func() Instant
 	// Warn hears of a channel that failed.
 	Warn func(error)
@@ -107,7 +107,7 @@ func (d *Desk) enter(r Request, channels []Channel, late bool) (*ticket, Verdict
 	defer d.mu.Unlock()
 	d.expire()
 	t := d.find(func(t *ticket) bool {
-		return t.ClientID == r.ClientID && t.Preset == r.Preset && t.Stamp.Policy == r.Stamp.Policy && t.Fingerprint == r.Fingerprint
+		return t.ClientID == r.ClientID && t.Preset == r.Preset && t.Env == r.Env && t.Stamp.Policy == r.Stamp.Policy && t.Fingerprint == r.Fingerprint
 	})
 	covering := d.covering(&r)
 	switch {
@@ -244,9 +244,9 @@ func (d *Desk) watch() {
 		// Stamp can wait on the keychain, so it runs outside the lock.
 		stamps := make([]Stamp, len(tickets))
 		for i, t := range tickets {
-			stamps[i] = d.Stamp(t.Preset)
+			stamps[i] = d.Stamp(t.Preset, t.Secret, t.Env)
 		}
-		windows = slices.DeleteFunc(windows, func(w *window) bool { return d.Stamp(w.Preset) == w.stamp })
+		windows = slices.DeleteFunc(windows, func(w *window) bool { return d.Stamp(w.Preset, "", w.Env) == w.stamp })
 		d.mu.Lock()
 		for i, t := range tickets {
 			if t.Stamp.Edits = stamps[i].Edits; t.Stamp != stamps[i] {

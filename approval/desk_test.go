@@ -27,7 +27,7 @@ func newRig(t *testing.T) *rig {
 	r.stamp.Store(Stamp{Policy: "1"})
 	r.Desk = &Desk{
 		Dir: SocketDir(t.TempDir()), Warn: func(error) {},
-		Stamp: func(string) Stamp { return r.stamp.Load().(Stamp) },
+		Stamp: func(_, _, _ string) Stamp { return r.stamp.Load().(Stamp) },
 		Now:   func() Instant { r.mu.Lock(); defer r.mu.Unlock(); return r.now },
 	}
 	t.Cleanup(func() { r.Close(); _ = os.RemoveAll(r.Dir) })
@@ -180,6 +180,7 @@ func TestWhatAWindowCovers(t *testing.T) {
 	r.expect(Unheard, request("DELETE", 1))
 	for _, change := range []func(*Request){
 		func(r *Request) { r.ClientID = "other" }, func(r *Request) { r.Preset = "other" }, func(r *Request) { r.Stamp.Edits = 1 },
+		func(r *Request) { r.Env = "prod" },
 	} {
 		other := request("GET", 3)
 		change(&other)

@@ -16,6 +16,9 @@ type Request struct {
 	ClientID string    `json:"client_id"`
 	Folder   string    `json:"folder"`
 	Preset   string    `json:"preset"`
+	Secret   string    `json:"secret,omitempty"` // set in place of Preset for the secret tools
+	Env      string    `json:"env,omitempty"`
+	Effect   string    `json:"effect,omitempty"` // in Warden's words, where the call alone does not say
 	Host     string    `json:"host"`
 	Method   string    `json:"method"`
 	Path     string    `json:"path"`

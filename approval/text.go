@@ -2,6 +2,7 @@ package approval
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -41,8 +42,10 @@ type Line struct{ Label, Text string }
 // Lines returns what a person must see of r, but for the body.
 func (r *Request) Lines() []Line {
 	lines := []Line{
-		{"Client", r.Client}, {"Folder", r.Folder}, {"Preset", r.Preset}, {"Host", r.Host}, {"Call", r.Method + " " + r.Path},
+		{"Client", r.Client}, {"Folder", r.Folder}, {"Preset", r.Preset}, {"Env", r.Env}, {"Host", r.Host},
+		{"Call", r.Method + " " + r.Path}, {"Effect", r.Effect},
 	}
+	lines = slices.DeleteFunc(lines, func(line Line) bool { return line.Text == "" })
 	for _, pair := range r.Query {
 		lines = append(lines, Line{"Query", pair})
 	}

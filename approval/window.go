@@ -7,6 +7,7 @@ type Window struct {
 	ID     string `json:"id"` // of the request whose approval opened it
 	Client string `json:"client"`
 	Preset string `json:"preset"`
+	Env    string `json:"env,omitempty"`
 	// Write is the one method that is covered beside reads, if any.
 	Write       string  `json:"write,omitempty"`
 	SecondsLeft float64 `json:"seconds_left"`
@@ -22,7 +23,7 @@ type window struct {
 
 func newWindow(r *Request, via string, now Instant) *window {
 	w := &window{
-		Window:   Window{ID: r.ID, Client: r.Client, Preset: r.Preset},
+		Window:   Window{ID: r.ID, Client: r.Client, Preset: r.Preset, Env: r.Env},
 		clientID: r.ClientID, stamp: r.Stamp, via: via,
 		span: span{now, time.Duration(r.Window) * time.Second},
 	}
@@ -33,6 +34,6 @@ func newWindow(r *Request, via string, now Instant) *window {
 }
 
 func (w *window) covers(r *Request) bool {
-	return r.Window > 0 && w.clientID == r.ClientID && w.Preset == r.Preset && w.stamp == r.Stamp &&
+	return r.Window > 0 && w.clientID == r.ClientID && w.Preset == r.Preset && w.Env == r.Env && w.stamp == r.Stamp &&
 		(r.Read || w.Write != "" && w.Write == r.Method)
 }

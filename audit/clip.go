@@ -10,7 +10,7 @@ const maxLine = 1 << 20
 
 // clip bounds the text that an agent chooses, so no call can bloat the log.
 func (r *record) clip() {
-	for _, text := range []*string{&r.Action, &r.Client, &r.Preset, &r.Secret, &r.Method} {
+	for _, text := range []*string{&r.Action, &r.Client, &r.Actor, &r.Env, &r.Preset, &r.Secret, &r.Method} {
 		*text = clipped(*text, 128)
 	}
 	r.Path, r.Detail, r.Error = clipped(r.Path, 8<<10), clipped(r.Detail, 2<<10), clipped(r.Error, 512)

@@ -14,6 +14,9 @@ import (
 
 const lockPatience = 5 * time.Second
 
+// ErrUnwritable means that a record was not written.
+var ErrUnwritable = errors.New("the audit log cannot be written")
+
 // Log appends to the file at one path. It is safe for many goroutines and processes.
 type Log struct {
 	path string
@@ -78,7 +81,7 @@ func (l *Log) append(r *record, durable bool) error {
 		err = file.Sync() // outside the lock, so other calls do not wait for the disk
 	}
 	if err != nil {
-		return fmt.Errorf("the audit log cannot be written: %w", err)
+		return fmt.Errorf("%w: %w", ErrUnwritable, err)
 	}
 	return nil
 }

@@ -41,6 +41,8 @@ type Intent struct {
 	Action    string   `json:"action,omitempty"`
 	Client    string   `json:"client,omitempty"`
 	ClientID  string   `json:"client_id,omitempty"`
+	Actor     string   `json:"actor,omitempty"` // the person on whose behalf a secret or the policy is touched
+	Env       string   `json:"env,omitempty"`
 	Preset    string   `json:"preset,omitempty"`
 	Secret    string   `json:"secret,omitempty"`
 	Method    string   `json:"method,omitempty"`

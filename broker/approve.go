@@ -18,39 +18,48 @@ type consent struct {
 	id, via  string
 }
 
-func (c consent) covers(p permit) bool { return c.decision != "" && c.stamp == p.Stamp }
+func (c consent) covers(t terms) bool { return c.decision != "" && c.stamp == t.stamp }
 
 func stampOf(c home.Confirmed) approval.Stamp {
 	return approval.Stamp{Policy: c.Stamp, Edits: len(c.Always)}
 }
 
+// stamp tells the desk whether what it asked about still stands.
+func (b *Broker) stamp(presetName, secret, env string) approval.Stamp {
+	if secret != "" {
+		if policy, err := b.home.Unlocked(); err == nil {
+			return approval.Stamp{Policy: policy.SecretStamp(home.SecretID{Name: secret, Env: env})}
+		}
+	} else if confirmed, err := b.home.Usable(presetName); err == nil && !confirmed.Expired(time.Now()) {
+		return stampOf(confirmed)
+	}
+	return approval.Stamp{}
+}
+
 // useBy is the last moment at which a call can be sent and still end before its client gives up.
-func (c Client) useBy(started time.Time, p permit) time.Time {
+func (c Client) useBy(started time.Time, t terms) time.Time {
 	if c.Patience == 0 {
 		return started.Add(c.ApprovalWait + time.Hour)
 	}
 	// A long timeout never fits, and a repeat would gain nothing on an answer that came at once.
-	return started.Add(max(c.Patience-p.TimeLimit(), 3*time.Second))
-}
-
-func (c Client) tooLate(started time.Time, p permit) bool {
-	return time.Now().After(c.useBy(started, p))
+	return started.Add(max(c.Patience-t.limit, 3*time.Second))
 }
 
 // approve returns neither consent nor a refusal if the policy changed meanwhile.
-func (b *Broker) approve(ctx context.Context, client Client, p permit, started time.Time) (consent, *preset.Refusal) {
-	wait := approval.Wait{Channels: []approval.Channel{b.desktop}, Until: started.Add(client.ApprovalWait), UseBy: client.useBy(started, p)}
-	if command := p.Policy.Settings().Approval.Command; len(command) > 0 {
+func (b *Broker) approve(ctx context.Context, client Client, action checked, started time.Time) (consent, *preset.Refusal) {
+	t := action.terms()
+	wait := approval.Wait{Channels: []approval.Channel{b.desktop}, Until: started.Add(client.ApprovalWait), UseBy: client.useBy(started, t)}
+	if command := t.policy.Settings().Approval.Command; len(command) > 0 {
 		wait.Channels = append(wait.Channels, approval.Command(command))
 	}
 	if client.Channel != nil {
 		wait.Channels = append(wait.Channels, client.Channel)
 	}
 	stop := client.reportWaiting()
-	verdict := b.desk.Ask(ctx, question(client, p), wait)
+	verdict := b.desk.Ask(ctx, action.question(client), wait)
 	stop()
 
-	c := consent{asked: true, stamp: p.Stamp, id: verdict.ID, via: verdict.Via}
+	c := consent{asked: true, stamp: t.stamp, id: verdict.ID, via: verdict.Via}
 	switch verdict.Result {
 	case approval.Approved:
 		c.decision = audit.Approved

@@ -38,13 +38,7 @@ func New(h *home.Home, warn func(error)) *Broker {
 	ctx, stop := context.WithCancel(context.Background())
 	b := &Broker{home: h, desktop: approval.NewDesktop(keychain.FindSessionBus), rates: rateLimiter{dir: h.Path("rates")}, stop: stop}
 	b.credentials.entries, b.credentials.tokens = map[credentialKey]*cachedCredential{}, map[string]*accessToken{}
-	b.desk = &approval.Desk{Dir: approval.SocketDir(h.Dir), Now: approval.Now, Warn: warn, Stamp: func(name string) approval.Stamp {
-		confirmed, err := h.Usable(name)
-		if err != nil || confirmed.Expired(time.Now()) {
-			return approval.Stamp{}
-		}
-		return stampOf(confirmed)
-	}}
+	b.desk = &approval.Desk{Dir: approval.SocketDir(h.Dir), Now: approval.Now, Warn: warn, Stamp: b.stamp}
 	b.anchorer.Go(func() {
 		for {
 			select {
@@ -74,6 +68,7 @@ type Client struct {
 	// ID is what approvals and windows belong to. Name is only a label.
 	ID, Name string
 	Folder   string
+	Scope
 	// ApprovalWait is how long a call waits for a person.
 	ApprovalWait time.Duration
 	// Patience is how long the client waits for a result; 0 if it never gives up.
@@ -91,7 +86,7 @@ func NewClientID() string { return strings.ToLower(rand.Text()[:10]) }
 
 // Call is a request through a preset.
 type Call struct {
-	Preset string
+	Preset, Env string
 	preset.Request
 	// Fields, if any, are all that is wanted of a JSON body.
 	Fields []string

@@ -18,12 +18,11 @@ const credentialLife = 30 * time.Second
 type credentialCache struct {
 	mu      sync.Mutex
 	entries map[credentialKey]*cachedCredential
-	tokens  map[string]*accessToken // by preset
+	tokens  map[string]*accessToken // by preset and environment
 }
 
 type credentialKey struct {
-	preset string
-	policy string
+	preset, env, policy string
 }
 
 type cachedCredential struct {
@@ -36,7 +35,7 @@ type accessToken struct {
 }
 
 func (c *credentialCache) get(p home.Confirmed, sender *send.Sender) (auth.Credential, error) {
-	key := credentialKey{p.Name, p.Policy.Digest()}
+	key := credentialKey{p.Name, p.Env(), p.Policy.Digest()}
 	c.mu.Lock()
 	entry := c.entries[key]
 	if entry == nil {
@@ -74,13 +73,16 @@ func (c *credentialCache) source(p home.Confirmed, sender *send.Sender) auth.Sou
 
 // token returns p's access token, which lasts until the preset or one of its secrets is changed.
 func (c *credentialCache) token(p home.Confirmed) *auth.Token {
-	madeFrom := p.Stamp + p.Policy.SecretsStamp(p.Preset)
+	key, madeFrom := p.Name+"@"+p.Env(), p.Stamp
+	for _, name := range p.Secrets() {
+		madeFrom += " " + p.Policy.SecretStamp(p.Policy.Resolve(name, p.Env()))
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if t := c.tokens[p.Name]; t == nil || t.madeFrom != madeFrom {
-		c.tokens[p.Name] = &accessToken{madeFrom: madeFrom}
+	if t := c.tokens[key]; t == nil || t.madeFrom != madeFrom {
+		c.tokens[key] = &accessToken{madeFrom: madeFrom}
 	}
-	return &c.tokens[p.Name].Token
+	return &c.tokens[key].Token
 }
 
 func (c *credentialCache) settle() {

@@ -17,6 +17,13 @@ const (
 	RateLimited       preset.Code = "rate_limited"
 	SecretUnavailable preset.Code = "secret_unavailable"
 	AuditUnavailable  preset.Code = "audit_unavailable"
+	UnknownEnv        preset.Code = "unknown_env"
+	EnvRequired       preset.Code = "env_required"
+	EnvNotAllowed     preset.Code = "env_not_allowed"
+	ToolDisabled      preset.Code = "tool_disabled"
+	WriteDisabled     preset.Code = "write_disabled"
+	NotRevealable     preset.Code = "not_revealable"
+	SecretExists      preset.Code = "secret_exists"
 	UpstreamFailed    preset.Code = "upstream_failed"
 )
 

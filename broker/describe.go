@@ -20,11 +20,15 @@ func (c Client) intent(action string) audit.Intent {
 }
 
 // describe puts a call into the log's terms, with names and sizes in place of values.
-// g is nil if the check refused it.
-func describe(client Client, call Call, g *preset.Grant, c consent) audit.Intent {
+// p has no grant if the check refused it.
+func describe(client Client, call Call, p permit, c consent) audit.Intent {
 	intent := client.intent(ToolProxyHTTP)
 	intent.Preset, intent.BodyBytes = call.Preset, len(call.Body)
 	intent.Decision, intent.Approval, intent.Via = c.decision, c.id, c.via
+	if intent.Env, _ = preset.ParseEnv(call.Env); p.Preset != nil {
+		intent.Env = p.Env()
+	}
+	g := p.grant
 	if g == nil {
 		path, query, _ := strings.Cut(call.Path, "?")
 		inline, _ := preset.ParseFields(query[:min(len(query), preset.MaxPathBytes)])
@@ -45,16 +49,18 @@ func sizes(fields []preset.Field) []audit.Size {
 	return all
 }
 
+func (c Client) question() approval.Request {
+	return approval.Request{Client: c.Name, ClientID: c.ID, Folder: c.Folder}
+}
+
 // question puts a call into a person's terms.
-func question(client Client, p permit) approval.Request {
-	g := p.grant
-	return approval.Request{
-		Client: client.Name, ClientID: client.ID, Folder: client.Folder,
-		Preset: p.Name, Host: p.BaseURL, Method: g.Method(), Path: g.Path(),
-		Query: joined(g.Query(), "="), Headers: joined(g.Headers(), ": "),
-		Body: string(g.Body()), BodyBytes: len(g.Body()),
-		Read: g.Read(), Window: p.Window, Stamp: stampOf(p.Confirmed), Fingerprint: g.Fingerprint(),
-	}
+func (p permit) question(client Client) approval.Request {
+	r, g := client.question(), p.grant
+	r.Preset, r.Env, r.Host, r.Method, r.Path = p.Name, p.Env(), p.BaseURL, g.Method(), g.Path()
+	r.Query, r.Headers = joined(g.Query(), "="), joined(g.Headers(), ": ")
+	r.Body, r.BodyBytes = string(g.Body()), len(g.Body())
+	r.Read, r.Window, r.Stamp, r.Fingerprint = g.Read(), p.Window, stampOf(p.Confirmed), g.Fingerprint()
+	return r
 }
 
 func joined(fields []preset.Field, separator string) []string {

@@ -76,17 +76,17 @@ func (b *Broker) sameOrigin(client Client, h *hop) *hop {
 	if _, leaks := h.scrubber.String(path); !ok || leaks > 0 || h.download != nil {
 		return nil
 	}
-	call := Call{Preset: h.Name, Request: preset.Request{Method: h.grant.Method(), Path: path, Headers: h.grant.Headers(), Body: h.grant.Body()}}
+	call := Call{Preset: h.Name, Env: h.Env(), Request: preset.Request{Method: h.grant.Method(), Path: path, Headers: h.grant.Headers(), Body: h.grant.Body()}}
 	if h.reply.Status < http.StatusTemporaryRedirect && call.Method != http.MethodHead {
 		call.Method, call.Body = http.MethodGet, nil
 	}
-	p, refusal := b.check(call)
+	p, refusal := b.check(client, call)
 	if refusal != nil || p.Stamp != h.Stamp || !p.grant.Read() {
 		return nil
 	}
 	given := consent{decision: audit.Auto}
 	if !p.grant.Auto() {
-		if given.id, given.via, ok = b.desk.Covering(question(client, p)); !ok {
+		if given.id, given.via, ok = b.desk.Covering(p.question(client)); !ok {
 			return nil
 		}
 		given.decision = audit.Windowed
@@ -94,7 +94,7 @@ func (b *Broker) sameOrigin(client Client, h *hop) *hop {
 	if b.rates.take(p.Preset, time.Now()) != nil {
 		return nil
 	}
-	next := &hop{permit: p, intent: describe(client, call, p.grant, given)}
+	next := &hop{permit: p, intent: describe(client, call, p, given)}
 	next.intent.Detail = "redirected"
 	return next
 }

@@ -4,16 +4,11 @@ import (
 	"context"
 	"time"
 
+	"github.com/warden/warden/approval"
 	"github.com/warden/warden/audit"
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/preset"
 )
-
-// A permit is a call that the policy admits at this moment.
-type permit struct {
-	home.Confirmed
-	grant *preset.Grant
-}
 
 // Do runs one call. If any step before the sending fails, nothing is sent.
 //
@@ -22,57 +17,101 @@ func (b *Broker) Do(ctx context.Context, client Client, call Call) Result {
 	if call.Result != "" {
 		return b.readOn(client, call)
 	}
-	p, consent, refusal := b.authorize(ctx, client, call)
-	intent := describe(client, call, p.grant, consent)
+	h, refused := b.admit(ctx, client, call)
+	if h == nil {
+		return refused
+	}
+	return b.perform(ctx, client, call, h)
+}
+
+// admit takes a call up to the point where it may be sent, or else logs its refusal.
+func (b *Broker) admit(ctx context.Context, client Client, call Call) (*hop, Result) {
+	p, consent, refusal := authorize(ctx, b, client, func() (permit, *preset.Refusal) {
+		p, refusal := b.check(client, call)
+		if refusal == nil && !p.grant.Auto() { // a person should not be asked about a call that could not go
+			refusal = b.rates.peek(p.Preset, time.Now())
+		}
+		return p, refusal
+	})
+	intent := describe(client, call, p, consent)
 	if refusal == nil {
 		refusal = b.rates.take(p.Preset, time.Now())
 	}
 	if refusal != nil {
-		return b.refuse(intent, refusal)
+		return nil, b.refuse(intent, refusal)
 	}
-	return b.perform(ctx, client, call, &hop{permit: p, intent: intent})
+	return &hop{permit: p, intent: intent}, Result{}
 }
 
-// authorize checks, asks a person if the preset says so, and checks again,
+// checked is any action that the policy admits at this moment.
+type checked interface {
+	terms() terms
+	question(Client) approval.Request
+}
+
+type terms struct {
+	policy *home.Policy
+	stamp  string
+	auto   bool
+	limit  time.Duration // how long the action can take
+}
+
+// authorize checks, asks a person if the policy says so, and checks again,
 // since the policy may have changed while they thought.
-func (b *Broker) authorize(ctx context.Context, client Client, call Call) (permit, consent, *preset.Refusal) {
+func authorize[C checked](ctx context.Context, b *Broker, client Client, check func() (C, *preset.Refusal)) (C, consent, *preset.Refusal) {
 	started := time.Now()
 	var given consent
 	for {
-		p, refusal := b.check(call)
-		switch {
-		case refusal != nil:
-			return p, given, refusal
-		case given.covers(p):
-			return p, given, nil
-		case p.grant.Auto() && given.asked && client.tooLate(started, p):
-			return p, given, ApprovalPending.Refuse("this call is now allowed, but too late to finish in time; nothing was sent, so repeat it")
-		case p.grant.Auto():
-			return p, consent{decision: audit.Auto}, nil
+		c, refusal := check()
+		if refusal != nil {
+			return c, given, refusal
 		}
-		// A person should not be asked about a call that could not go.
-		if refusal := b.rates.peek(p.Preset, time.Now()); refusal != nil {
-			return p, given, refusal
+		switch t := c.terms(); {
+		case given.covers(t):
+			return c, given, nil
+		case t.auto && given.asked && time.Now().After(client.useBy(started, t)):
+			return c, given, ApprovalPending.Refuse("this call is now allowed, but too late to finish in time; nothing was sent, so repeat it")
+		case t.auto:
+			return c, consent{decision: audit.Auto}, nil
 		}
-		if given, refusal = b.approve(ctx, client, p, started); refusal != nil {
-			return p, given, refusal
+		if given, refusal = b.approve(ctx, client, c, started); refusal != nil {
+			return c, given, refusal
 		}
 	}
 }
 
+// A permit is a call through a preset, in its environment.
+type permit struct {
+	home.Confirmed
+	grant *preset.Grant
+}
+
+func (p permit) terms() terms { return terms{p.Policy, p.Stamp, p.grant.Auto(), p.TimeLimit()} }
+
 // check reads no secret, and changes nothing.
-func (b *Broker) check(call Call) (permit, *preset.Refusal) {
-	confirmed, err := b.home.Usable(call.Preset)
-	if err != nil {
-		return permit{}, explain(call.Preset, err)
-	}
-	p := permit{Confirmed: confirmed}
-	var refusal *preset.Refusal
-	if p.grant, refusal = confirmed.Check(call.Request, time.Now()); refusal != nil {
+func (b *Broker) check(client Client, call Call) (p permit, refusal *preset.Refusal) {
+	if p.Confirmed, refusal = b.usable(client, call.Preset, call.Env); refusal != nil {
 		return p, refusal
 	}
-	if err := confirmed.Policy.CheckSecrets(confirmed.Preset); err != nil {
+	if p.grant, refusal = p.Check(call.Request, time.Now()); refusal != nil {
+		return p, refusal
+	}
+	if err := p.Policy.CheckSecrets(p.Preset); err != nil {
 		return p, explain(call.Preset, err)
 	}
 	return p, nil
+}
+
+// usable answers for a preset outside the client's scope just as for one that does not exist.
+func (b *Broker) usable(client Client, name, env string) (home.Confirmed, *preset.Refusal) {
+	confirmed, err := b.home.Usable(name)
+	if !client.HasPreset(name) {
+		if _, err = b.home.Unlocked(); err == nil {
+			err = home.UnknownPreset(name)
+		}
+	}
+	if err != nil {
+		return home.Confirmed{}, explain(name, err)
+	}
+	return client.Place(confirmed, env)
 }

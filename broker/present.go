@@ -40,7 +40,7 @@ func (b *Broker) present(client Client, call Call, h *hop) Result {
 	if reply.Status >= http.StatusBadRequest {
 		call.Fields = nil // they were chosen for a success, and would hide the error
 	}
-	return b.page(client, call, result, &keptResult{status: reply.Status, body: body, preset: h.Name, stamp: h.Stamp, limit: h.ResponseLimit()})
+	return b.page(client, call, result, &keptResult{status: reply.Status, body: body, preset: h.Name, env: h.Env(), stamp: h.Stamp, limit: h.ResponseLimit()})
 }
 
 // page selects from a body and cuts it. If there is more, it keeps the body and says how to get at it.
@@ -93,6 +93,7 @@ func (r Result) noting(format string, args ...any) Result {
 // arguments is a call as the agent should write it.
 type arguments struct {
 	Preset  string            `json:"preset"`
+	Env     string            `json:"env,omitempty"`
 	Method  string            `json:"method,omitempty"`
 	Path    string            `json:"path"`
 	Headers map[string]string `json:"headers,omitempty"`
@@ -114,7 +115,7 @@ func (h *hop) nextPage(call Call) string {
 	if link == nil || h.download != nil || !h.grant.Read() {
 		return ""
 	}
-	next := arguments{Preset: h.Name, Fields: call.Fields, Headers: map[string]string{}}
+	next := arguments{Preset: h.Name, Env: h.Env(), Fields: call.Fields, Headers: map[string]string{}}
 	if query := h.AgentQuery(link); query != "" && query != h.AgentQuery(here) {
 		here.RawQuery = query[len("?"):]
 		link = here

@@ -56,7 +56,7 @@ func (b *Broker) refuse(intent audit.Intent, refusal *preset.Refusal) Result {
 
 // Reject logs and answers a call that a front door could read only in part.
 func (b *Broker) Reject(client Client, call Call, refusal *preset.Refusal) Result {
-	return b.refuse(describe(client, call, nil, consent{}), refusal)
+	return b.refuse(describe(client, call, permit{}, consent{}), refusal)
 }
 
 // RejectTool logs a call to a tool that does not exist. The name is not the

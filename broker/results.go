@@ -19,10 +19,10 @@ const (
 
 // A keptResult is a body that is scrubbed, and holds only what its preset shows.
 type keptResult struct {
-	id, clientID  string
-	preset, stamp string
-	status, limit int
-	body          []byte
+	id, clientID       string
+	preset, env, stamp string
+	status, limit      int
+	body               []byte
 }
 
 // resultCache lets a client read on in a long body without sending the request again.
@@ -73,11 +73,14 @@ func (c *resultCache) find(clientID, id string) *keptResult {
 func (b *Broker) readOn(client Client, call Call) Result {
 	intent := client.intent(ToolProxyHTTP)
 	intent.Preset, intent.Detail = call.Preset, "kept result "+call.Result
-	confirmed, err := b.home.Usable(call.Preset)
-	if err != nil {
-		return b.refuse(intent, explain(call.Preset, err))
-	}
 	kept := b.results.find(client.ID, call.Result)
+	if kept != nil {
+		intent.Env, call.Env = kept.env, kept.env
+	}
+	confirmed, refusal := b.usable(client, call.Preset, call.Env)
+	if refusal != nil {
+		return b.refuse(intent, refusal)
+	}
 	if kept == nil || kept.preset != call.Preset || kept.stamp != confirmed.Stamp || confirmed.Expired(time.Now()) {
 		return b.refuse(intent, preset.InvalidRequest.Refuse("result %.20q is not kept any more; make the call again, without result and offset", call.Result))
 	}

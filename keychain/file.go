@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -65,6 +67,11 @@ func (f fileItems) set(name, text string) error {
 
 func (f fileItems) delete(name string) error {
 	return f.update(func(all map[string]string) { delete(all, name) })
+}
+
+func (f fileItems) names() ([]string, error) {
+	all, err := f.load()
+	return slices.Collect(maps.Keys(all)), err
 }
 
 func (f fileItems) update(change func(map[string]string)) error {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/zalando/go-keyring"
@@ -43,6 +44,17 @@ func (o osItems) set(name, text string) error {
 func (o osItems) delete(name string) error {
 	_, err := whenReady(func() (string, error) { return "", keyring.Delete(o.service, name) })
 	return err
+}
+
+func (o osItems) names() ([]string, error) {
+	list, err := whenReady(func() (string, error) {
+		names, err := keyring.ListUsers(o.service)
+		return strings.Join(names, " "), err
+	})
+	if errors.Is(err, ErrMissing) {
+		return nil, nil
+	}
+	return strings.Fields(list), err
 }
 
 // whenReady runs op unless it would block on a prompt, and names its failure.

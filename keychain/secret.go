@@ -2,6 +2,7 @@ package keychain
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -59,6 +60,9 @@ func (s Secret) Reveal() string {
 	}
 	return s.reveal()
 }
+
+// Digest tells two values apart without revealing either. Keep it in memory: a weak value can be guessed from it.
+func (s Secret) Digest() [sha256.Size]byte { return sha256.Sum256([]byte(s.Reveal())) }
 
 // Format prints the placeholder, whatever the verb.
 func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, placeholder) }

@@ -5,6 +5,7 @@ package keychain
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -24,6 +25,7 @@ type items interface {
 	get(name string) (string, error)
 	set(name, text string) error
 	delete(name string) error
+	names() ([]string, error)
 }
 
 // Store holds one home's items.
@@ -40,6 +42,13 @@ type Info struct {
 	// Origins are where the value may be sent.
 	Origins []string  `json:"origins,omitempty"`
 	Rotated time.Time `json:"rotated"`
+	Tags    []string  `json:"tags,omitempty"`
+	Note    string    `json:"note,omitempty"`
+	// Revealable lets an agent ask to see the value.
+	Revealable bool `json:"revealable,omitzero"`
+	// Command, if set, prints the value, which is then not stored.
+	Command   []string `json:"command,omitempty"`
+	FirstLine bool     `json:"first_line,omitzero"`
 }
 
 // Entry is a secret's value with its binding. The two are one item, so no
@@ -80,6 +89,18 @@ func (s *Store) Delete(name string) error {
 		return err
 	}
 	return nil
+}
+
+// Names lists the secrets. It is slow, and for when the manifest's list is lost.
+func (s *Store) Names() ([]string, error) {
+	all, err := s.items.names()
+	var names []string
+	for _, item := range all {
+		if name, ok := strings.CutPrefix(item, secretPrefix); ok {
+			names = append(names, name)
+		}
+	}
+	return names, err
 }
 
 // GetState reads one of Warden's own items into value.

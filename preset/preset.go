@@ -33,6 +33,8 @@ type Preset struct {
 	Spec
 
 	base        *url.URL
+	env         string
+	variants    map[string]*Preset
 	scheme      Scheme
 	secrets     []string
 	tokenOrigin string
@@ -55,15 +57,24 @@ func Parse(name string, data []byte) (*Preset, error) {
 	if !p.Expires.IsZero() && file.IsLocalTime("expires") {
 		return nil, file.Locate(tomlfile.Errorf("expires", "needs an offset, as in 2030-01-31T09:00:00Z"))
 	}
-	for _, step := range []func() error{
-		p.loadFormat, p.loadService, p.loadAuth, p.loadFixedHeaders, p.loadLimits, p.loadGraphQL,
-		p.loadAllowList, p.loadHeaders, p.loadRules, p.loadDownloadHosts,
-	} {
+	for _, step := range []func() error{p.load, p.loadEnvs} {
 		if err := step(); err != nil {
 			return nil, file.Locate(err)
 		}
 	}
 	return p, nil
+}
+
+func (p *Preset) load() error {
+	for _, step := range []func() error{
+		p.loadFormat, p.loadService, p.loadAuth, p.loadFixedHeaders, p.loadLimits, p.loadGraphQL,
+		p.loadAllowList, p.loadHeaders, p.loadRules, p.loadDownloadHosts,
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // at names the key that err is about.

@@ -45,9 +45,10 @@ type Spec struct {
 	MaxDownloadBytes int `toml:"max_download_bytes,omitzero" json:"max_download_bytes,omitzero"`
 	Timeout          int `toml:"timeout,omitzero" json:"timeout,omitzero"`
 
-	Headers map[string]string `toml:"headers,omitempty" json:"headers,omitempty"`
-	Rules   []Rule            `toml:"rule,omitempty" json:"rules,omitempty"`
-	Always  []Always          `toml:"always,omitempty" json:"always,omitempty"`
+	Headers   map[string]string   `toml:"headers,omitempty" json:"headers,omitempty"`
+	Overrides map[string]Override `toml:"env,omitempty" json:"env,omitempty"`
+	Rules     []Rule              `toml:"rule,omitempty" json:"rules,omitempty"`
+	Always    []Always            `toml:"always,omitempty" json:"always,omitempty"`
 }
 
 // Rule admits some calls under an approval of its own.
@@ -62,11 +63,12 @@ type Rule struct {
 	Query map[string]string `toml:"query" json:"query,omitzero"`
 }
 
-// Always spares one read the asking. Path is literal, and it admits nothing
+// Always spares one read, in one environment, the asking. Path is literal, and it admits nothing
 // that the rest of the preset does not.
 type Always struct {
 	Method string `toml:"method" json:"method"`
 	Path   string `toml:"path" json:"path"`
+	Env    string `toml:"env,omitempty" json:"env,omitempty"`
 }
 
 // Approval says what an admitted call needs before it is sent.

@@ -198,6 +198,8 @@ func (m *model) answer(key string) tea.Cmd {
 		return act("Denied "+call, say(approval.Deny))
 	case key == "w" && w.Window > 0:
 		return act(fmt.Sprintf("Approved, and opened %s for %d s", w.Preset, w.Window), say(approval.ApproveWindow))
+	case key == "w" && w.Preset == "":
+		m.tell("No window covers a secret.")
 	case key == "w":
 		m.tell("This preset has no window: warden approval " + w.Preset + " prompt --window 60")
 	case w.Read:

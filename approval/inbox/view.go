@@ -77,7 +77,7 @@ func (m *model) above() []string {
 			method = warm.Bold(true)
 		}
 		lines = append(lines, m.spread(
-			fmt.Sprintf(" %s%-2d %s %s %s %s", marker, i+1, cell(w.Client, 13), cell(w.Preset, 14), method.Render(cell(w.Method, 6)), approval.Escape(w.Path)),
+			fmt.Sprintf(" %s%-2d %s %s %s %s", marker, i+1, cell(w.Client, 13), cell(inEnv(w.Preset, w.Env), 14), method.Render(cell(w.Method, max(6, len(w.Method)))), approval.Escape(w.Path)),
 			faint.Render(clock(m.now().Sub(w.Time).Seconds()))+" "))
 	}
 	return lines
@@ -91,7 +91,7 @@ func (m *model) below() []string {
 		}
 		covers := strings.TrimSuffix("reads and "+w.Write, " and ")
 		lines = append(lines, m.spread(
-			fmt.Sprintf(" %s %s: %s by %s", faint.Render(heading("Window", true)), w.Preset, covers, approval.Escape(w.Client)),
+			fmt.Sprintf(" %s %s: %s by %s", faint.Render(heading("Window", true)), inEnv(w.Preset, w.Env), covers, approval.Escape(w.Client)),
 			good.Render(clock(math.Ceil(w.SecondsLeft))+" left")+" "))
 	}
 	if hidden := len(m.Windows) - len(lines); hidden > 0 {
@@ -111,6 +111,9 @@ func (m *model) below() []string {
 	}
 	return lines
 }
+
+// inEnv puts the environment first, where a narrow column cannot cut it off.
+func inEnv(preset, env string) string { return strings.Trim(env+":"+preset, ":") }
 
 func heading(text string, shown bool) string {
 	if !shown {
@@ -154,7 +157,7 @@ func (m *model) layOut() {
 	}
 	r := m.selected
 	for _, line := range r.Lines() {
-		add(line.Label, line.Text, lipgloss.NewStyle().Bold(line.Label == "Call"))
+		add(line.Label, line.Text, lipgloss.NewStyle().Bold(line.Label == "Call" || line.Label == "Env"))
 	}
 	if r.BodyBytes == 0 || !m.loaded {
 		return

@@ -2,6 +2,7 @@ package home
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,7 +70,7 @@ func (h *Home) begin() (*tx, error) {
 		return nil, err
 	}
 	return &tx{
-		Policy: &Policy{home: h, store: store, root: r, manifest: m}, lost: lost,
+		Policy: h.newPolicy(store, r, m), lost: lost,
 		files: map[string][]byte{}, entries: map[string]*keychain.Entry{}, dirty: map[string]bool{},
 	}, nil
 }
@@ -85,7 +86,7 @@ func (h *Home) change(intent audit.Intent, edit func(*tx) error) ([]string, erro
 }
 
 func (h *Home) changeEvenIfLost(intent audit.Intent, edit func(*tx) error) (notes []string, err error) {
-	intent.Client = h.Actor
+	intent.Client, intent.Actor = cmp.Or(intent.Client, h.Actor), h.Actor
 	err = h.exclusively(func() error {
 		t, err := h.begin()
 		if err == nil {
@@ -102,7 +103,10 @@ func (h *Home) changeEvenIfLost(intent audit.Intent, edit func(*tx) error) (note
 			return err
 		}
 		notes, err = t.notes, t.commit()
-		return errors.Join(err, h.Log.End(ref, failure(err)))
+		if unlogged := h.Log.End(ref, failure(err)); unlogged != nil && err == nil {
+			notes = append(notes, "The change was made, but "+unlogged.Error()+".")
+		}
+		return err
 	})
 	return notes, err
 }

@@ -44,6 +44,9 @@ func (h *Home) Review(names ...string) (review Review, err error) {
 		if err != nil {
 			return err
 		}
+		if err := t.recoverSecrets(); err != nil {
+			return err
+		}
 		review = Review{Lost: t.lost, digest: t.Digest()}
 		all, err := h.PresetNames()
 		if err != nil {
@@ -53,7 +56,7 @@ func (h *Home) Review(names ...string) (review Review, err error) {
 		all = append([]string{ConfigFile}, all...)
 		for _, name := range names {
 			if !slices.Contains(all, name) {
-				return unknownPreset(name)
+				return UnknownPreset(name)
 			}
 		}
 		for _, name := range all {
@@ -135,6 +138,9 @@ func (h *Home) Confirm(review Review) error {
 	_, err := h.changeEvenIfLost(intent, func(t *tx) error {
 		if t.Digest() != review.digest || t.lost != review.Lost {
 			return errors.New("the policy changed while you were reading; run `warden confirm` again")
+		}
+		if err := t.recoverSecrets(); err != nil {
+			return err
 		}
 		for _, c := range sound {
 			if err := c.apply(t); err != nil {

@@ -41,7 +41,9 @@ type confirmedPreset struct {
 	// Revision is random, since serials start again if the manifest is lost.
 	Revision string   `json:"revision"`
 	Secrets  []string `json:"secrets,omitempty"`
-	Binding  []string `json:"binding"`
+	Login    string   `json:"login,omitempty"`
+	// Bindings has the key "", and one for each environment that the preset has a table for.
+	Bindings map[string][]string `json:"bindings"`
 }
 
 func newManifest() *manifest {

@@ -17,6 +17,11 @@ type Policy struct {
 	store    *keychain.Store
 	root     root
 	manifest *manifest
+	index    index
+}
+
+func (h *Home) newPolicy(store *keychain.Store, r root, m *manifest) *Policy {
+	return &Policy{home: h, store: store, root: r, manifest: m, index: m.newIndex()}
 }
 
 type cachedPolicy struct {
@@ -58,7 +63,7 @@ func (h *Home) loadPolicy() (*Policy, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &Policy{home: h, store: store, root: r, manifest: m}, nil
+		return h.newPolicy(store, r, m), nil
 	}
 	// Another process may be between its two writes, or have died there.
 	var t *tx

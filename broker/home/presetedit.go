@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -18,7 +19,8 @@ func (t *tx) confirmPreset(file *presetFile) error {
 		return err
 	}
 	entry := confirmedPreset{
-		Digest: file.digest, Added: t.manifest.Serial, Revision: rand.Text()[:8], Secrets: file.Secrets(), Binding: file.Binding(),
+		Digest: file.digest, Added: t.manifest.Serial, Revision: rand.Text()[:8], Secrets: file.Secrets(),
+		Login: cmp.Or(file.AuthUser, file.OAuthClientID), Bindings: bindings(file.Preset),
 	}
 	if before, ok := t.manifest.Presets[file.Name]; ok {
 		entry.Added = before.Added
@@ -87,7 +89,7 @@ func (t *tx) editPreset(name string, edit func(Confirmed, *tomlfile.File) error)
 
 // AllowAlways stops a preset from asking about one read, unless it has changed since stamp.
 func (h *Home) AllowAlways(name, stamp string, call preset.Always) error {
-	intent := audit.Intent{Action: "preset.always", Preset: name, Method: call.Method, Path: call.Path}
+	intent := audit.Intent{Action: "preset.always", Preset: name, Env: call.Env, Method: call.Method, Path: call.Path}
 	_, err := h.change(intent, func(t *tx) error {
 		revision := t.manifest.Presets[name].Revision
 		err := t.editPreset(name, func(current Confirmed, text *tomlfile.File) error {
@@ -113,7 +115,7 @@ func (h *Home) RemovePreset(name string) ([]string, error) {
 	return h.change(audit.Intent{Action: "preset.remove", Preset: name}, func(t *tx) error {
 		_, confirmed := t.manifest.Presets[name]
 		if _, err := os.Lstat(h.PresetPath(name)); err != nil && !confirmed {
-			return unknownPreset(name)
+			return UnknownPreset(name)
 		}
 		t.forgetPreset(name)
 		t.files[presetPath(name)] = nil

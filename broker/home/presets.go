@@ -52,18 +52,24 @@ func parsePreset(name string, data []byte) (*presetFile, error) {
 	return &presetFile{Preset: p, data: data, digest: sum}, err
 }
 
-func unknownPreset(name string) error { return fmt.Errorf("%w called %.64q", ErrUnknownPreset, name) }
+// UnknownPreset does not repeat a name that may be a token.
+func UnknownPreset(name string) error {
+	if preset.CheckName(name) != nil {
+		return fmt.Errorf("%w of that name", ErrUnknownPreset)
+	}
+	return fmt.Errorf("%w called %q", ErrUnknownPreset, name)
+}
 
 // readPreset parses the file again only if it has changed.
 func (h *Home) readPreset(name string) (*presetFile, error) {
 	cached, known := h.presets.Load(name)
 	if !known && preset.CheckName(name) != nil {
-		return nil, fmt.Errorf("%w of that name", ErrUnknownPreset)
+		return nil, UnknownPreset(name)
 	}
 	info, err := os.Stat(h.PresetPath(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		h.presets.Delete(name)
-		return nil, unknownPreset(name)
+		return nil, UnknownPreset(name)
 	}
 	if file, ok := cached.(*presetFile); ok && unchanged(file.info, info) {
 		return file, nil
@@ -117,7 +123,7 @@ func (p *Policy) confirmed(file *presetFile) (Confirmed, error) {
 	confirmed := p.manifest.Presets[name]
 	if confirmed.Digest != file.digest {
 		p.home.presets.Delete(name) // an edit within one clock tick must not stay unseen
-		return Confirmed{Preset: file.Preset}, fmt.Errorf("preset %s %w", name, ErrUnconfirmed)
+		return Confirmed{Preset: file.Preset, Policy: p}, fmt.Errorf("preset %s %w", name, ErrUnconfirmed)
 	}
 	return Confirmed{Preset: file.Preset, Policy: p, Stamp: fmt.Sprintf("%d.%s", p.manifest.Locks, confirmed.Revision)}, nil
 }

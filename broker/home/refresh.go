@@ -13,23 +13,26 @@ import (
 // RefreshSecret lets exchange trade a refresh token for its successor. Such a
 // token works once, so processes take turns, and each reads it afresh.
 func (p *Policy) RefreshSecret(name string, user *preset.Preset, exchange func(keychain.Secret) (keychain.Secret, bool, error)) error {
-	h := p.home
-	return WithLock(h.Path("refresh-"+digest([]byte(name))[:16]+".lock"), 30*time.Second, func() error {
-		if err := h.saveRefreshed(name); err != nil {
+	h, key := p.home, p.Resolve(name, user.Env()).key()
+	return WithLock(h.Path("refresh-"+digest([]byte(key))[:16]+".lock"), 30*time.Second, func() error {
+		if err := h.saveRefreshed(key); err != nil {
 			return err
 		}
-		entry, err := p.readEntry(name, user)
+		id, entry, err := p.readBound(name, user)
 		if err != nil {
 			return err
+		}
+		if len(entry.Command) > 0 {
+			return fmt.Errorf("secret %s comes from a command, so its successor could not be saved; the user must store it in Warden", id)
 		}
 		var changed bool
 		if entry.Value, changed, err = exchange(entry.Value); err != nil || !changed {
 			return err
 		}
 		// Held in memory until the store has it, since there is no other copy.
-		h.unsaved.Store(name, entry)
-		_ = h.Log.Note(audit.Intent{Action: "secret.refresh", Client: h.Actor, Secret: name, Preset: user.Name}, audit.Outcome{}) // saving matters more
-		return h.saveRefreshed(name)
+		h.unsaved.Store(key, entry)
+		_ = h.Log.Note(audit.Intent{Action: "secret.refresh", Client: h.Actor, Secret: name, Env: id.Env, Preset: user.Name}, audit.Outcome{}) // saving matters more
+		return h.saveRefreshed(key)
 	})
 }
 

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/x509"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/warden/warden/audit"
+	"github.com/warden/warden/preset"
 	"github.com/warden/warden/preset/tomlfile"
 )
 
@@ -27,10 +29,20 @@ type Settings struct {
 	Version int    `toml:"version" json:"version"`
 	CAFile  string `toml:"ca_file,omitempty" json:"ca_file,omitempty"`
 	// CADigest confirms the certificates themselves, since their file can be edited too.
-	CADigest string           `toml:"-" json:"ca_digest,omitempty"`
-	Proxy    string           `toml:"proxy,omitempty" json:"proxy,omitempty"`
-	NoProxy  string           `toml:"no_proxy,omitempty" json:"no_proxy,omitempty"`
-	Approval ApprovalSettings `toml:"approval,omitempty" json:"approval,omitzero"`
+	CADigest   string           `toml:"-" json:"ca_digest,omitempty"`
+	Proxy      string           `toml:"proxy,omitempty" json:"proxy,omitempty"`
+	NoProxy    string           `toml:"no_proxy,omitempty" json:"no_proxy,omitempty"`
+	DefaultEnv string           `toml:"default_env,omitempty" json:"default_env,omitempty"`
+	MCP        MCPSettings      `toml:"mcp" json:"mcp,omitzero"`
+	Approval   ApprovalSettings `toml:"approval,omitempty" json:"approval,omitzero"`
+}
+
+// MCPSettings is the [mcp] table.
+type MCPSettings struct {
+	// AllowedEnvs is nil for all, and empty for none.
+	AllowedEnvs []string `toml:"allowed_envs" json:"allowed_envs,omitzero"`
+	SecretTools bool     `toml:"secret_tools" json:"secret_tools,omitzero"`
+	AllowWrite  bool     `toml:"allow_write" json:"allow_write,omitzero"`
 }
 
 // ApprovalSettings is the [approval] table.
@@ -105,6 +117,13 @@ func (s *Settings) check() error {
 			return tomlfile.Errorf("proxy", "must be a URL such as http://proxy.example.com:3128")
 		}
 	}
+	var err error
+	if s.DefaultEnv, err = preset.ParseEnv(s.DefaultEnv); err != nil {
+		return tomlfile.Errorf("default_env", "%w", err)
+	}
+	if err := preset.ParseEnvs(s.MCP.AllowedEnvs); err != nil {
+		return tomlfile.Errorf("mcp.allowed_envs", "%w", err)
+	}
 	// A relative name would be looked up wherever an agent's client started the server.
 	if command := s.Approval.Command; len(command) > 0 && !filepath.IsAbs(command[0]) {
 		return tomlfile.Errorf("approval.command", "must start with the absolute path of a program")
@@ -140,6 +159,12 @@ func (p *Policy) Certificates() ([]byte, error) {
 		}
 	}
 	return nil, fmt.Errorf("ca_file %w", ErrUnconfirmed)
+}
+
+// MayBoundEnvs reports, without the store and so on no authority, whether mcp.allowed_envs is set.
+func (h *Home) MayBoundEnvs() bool {
+	data, _ := readSmall(h.Path(ConfigFile))
+	return bytes.Contains(bytes.ToLower(data), []byte("allowed_envs"))
 }
 
 // CheckSettings says whether config.toml is what is in force.

@@ -10,11 +10,9 @@ import (
 	"os/user"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/warden/warden/broker"
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
@@ -107,16 +105,4 @@ func untilSignal() context.Context {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop)
 	return ctx
-}
-
-const (
-	// Clients give up on a call at 60 s.
-	clientPatience = 55 * time.Second
-	approvalWait   = 45 * time.Second
-)
-
-// thisProcess returns the client that a stdio server or a single call is.
-func thisProcess(wait time.Duration) broker.Client {
-	folder, _ := os.Getwd()
-	return broker.Client{ID: broker.NewClientID(), Folder: folder, ApprovalWait: wait}
 }

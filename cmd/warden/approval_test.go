@@ -56,7 +56,7 @@ func TestALateAnswerWaitsForTheRepeat(t *testing.T) {
 	pending := s.request("tools/call", `{"name":"proxy_http","arguments":{"preset":"api","method":"POST","path":"/a"},"_meta":{"progressToken":"p"}}`)
 	expect(t, s.await(s.other), `notifications/progress.*"progressToken":"p"`)
 	expect(t, s.text(pending), "approval_pending: .*repeat exactly the same call")
-	expect(t, w.ok("pending"), "agent +api +POST /a")
+	expect(t, w.ok("pending"), "agent +api +- +POST /a")
 	w.write("go", "")
 	w.awaitPending(0)
 	w.expectSent(0)

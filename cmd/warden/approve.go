@@ -47,7 +47,7 @@ func (h inboxHome) Recent(count int) []inbox.Call {
 		if row.Method != "" && row.Decision != "" {
 			what = ""
 		}
-		what = strings.Join(strings.Fields(what+" "+row.Preset+" "+rowDetail(row)), " ")
+		what = strings.Join(strings.Fields(what+" "+rowPreset(row)+" "+rowDetail(row)), " ")
 		calls = append(calls, inbox.Call{
 			Time: row.Time, Decision: string(row.Decision), Result: rowResult(row), What: what, Failed: row.Code != "" || row.Status >= 400,
 		})
@@ -61,7 +61,7 @@ func (h inboxHome) Locked() bool {
 }
 
 func (h inboxHome) Always(r approval.Request) error {
-	return h.AllowAlways(r.Preset, r.Stamp.Policy, preset.Always{Method: r.Method, Path: r.Path})
+	return h.AllowAlways(r.Preset, r.Stamp.Policy, preset.Always{Method: r.Method, Path: r.Path, Env: r.Env})
 }
 
 func (a *app) pendingCommand() *cobra.Command {
@@ -70,8 +70,8 @@ func (a *app) pendingCommand() *cobra.Command {
 		Use: "pending", Short: "List the calls that wait for you", Example: "  warden pending", Args: arguments(0, 0),
 		RunE: a.withHome(func(*cobra.Command, []string) error {
 			return printList(approval.Look(approval.SocketDir(a.home.Dir), "").Waiting, asJSON, "Nothing is waiting.",
-				[]string{"ID", "WAITING", "CLIENT", "PRESET", "CALL"}, func(w approval.Waiting) []string {
-					return []string{w.ID, time.Since(w.Time).Round(time.Second).String(), w.Client, w.Preset, w.Method + " " + w.Path}
+				[]string{"ID", "WAITING", "CLIENT", "PRESET", "ENV", "CALL"}, func(w approval.Waiting) []string {
+					return []string{w.ID, time.Since(w.Time).Round(time.Second).String(), w.Client, w.Preset, w.Env, w.Method + " " + w.Path}
 				})
 		}),
 	}

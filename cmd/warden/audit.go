@@ -93,11 +93,13 @@ func rowTable() func(...audit.Row) error {
 	table := ui.NewTable("TIME", "CLIENT", "ACTION", "PRESET", "DECISION", "RESULT", "DETAIL")
 	return func(rows ...audit.Row) error {
 		for _, row := range rows {
-			table.Add(row.Time.Local().Format(time.DateTime), row.Client, row.Action, row.Preset, string(row.Decision), rowResult(row), rowDetail(row))
+			table.Add(row.Time.Local().Format(time.DateTime), row.Client, row.Action, rowPreset(row), string(row.Decision), rowResult(row), rowDetail(row))
 		}
 		return table.Flush()
 	}
 }
+
+func rowPreset(row audit.Row) string { return strings.Trim(row.Env+":"+row.Preset, ":") }
 
 func rowResult(row audit.Row) string {
 	switch {

@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -64,7 +63,7 @@ func splitPairs(flag string, pairs []string, separator string) ([]preset.Field, 
 
 func (a *app) callCommand() *cobra.Command {
 	var request requestFlags
-	var wait time.Duration
+	var flags clientFlags
 	var fields listFlag
 	command := &cobra.Command{
 		Use:   "call PRESET METHOD PATH",
@@ -78,9 +77,11 @@ func (a *app) callCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			call.Fields = fields
-			client := thisProcess(wait)
-			client.Name = "warden call"
+			client, err := flags.client()
+			if err != nil {
+				return err
+			}
+			client.Name, call.Fields, call.Env = "warden call", fields, flags.env
 			if ui.Interactive() {
 				client.Channel = &approval.Terminal{In: os.Stdin, Out: os.Stderr}
 				if !c.Flags().Changed("approval-wait") {
@@ -95,7 +96,8 @@ func (a *app) callCommand() *cobra.Command {
 	}
 	request.register(command)
 	command.Flags().Var(&fields, "fields", "keep only these fields of a JSON body, such as id,owner.login")
-	command.Flags().DurationVar(&wait, "approval-wait", approvalWait, "how long to wait for a person; 5m on a terminal")
+	flags.register(command)
+	command.Flags().DurationVar(&flags.wait, "approval-wait", approvalWait, "how long to wait for a person; 5m on a terminal")
 	return command
 }
 

@@ -36,24 +36,34 @@ func (a *app) secretNames() (names []string) {
 		return nil
 	}
 	if policy, err := a.home.Policy(); err == nil {
-		for _, secret := range policy.Secrets() {
+		for _, secret := range policy.Secrets("") {
 			names = append(names, secret.Name)
 		}
 	}
 	return slices.Compact(names)
 }
 
+func (a *app) envNames() []string {
+	if a.open() != nil {
+		return nil
+	}
+	if policy, err := a.home.Policy(); err == nil {
+		return slices.Clone(policy.Envs())
+	}
+	return nil
+}
+
 // addCompletions tells the shell which arguments and flags take a name that Warden knows.
 func (a *app) addCompletions(root *cobra.Command) {
 	methods, approvals := words("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"), words("auto", "prompt", "deny")
 	positional := map[string][]func() []string{
-		"secret rotate": {a.secretNames}, "secret remove": {a.secretNames},
+		"secret rotate": {a.secretNames}, "secret remove": {a.secretNames}, "secret edit": {a.secretNames},
 		"preset add": {preset.TemplateNames}, "preset show": {a.presetNames}, "preset remove": {a.presetNames}, "preset grant": {a.presetNames},
 		"preset test": {a.presetNames, methods}, "call": {a.presetNames, methods},
 		"approval": {a.presetNames, approvals}, "confirm": {a.presetNames},
 	}
 	flags := map[string]func() []string{
-		"template": preset.TemplateNames, "preset": a.presetNames, "approval": approvals, "store": words("keychain", "file"),
+		"template": preset.TemplateNames, "preset": a.presetNames, "env": a.envNames, "approval": approvals, "store": words("keychain", "file"),
 		"decision": words("auto", "approved", "windowed", "denied", "pending", "refused"),
 	}
 	var visit func(*cobra.Command)

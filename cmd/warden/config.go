@@ -7,23 +7,42 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/cmd/warden/internal/ui"
+	"github.com/warden/warden/preset"
 )
 
 // settings maps each key to what turns a command line's words into its value.
 var settings = map[string]func(words []string) (any, error){
 	"ca_file":          oneWord(filepath.Abs),
 	"proxy":            oneWord(asTyped),
+	"default_env":      oneWord(asTyped),
+	"mcp.secret_tools": oneWord(parseBool),
+	"mcp.allow_write":  oneWord(parseBool),
+	"mcp.allowed_envs": envList,
 	"no_proxy":         oneWord(asTyped),
 	"approval.command": func(words []string) (any, error) { return resolveCommand(words) },
 }
 
 func asTyped(word string) (string, error) { return word, nil }
+
+func envList(words []string) (any, error) {
+	envs := preset.SplitList(strings.Join(words, ","))
+	return envs, preset.ParseEnvs(envs)
+}
+
+func parseBool(word string) (bool, error) {
+	value, err := strconv.ParseBool(strings.ToLower(word))
+	if err != nil {
+		return false, usagef("this setting is true or false")
+	}
+	return value, nil
+}
 
 func oneWord[T any](parse func(string) (T, error)) func([]string) (any, error) {
 	return func(words []string) (any, error) {
@@ -73,7 +92,8 @@ func (a *app) configCommand() *cobra.Command {
 	}
 	set := &cobra.Command{
 		Use:     "set KEY VALUE",
-		Short:   "Change a setting: " + strings.Join(keys, ", "),
+		Short:   "Change a setting",
+		Long:    "Change a setting: " + strings.Join(keys, ", ") + ".",
 		Example: "  warden config set proxy http://proxy.example.com:3128\n  warden config set approval.command -- ~/bin/ask-my-phone --loud",
 		Args:    cobra.MinimumNArgs(2), ValidArgs: keys,
 		RunE: a.withHome(change),

@@ -145,10 +145,10 @@ func (d *doctor) presets(policy *home.Policy) string {
 }
 
 func (d *doctor) secrets(policy *home.Policy) string {
-	secrets := policy.Secrets()
+	secrets := policy.Secrets("")
 	for _, secret := range secrets {
-		if err := policy.CheckStored(secret); err != nil {
-			d.add(fault, "%s cannot be read (%v); enter it again with `warden secret rotate %[1]s`", secret.Name, err)
+		if err := policy.CheckStored(secret.SecretID); err != nil {
+			d.add(fault, "%s cannot be read (%v); enter it again with `warden secret rotate %s`", secret.SecretID, err, secret.Args())
 		}
 	}
 	return fmt.Sprintf("%d stored", len(secrets))

@@ -55,7 +55,7 @@ func run() int {
 // withNextStep adds the commands that a person may be told, and an agent may not.
 func withNextStep(err error) error {
 	if unbound, ok := errors.AsType[*home.UnboundError](err); ok {
-		return fmt.Errorf("%w; to allow it, enter the value again: `warden secret rotate %s --host %s`", err, unbound.Secret, unbound.Origin)
+		return fmt.Errorf("%w; to allow it, enter the value again: `warden secret rotate %s --host %s`", err, unbound.Secret.Args(), unbound.Origin)
 	}
 	switch {
 	case errors.Is(err, home.ErrUnconfirmed), errors.Is(err, home.ErrNoManifest):

@@ -1,11 +1,11 @@
 package main
 
 import (
+	"context"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,22 +16,29 @@ import (
 )
 
 func (a *app) mcpCommand() *cobra.Command {
-	var wait time.Duration
+	var flags clientFlags
 	command := &cobra.Command{
 		Use:     "mcp",
 		Short:   "Serve the tools to an MCP client on stdin and stdout",
 		Example: "  warden mcp --approval-wait 20s    # `warden install` has a client run this",
 		Args:    arguments(0, 0),
 		RunE: a.withHome(func(*cobra.Command, []string) error {
-			if wait < 0 || wait > approvalWait {
+			if flags.wait < 0 || flags.wait > approvalWait {
 				return usagef("--approval-wait must be between 0s and %s, since clients give up at 60s", approvalWait)
+			}
+			client, err := flags.client()
+			client.Patience, client.ReadsOn, client.Server, client.SecretTools = clientPatience, true, true, true
+			if err == nil {
+				err = a.checkStart(client)
+			}
+			if err != nil {
+				return err
 			}
 			debug.SetGCPercent(400) // the SDK's decoders make much garbage, on a heap of a few MiB
 			// Caught, so that a client which hangs up cannot end the process before the log is anchored.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-			door := tools.Door{Broker: broker.New(a.home, ui.Warn), Client: thisProcess(wait), Version: version(), Warn: ui.Warn}
-			door.Client.Patience, door.Client.ReadsOn = clientPatience, true
+			door := tools.Door{Broker: broker.New(a.home, ui.Warn), Client: func(context.Context) broker.Client { return client }, Version: version(), Warn: ui.Warn}
 			defer door.Broker.Close()
 			ctx := untilSignal()
 			if err := door.Server(ctx).Run(ctx, stdio.New(os.Stdin, os.Stdout)); ctx.Err() == nil {
@@ -40,6 +47,7 @@ func (a *app) mcpCommand() *cobra.Command {
 			return nil
 		}),
 	}
-	command.Flags().DurationVar(&wait, "approval-wait", approvalWait, "how long a call waits for a person before it returns approval_pending")
+	flags.register(command)
+	command.Flags().DurationVar(&flags.wait, "approval-wait", approvalWait, "how long a call waits for a person before it returns approval_pending")
 	return command
 }

@@ -43,7 +43,7 @@ func listPreset(policy *home.Policy, name string) presetListing {
 	listing := presetListing{Summary: p.Summary(), Secrets: p.Secrets(), State: "ok", open: p.Open()}
 	if err != nil {
 		listing.State, listing.Fault = "unconfirmed", withNextStep(err).Error()
-	} else if err := policy.CheckSecrets(p.Preset); err != nil {
+	} else if err := policy.CheckSecrets(p.Preset); err != nil && !errors.Is(err, home.ErrEnvRequired) {
 		listing.State, listing.Fault = "no secret", withNextStep(err).Error()
 	} else if p.Expired(time.Now()) {
 		listing.State = "expired"
@@ -112,6 +112,7 @@ func (a *app) presetShow() *cobra.Command {
 
 func (a *app) presetTest() *cobra.Command {
 	var request requestFlags
+	var flags clientFlags
 	command := &cobra.Command{
 		Use:     "test NAME METHOD PATH",
 		Short:   "Say whether a preset admits a call, without sending it",
@@ -126,7 +127,18 @@ func (a *app) presetTest() *cobra.Command {
 			if p.Preset == nil {
 				return unconfirmed
 			}
-			grant, refusal := p.Check(call.Request, time.Now())
+			client, err := flags.client()
+			if err != nil {
+				return err
+			}
+			if !client.HasPreset(p.Name) {
+				return fmt.Errorf("the project's %s leaves preset %s out", home.ProjectFile, p.Name)
+			}
+			var grant *preset.Grant
+			p, refusal := client.Place(p, flags.env)
+			if refusal == nil {
+				grant, refusal = p.Check(call.Request, time.Now())
+			}
 			if refusal != nil {
 				return errors.Join(errShown, ui.Print("refused: "+refusal.Error()+"\n"))
 			}
@@ -144,6 +156,7 @@ func (a *app) presetTest() *cobra.Command {
 		}),
 	}
 	request.register(command)
+	flags.register(command)
 	return command
 }
 
@@ -157,6 +170,9 @@ func describeGrant(g *preset.Grant) string {
 		}
 	}
 	text := fmt.Sprintf("admitted: %s %s\nby:       %s\napproval: %s\n", g.Method(), g.URL(), g.Rule(), asks)
+	if p.Env() != "" {
+		text += "env:      " + p.Env() + "\n"
+	}
 	if p.RateLimit > 0 {
 		text += fmt.Sprintf("rate:     at most %d calls a minute\n", p.RateLimit)
 	}

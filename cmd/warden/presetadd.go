@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -52,6 +54,8 @@ func presetKeys() *pflag.FlagSet {
 	keys.Var(new(listFlag), "graphql-mutations", "the mutations that are allowed")
 	keys.Var(new(listFlag), "graphql-denied-fields", "fields that are refused anywhere in a document")
 	keys.String("approval", "", "auto, prompt or deny (default prompt)")
+	keys.StringArray("env-base-url", nil, "another base URL for one environment, as `env=URL`")
+	keys.StringArray("env-approval", nil, "another approval for one environment, as `env=approval`")
 	keys.Int("window", 0, "`seconds` for which one approval may cover later calls")
 	keys.Int("rate-limit", 0, "the most `calls` in a minute")
 	keys.Int("max-response-bytes", 0, "where a result is cut (default 32768)")
@@ -88,8 +92,10 @@ func (a *app) presetAdd() *cobra.Command {
 			if err != nil {
 				return asFlagError(err)
 			}
-			if err := checkAuto(p.Approval, confirmAuto); err != nil {
-				return err
+			for _, env := range append(slices.Collect(maps.Keys(p.Overrides)), "") {
+				if err := checkAuto(p.In(env).Approval, confirmAuto); err != nil {
+					return err
+				}
 			}
 			if err := report(a.home.AddPreset(p, data)); err != nil {
 				return err
@@ -107,7 +113,7 @@ func (a *app) presetAdd() *cobra.Command {
 // askForSecrets takes the values that a new preset lacks, if a person is there to give them.
 func (a *app) askForSecrets(p *preset.Preset, policy *home.Policy, where string) error {
 	for _, name := range p.Secrets() {
-		if policy.HasSecret(name) {
+		if _, stored := policy.Secret(home.SecretID{Name: name}); stored || policy.Varies(name) {
 			continue
 		}
 		if where != "" {
@@ -119,7 +125,7 @@ func (a *app) askForSecrets(p *preset.Preset, policy *home.Policy, where string)
 		}
 		value, err := ui.ReadSecret(name)
 		if err == nil {
-			err = report(a.home.AddSecret(name, value, p.Binding()))
+			err = report(a.home.AddSecret(home.SecretChange{SecretID: home.SecretID{Name: name}, Value: value}))
 		}
 		if err != nil {
 			return fmt.Errorf("the preset is added, but not its secret: %w", err)

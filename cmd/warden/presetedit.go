@@ -16,6 +16,7 @@ import (
 func (a *app) approvalCommand() *cobra.Command {
 	var window int
 	var confirmAuto bool
+	var env string
 	command := &cobra.Command{
 		Use:     "approval PRESET auto|prompt|deny",
 		Short:   "Change whether a preset's calls ask a person",
@@ -29,18 +30,25 @@ func (a *app) approvalCommand() *cobra.Command {
 			if err := checkAuto(approval, confirmAuto); err != nil {
 				return err
 			}
+			if env, err = preset.ParseEnv(env); err != nil {
+				return usagef("--env: %w", err)
+			}
+			key := "approval"
+			if env != "" {
+				key = "env." + env + ".approval"
+			}
 			detail, setsWindow := string(approval), c.Flags().Changed("window")
 			if setsWindow {
 				detail += fmt.Sprintf(", window %d s", window)
 			}
 			done := []string{fmt.Sprintf("Preset %s: %s.", args[0], detail)}
-			intent := audit.Intent{Action: "preset.approval", Preset: args[0], Detail: detail}
+			intent := audit.Intent{Action: "preset.approval", Preset: args[0], Env: env, Detail: detail}
 			notes, err := a.home.EditPreset(intent, func(p home.Confirmed, file *tomlfile.File) error {
 				hasOwn := func(r preset.Rule) bool { return r.Approval != "" && r.Approval != approval }
-				if approval != preset.Deny && (len(p.Always) > 0 || slices.ContainsFunc(p.Rules, hasOwn)) {
-					done = append(done, "Its rules with an approval of their own keep it; see `warden preset show "+p.Name+"`.")
+				if approval != preset.Deny && (len(p.Always) > 0 || slices.ContainsFunc(p.Rules, hasOwn) || env == "" && len(p.Overrides) > 0) {
+					done = append(done, "Its rules and environments with an approval of their own keep it; see `warden preset show "+p.Name+"`.")
 				}
-				if err := file.Set("approval", approval); err != nil || !setsWindow {
+				if err := file.Set(key, approval); err != nil || !setsWindow {
 					return err
 				}
 				return file.Set("window", window)
@@ -49,6 +57,7 @@ func (a *app) approvalCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().IntVar(&window, "window", 0, "`seconds` for which one approval may cover later calls; 0 for none")
+	command.Flags().StringVar(&env, "env", "", "change the approval of this `environment` alone")
 	confirmAutoFlag(command, &confirmAuto)
 	return command
 }

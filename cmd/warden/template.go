@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
@@ -118,15 +119,7 @@ func setKey(file *tomlfile.File, flag *pflag.Flag) error {
 	case *listFlag:
 		return file.Set(keyOf(flag.Name), []string(*value))
 	case pflag.SliceValue:
-		headers, err := splitPairs("--header", value.GetSlice(), ":")
-		for _, header := range headers {
-			name := strings.TrimSpace(header.Name)
-			if preset.CheckName(name) != nil || strings.Contains(name, ".") {
-				return usagef("--header needs a header's name before its colon")
-			}
-			err = errors.Join(err, file.Set("headers."+name, strings.TrimSpace(header.Value)))
-		}
-		return err
+		return setPairs(file, flag.Name, value.GetSlice())
 	}
 	if number, err := strconv.Atoi(flag.Value.String()); err == nil && flag.Value.Type() == "int" {
 		return file.Set(keyOf(flag.Name), number)
@@ -135,4 +128,21 @@ func setKey(file *tomlfile.File, flag *pflag.Flag) error {
 		return usagef("--%s is empty", flag.Name)
 	}
 	return file.Set(keyOf(flag.Name), flag.Value.String())
+}
+
+// setPairs writes the flags that name an entry of a table.
+func setPairs(file *tomlfile.File, flag string, values []string) error {
+	separator, key := "=", "env.%s."+keyOf(strings.TrimPrefix(flag, "env-"))
+	if flag == "header" {
+		separator, key = ":", "headers.%s"
+	}
+	pairs, err := splitPairs("--"+flag, values, separator)
+	for _, pair := range pairs {
+		name := strings.TrimSpace(pair.Name)
+		if preset.CheckName(name) != nil || strings.Contains(name, ".") {
+			return usagef("--%s needs a name before its %q", flag, separator)
+		}
+		err = errors.Join(err, file.Set(fmt.Sprintf(key, name), strings.TrimSpace(pair.Value)))
+	}
+	return err
 }

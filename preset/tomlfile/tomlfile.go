@@ -73,8 +73,8 @@ func (f *File) Decode(into any) error {
 	// The decoder ignores letter case, and would pick one of two spellings at random.
 	spellings := map[string]string{}
 	for _, key := range meta.Keys() {
-		if len(key) > 2 {
-			continue // deeper keys are data, not field names
+		if len(key) > 2 && strings.EqualFold(key[1], "query") {
+			continue // a query's keys are data, and their case counts
 		}
 		name := key.String()
 		if other, ok := spellings[strings.ToLower(name)]; ok && other != name {

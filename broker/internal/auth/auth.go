@@ -82,3 +82,6 @@ func basicPair(user, secret string) (pair, password string) {
 	}
 	return secret, password
 }
+
+// Disclose returns a value for get_secret, the one tool that hands one to an agent.
+func Disclose(secret keychain.Secret) []byte { return []byte(secret.Reveal()) }

@@ -19,7 +19,7 @@ func parseCall(arguments jsontext.Value) (broker.Call, error) {
 	var query, headers, body, selected jsontext.Value
 	var binary string
 	err := readArguments(arguments, map[string]any{
-		"preset": &call.Preset, "path": &call.Path, "method": &call.Method, "query": &query, "headers": &headers,
+		"preset": &call.Preset, "env": &call.Env, "path": &call.Path, "method": &call.Method, "query": &query, "headers": &headers,
 		"body": &body, "body_base64": &binary, "fields": &selected, "result": &call.Result, "offset": &call.Offset,
 	})
 	switch call.Preset = strings.TrimSpace(call.Preset); {

@@ -11,7 +11,7 @@ import (
 func TestAPanicIsAnsweredAndTheServerGoesOn(t *testing.T) {
 	var warning error
 	server := (&Door{Warn: func(err error) { warning = err }}).Server(t.Context())
-	server.AddTool(&mcp.Tool{Name: "boom", InputSchema: listPresets.InputSchema}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	server.AddTool(&mcp.Tool{Name: "boom", InputSchema: map[string]string{"type": "object"}}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		panic("hunter2")
 	})
 	near, far := mcp.NewInMemoryTransports()
@@ -26,7 +26,7 @@ func TestAPanicIsAnsweredAndTheServerGoesOn(t *testing.T) {
 	if _, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "boom"}); err == nil || !strings.Contains(err.Error(), "internal error") {
 		t.Error(err)
 	}
-	if _, err := session.ListTools(t.Context(), nil); err != nil || warning == nil || strings.Contains(warning.Error(), "hunter2") {
+	if _, err := session.ListPrompts(t.Context(), nil); err != nil || warning == nil || strings.Contains(warning.Error(), "hunter2") {
 		t.Error(err, warning)
 	}
 }

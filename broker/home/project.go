@@ -1,0 +1,56 @@
+package home
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/warden/warden/preset"
+	"github.com/warden/warden/preset/tomlfile"
+)
+
+// ProjectFile comes with a repository, so it has no key that could define or widen anything.
+const ProjectFile = ".warden.toml"
+
+// Project is what a ProjectFile says. A nil list narrows nothing.
+type Project struct {
+	Version        int      `toml:"version"`
+	DefaultEnv     string   `toml:"default_env"`
+	AllowedEnvs    []string `toml:"allowed_envs"`
+	AllowedPresets []string `toml:"allowed_presets"`
+}
+
+// FindProject reads the nearest ProjectFile in dir or above it, if there is one.
+func FindProject(dir string) (p Project, err error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return p, cmp.Or(err, fmt.Errorf("%s is not a folder", dir))
+	}
+	path := filepath.Join(dir, ProjectFile)
+	data, err := readSmall(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if parent := filepath.Dir(dir); parent != dir {
+			return FindProject(parent)
+		}
+		return p, nil
+	}
+	if err == nil {
+		err = decodeFile(path, data, &p)
+	}
+	if err != nil {
+		return p, fmt.Errorf("%w (a project's file has only default_env, allowed_envs and allowed_presets)", err)
+	}
+	for i, name := range p.AllowedPresets {
+		p.AllowedPresets[i] = strings.TrimSpace(name)
+	}
+	if p.DefaultEnv, err = preset.ParseEnv(p.DefaultEnv); p.Version > 1 {
+		err = tomlfile.Errorf("version", "this warden reads version 1, not %d; upgrade it", p.Version)
+	}
+	if err = cmp.Or(err, preset.ParseEnvs(p.AllowedEnvs)); err != nil {
+		return p, fmt.Errorf("%s: %w", path, err)
+	}
+	return p, nil
+}

@@ -1,0 +1,279 @@
+package home
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/warden/warden/audit"
+	"github.com/warden/warden/keychain"
+	"github.com/warden/warden/preset"
+)
+
+// secret returns a value's entry, or nil. The store is the truth: the manifest's
+// copy is put right from it, as after a crash or a lost manifest.
+func (t *tx) secret(id SecretID) (*keychain.Entry, error) {
+	if entry, ok := t.entries[id.key()]; ok {
+		return entry, nil
+	}
+	entry, err := t.store.Get(id.key())
+	if errors.Is(err, keychain.ErrMissing) {
+		t.entries[id.key()] = nil
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	t.entries[id.key()], t.manifest.Secrets[id.key()] = &entry, entry.Info
+	return &entry, nil
+}
+
+// recoverSecrets lists again every value that the store holds, if the manifest was lost.
+func (t *tx) recoverSecrets() error {
+	if !t.lost {
+		return nil
+	}
+	keys, err := t.store.Names()
+	for _, key := range keys {
+		_, unreadable := t.secret(parseKey(key))
+		err = errors.Join(err, unreadable)
+	}
+	t.index = t.manifest.newIndex()
+	return err
+}
+
+func (t *tx) putSecret(id SecretID, entry keychain.Entry) {
+	t.entries[id.key()], t.dirty[id.key()], t.manifest.Secrets[id.key()] = &entry, true, entry.Info
+}
+
+// bindings returns, by environment, the origins that p binds a secret to.
+func bindings(p *preset.Preset) map[string][]string {
+	all := map[string][]string{"": p.Binding()}
+	for env := range p.Overrides {
+		all[env] = p.In(env).Binding()
+	}
+	return all
+}
+
+// firstBinding picks a value's origins from its first preset's. A plain value serves every environment.
+func firstBinding(id SecretID, byEnv map[string][]string) []string {
+	if id.Env == "" {
+		return sortedSet(slices.Concat(slices.Collect(maps.Values(byEnv))...))
+	}
+	if origins, ok := byEnv[id.Env]; ok {
+		return origins
+	}
+	return byEnv[""]
+}
+
+func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
+
+// bind ties p's secrets to its service if it is their first preset, and otherwise checks that they are.
+func (t *tx) bind(p *preset.Preset) error {
+	for _, name := range p.Secrets() {
+		envs := slices.Collect(maps.Keys(bindings(p)))
+		if t.Varies(name) {
+			envs = t.index.envsOf[name]
+		}
+		for _, env := range sortedSet(envs) {
+			id := t.Resolve(name, env)
+			switch entry, err := t.secret(id); {
+			case err != nil:
+				return err
+			case entry == nil && env == "":
+				t.notef("Secret %s does not exist yet; add it with `warden secret add %[1]s`.", name)
+			case entry == nil:
+			case len(entry.Origins) == 0:
+				entry.Origins = firstBinding(id, bindings(p))
+				t.putSecret(id, *entry)
+				t.noteBinding(id)
+			default:
+				if err := checkBinding(id, entry.Info, p.In(env)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (t *tx) noteBinding(id SecretID) {
+	if info, _ := t.Secret(id); len(info.Origins) > 0 {
+		t.notef("Secret %s is bound to %s.", id, strings.Join(info.Origins, ", "))
+	}
+}
+
+// SecretChange is a change to one value.
+type SecretChange struct {
+	SecretID
+	// Value is unset if Describe gives a command, or the value stays.
+	Value keychain.Secret
+	// Origins are added to the binding.
+	Origins []string
+	// Describe, if set, changes the rest of the value's Info.
+	Describe func(*keychain.Info)
+	// ByAgent, if set, is how the change is logged. It then needs Stamp to hold, and the home to be unlocked.
+	ByAgent *audit.Intent
+	Stamp   string
+}
+
+func (h *Home) changeSecret(action string, c SecretChange, edit func(*tx) error) ([]string, error) {
+	if err := preset.CheckName(c.Name); err != nil {
+		return nil, err
+	}
+	intent := audit.Intent{Action: action, Secret: c.Name, Env: c.Env, Host: strings.Join(c.Origins, " ")}
+	if c.ByAgent != nil {
+		intent = *c.ByAgent
+	}
+	return h.change(intent, func(t *tx) error {
+		if c.ByAgent != nil && (t.Locked() || t.SecretStamp(c.SecretID) != c.Stamp) {
+			return errors.New("the secret or the lock changed after the user approved")
+		}
+		return edit(t)
+	})
+}
+
+// CheckNew says whether id could be added.
+func (p *Policy) CheckNew(id SecretID) error {
+	for key := range p.manifest.Secrets {
+		// Windows would take two spellings for one item.
+		if other := parseKey(key); strings.EqualFold(other.Name, id.Name) && (other.Name != id.Name || other.Env == id.Env) {
+			return fmt.Errorf("secret %s %w; replace its value with `warden secret rotate %s`", other, ErrSecretExists, other.Args())
+		}
+	}
+	return nil
+}
+
+// ErrSecretExists is the refusal to overwrite.
+var ErrSecretExists = errors.New("already exists")
+
+// CheckPresent says whether id is there to be changed.
+func (p *Policy) CheckPresent(id SecretID) error {
+	if _, ok := p.Secret(id); ok {
+		return nil
+	}
+	if envs := p.index.envsOf[id.Name]; len(envs) > 0 && id.Env == "" {
+		return fmt.Errorf("secret %s has values only for environments; give --env with one of %s", id.Name, strings.Join(sortedSet(envs), ", "))
+	}
+	return fmt.Errorf("there is no secret %s; `warden secret list` shows them, and `warden secret add %s` makes one", id, id.Args())
+}
+
+// present lets an item that cannot be read count, since that is just what a rotation or removal mends.
+func (t *tx) present(id SecretID) error {
+	_, unreadable := t.secret(id)
+	if err := t.CheckPresent(id); err != nil {
+		return cmp.Or(unreadable, err)
+	}
+	return nil
+}
+
+func (t *tx) add(c SecretChange) error {
+	if _, listed := t.Secret(c.SecretID); !listed {
+		if _, err := t.secret(c.SecretID); err != nil {
+			return err
+		}
+	}
+	if err := t.CheckNew(c.SecretID); err != nil {
+		return err
+	}
+	t.enter(c)
+	_, plain := t.Secret(SecretID{Name: c.Name})
+	if plain && (c.Env != "" || t.Varies(c.Name)) {
+		t.notef("No call uses the plain value of %s while it has a value for an environment.", c.Name)
+	}
+	return nil
+}
+
+func (t *tx) enter(c SecretChange) {
+	info, _ := t.Secret(c.SecretID)
+	info.Origins, info.Rotated = sortedSet(slices.Concat(info.Origins, c.Origins)), time.Now().UTC()
+	if len(info.Origins) == 0 {
+		if users := t.manifest.users()[c.Name]; len(users) > 0 {
+			info.Origins = firstBinding(c.SecretID, t.manifest.Presets[users[0]].Bindings)
+		}
+	}
+	if info.Command, info.FirstLine = nil, false; c.Describe != nil {
+		c.Describe(&info)
+	}
+	t.putSecret(c.SecretID, keychain.Entry{Info: info, Value: c.Value})
+	if len(info.Command) > 0 {
+		t.notef("Secret %s is read from %q.", c.SecretID, info.Command)
+	} else {
+		t.notef("Stored %s in %s.", c.SecretID, t.store)
+	}
+	t.noteBinding(c.SecretID)
+}
+
+// AddSecret stores a new value. With no origins, its first preset binds it.
+func (h *Home) AddSecret(c SecretChange) ([]string, error) {
+	return h.changeSecret("secret.add", c, func(t *tx) error { return t.add(c) })
+}
+
+// ImportSecrets adds each value that is new, in one change, and returns those that were not.
+func (h *Home) ImportSecrets(changes []SecretChange) (kept []SecretID, err error) {
+	var names []string
+	for _, c := range changes {
+		names = append(names, c.key())
+	}
+	_, err = h.change(audit.Intent{Action: "secret.import", Detail: strings.Join(names, ", ")}, func(t *tx) error {
+		for _, c := range changes {
+			if err := cmp.Or(preset.CheckName(c.Name), t.add(c)); errors.Is(err, ErrSecretExists) {
+				kept = append(kept, c.SecretID)
+			} else if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return kept, err
+}
+
+// RotateSecret replaces a value.
+func (h *Home) RotateSecret(c SecretChange) ([]string, error) {
+	return h.changeSecret("secret.rotate", c, func(t *tx) error {
+		err := t.present(c.SecretID)
+		if err == nil {
+			t.enter(c)
+		}
+		return err
+	})
+}
+
+// DescribeSecret changes a value's tags or note.
+func (h *Home) DescribeSecret(c SecretChange) ([]string, error) {
+	return h.changeSecret("secret.edit", c, func(t *tx) error {
+		entry, err := t.secret(c.SecretID)
+		if err != nil || entry == nil {
+			return cmp.Or(err, t.CheckPresent(c.SecretID), missingSecret(c.SecretID))
+		}
+		c.Describe(&entry.Info)
+		t.putSecret(c.SecretID, *entry)
+		t.notef("Changed %s.", c.SecretID)
+		return nil
+	})
+}
+
+// RemoveSecret deletes a value, and notes the presets that this breaks.
+func (h *Home) RemoveSecret(c SecretChange) ([]string, error) {
+	return h.changeSecret("secret.remove", c, func(t *tx) error {
+		if err := t.present(c.SecretID); err != nil {
+			return err
+		}
+		t.entries[c.key()], t.dirty[c.key()] = nil, true
+		delete(t.manifest.Secrets, c.key())
+		t.notef("Removed %s.", c.SecretID)
+		users := strings.Join(t.manifest.users()[c.Name], ", ")
+		switch _, plain := t.Secret(SecretID{Name: c.Name}); {
+		case users == "" || c.Env == "" && t.Varies(c.Name):
+		case plain && len(t.index.envsOf[c.Name]) == 1:
+			t.notef("These presets now use its plain value: %s.", users)
+		default:
+			t.notef("These presets will not work until it is added again: %s.", users)
+		}
+		return nil
+	})
+}
