@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Visible reports whether r can go on a screen as it is: it cannot move the
@@ -53,6 +55,16 @@ func (r *Request) Lines() []Line {
 		lines = append(lines, Line{"Header", header})
 	}
 	return lines
+}
+
+// BodyLines returns the body, not yet escaped. JSON is spread over lines, which changes white space only.
+func (r *Request) BodyLines() []string {
+	const deepest = 2000 // indenting is quadratic in the depth
+	value := jsontext.Value(r.Body)
+	if strings.Count(r.Body, "[")+strings.Count(r.Body, "{") > deepest || value.Indent(jsontext.WithIndent("  ")) != nil {
+		return strings.Split(r.Body, "\n")
+	}
+	return strings.Split(string(value), "\n")
 }
 
 // brief renders r for a place that wraps text by itself, with at most width

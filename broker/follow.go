@@ -61,8 +61,8 @@ func (b *Broker) redirect(client Client, h *hop) *hop {
 		return next
 	}
 	// The lock and the preset are looked at again, as before any request.
-	now, err := b.home.Usable(h.Name)
-	if _, leaks := h.scrubber.String(h.location.String()); err != nil || now.Stamp != h.Stamp || !h.Downloads(h.location) || leaks > 0 && h.download == nil {
+	now, refusal := b.usable(client, h.Name, h.Env())
+	if _, leaks := h.scrubber.String(h.location.String()); refusal != nil || now.Stamp != h.Stamp || !h.Downloads(h.location) || leaks > 0 && h.download == nil {
 		return nil
 	}
 	next := &hop{permit: h.permit, intent: h.intent, download: h.location, scrubber: h.scrubber.With(signedParts(h.location)...)}

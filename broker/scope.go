@@ -18,6 +18,9 @@ type Scope struct {
 	// SecretTools is set if the client has them, once the settings turn them on.
 	SecretTools bool
 
+	// KeyHash, if set, is a key that must still be good when the call goes.
+	KeyHash string
+
 	envs    []envBound
 	presets [][]string
 }
@@ -30,10 +33,10 @@ type envBound struct {
 // Narrow leaves only these environments and presets; nil leaves them all. A refusal names setting.
 func (s *Scope) Narrow(setting string, envs, presets []string) {
 	if envs != nil {
-		s.envs = append(s.envs, envBound{setting, envs})
+		s.envs = append(slices.Clip(s.envs), envBound{setting, envs})
 	}
 	if presets != nil {
-		s.presets = append(s.presets, presets)
+		s.presets = append(slices.Clip(s.presets), presets)
 	}
 }
 
@@ -80,6 +83,9 @@ func (s Scope) CheckDefault(policy *home.Policy) *preset.Refusal {
 
 // ResolveEnv returns the environment of a call that asked for one, or did not. It is empty if none is chosen.
 func (s Scope) ResolveEnv(policy *home.Policy, asked string) (string, *preset.Refusal) {
+	if _, good := policy.Key(s.KeyHash); s.KeyHash != "" && !good {
+		return "", KeyRevoked.Refuse("this client's key was removed, or has expired")
+	}
 	env, err := preset.ParseEnv(asked)
 	if err != nil {
 		return "", UnknownEnv.Refuse("%v", err)

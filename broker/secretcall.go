@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -152,7 +151,7 @@ func (p secretPermit) checkValue() *preset.Refusal {
 func (b *Broker) writeSecret(p secretPermit, intent audit.Intent) Result {
 	change := home.SecretChange{SecretID: p.id, ByAgent: &intent, Stamp: p.terms().stamp}
 	if p.Generate {
-		change.Value = keychain.NewSecret(rand.Text() + rand.Text())
+		change.Value = keychain.NewSecret(home.NewToken())
 		change.Describe = func(info *keychain.Info) { info.Revealable = false }
 	} else if p.Value != nil {
 		change.Value = *p.Value

@@ -8,7 +8,6 @@ import (
 
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/warden/warden/approval"
 )
@@ -166,20 +165,10 @@ func (m *model) layOut() {
 		add("Body", fmt.Sprintf("Only the first %d of %d bytes are shown.", len(r.Body), r.BodyBytes), bad.Bold(true))
 	}
 	label := "Body"
-	for line := range strings.SplitSeq(indented(r.Body), "\n") {
+	for _, line := range r.BodyLines() {
 		add(label, line, lipgloss.NewStyle())
 		label = ""
 	}
-}
-
-// indented spreads JSON over lines. It changes white space only.
-func indented(body string) string {
-	const deepest = 2000 // indenting is quadratic in the depth
-	value := jsontext.Value(body)
-	if strings.Count(body, "[")+strings.Count(body, "{") > deepest || value.Indent(jsontext.WithIndent("  ")) != nil {
-		return body
-	}
-	return string(value)
 }
 
 func (m *model) keys() string {

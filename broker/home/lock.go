@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/warden/warden/audit"
@@ -9,11 +10,11 @@ import (
 // lockPatience is how long the kill switch waits for the home's files.
 const lockPatience = 2 * time.Second
 
-// Lock stops every server at its next call.
-func (h *Home) Lock() error {
+// Lock stops every server at its next call. by is who asks, if it is not the actor.
+func (h *Home) Lock(by string) error {
 	done := make(chan error, 1)
 	go func() {
-		_, err := h.change(audit.Intent{Action: "lock"}, func(t *tx) error {
+		_, err := h.change(audit.Intent{Action: "lock", Client: by}, func(t *tx) error {
 			t.root.Locked = true
 			t.manifest.Locks++
 			return nil
@@ -35,7 +36,7 @@ func (h *Home) Lock() error {
 	if err != nil {
 		return err
 	}
-	_ = h.Log.Note(audit.Intent{Action: "lock", Client: h.Actor, Detail: "in the store alone"}, audit.Outcome{})
+	_ = h.Log.Note(audit.Intent{Action: "lock", Client: cmp.Or(by, h.Actor), Detail: "in the store alone"}, audit.Outcome{})
 	time.Sleep(recheck) // by then every server has read the root again
 	return nil
 }

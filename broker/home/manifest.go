@@ -31,6 +31,7 @@ type manifest struct {
 	Locks    uint64                     `json:"locks"`
 	Settings Settings                   `json:"settings"`
 	Presets  map[string]confirmedPreset `json:"presets"`
+	Keys     map[string]Key             `json:"keys"` // by hash
 	// Secrets copies each secret's Info, so that a call is checked without reading the secret.
 	Secrets map[string]keychain.Info `json:"secrets"`
 }
@@ -49,7 +50,7 @@ type confirmedPreset struct {
 func newManifest() *manifest {
 	return &manifest{
 		Version: manifestVersion, Settings: Settings{Version: settingsVersion},
-		Presets: map[string]confirmedPreset{}, Secrets: map[string]keychain.Info{},
+		Presets: map[string]confirmedPreset{}, Secrets: map[string]keychain.Info{}, Keys: map[string]Key{},
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
 
@@ -81,7 +82,7 @@ func (a *app) withPolicy(run func(c *cobra.Command, policy *home.Policy, args []
 
 func warnOfSettings(policy *home.Policy) {
 	if err := policy.CheckSettings(); err != nil {
-		ui.Warn(fmt.Errorf("%w (the last confirmed settings stay in force)", withNextStep(err)))
+		ui.Warn(fmt.Errorf("%w (the last confirmed settings stay in force)", listing.WithNextStep(err)))
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/warden/warden/approval/inbox"
 	"github.com/warden/warden/audit"
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 	"github.com/warden/warden/preset"
 )
@@ -42,18 +43,20 @@ type inboxHome struct{ *home.Home }
 func (h inboxHome) Recent(count int) []inbox.Call {
 	page, _ := h.Log.Read(audit.Filter{Last: count}) // the inbox works without them
 	var calls []inbox.Call
-	for _, row := range page.Rows {
+	for _, row := range listing.Rows(page.Rows...) {
 		what := row.Action
 		if row.Method != "" && row.Decision != "" {
 			what = ""
 		}
-		what = strings.Join(strings.Fields(what+" "+rowPreset(row)+" "+rowDetail(row)), " ")
+		what = strings.Join(strings.Fields(what+" "+row.Where()+" "+row.What()), " ")
 		calls = append(calls, inbox.Call{
-			Time: row.Time, Decision: string(row.Decision), Result: rowResult(row), What: what, Failed: row.Code != "" || row.Status >= 400,
+			Time: row.Time, Decision: string(row.Decision), Result: row.Result(), What: what, Failed: row.Failed(),
 		})
 	}
 	return calls
 }
+
+func (h inboxHome) Lock() error { return h.Home.Lock("") }
 
 func (h inboxHome) Locked() bool {
 	_, err := h.Unlocked()
@@ -83,7 +86,7 @@ func (a *app) lockCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "lock", Short: "Stop every call, on every server, until unlock", Example: "  warden lock", Args: arguments(0, 0),
 		RunE: a.withHome(func(*cobra.Command, []string) error {
-			return report([]string{"Locked. No call goes out until `warden unlock`."}, a.home.Lock())
+			return report([]string{"Locked. No call goes out until `warden unlock`."}, a.home.Lock(""))
 		}),
 	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -43,6 +44,20 @@ func (f *clientFlags) client() (client broker.Client, err error) {
 	client.DefaultEnv = cmp.Or(env, project.DefaultEnv)
 	client.Narrow("allowed_envs of the project's "+home.ProjectFile, project.AllowedEnvs, project.AllowedPresets)
 	return client, err
+}
+
+func waitFlag(command *cobra.Command, wait *time.Duration) {
+	command.Flags().DurationVar(wait, "approval-wait", approvalWait, "how long a call waits for a person before it returns approval_pending")
+}
+
+// asServer makes client an MCP client's, and readies this process to serve it.
+func asServer(client broker.Client) (broker.Client, error) {
+	if client.ApprovalWait < 0 || client.ApprovalWait > approvalWait {
+		return client, usagef("--approval-wait must be between 0s and %s, since clients give up at 60s", approvalWait)
+	}
+	debug.SetGCPercent(400) // the SDK's decoders make much garbage, on a heap of a few MiB
+	client.Patience, client.ReadsOn, client.Server, client.SecretTools = clientPatience, true, true, true
+	return client, nil
 }
 
 // checkStart stops a server whose own environment is out of its bounds. Each

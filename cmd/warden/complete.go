@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/preset"
 )
 
@@ -31,26 +32,34 @@ func (a *app) presetNames() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return preset.CheckName(name) != nil })
 }
 
-func (a *app) secretNames() (names []string) {
-	if a.open() != nil {
-		return nil
+// fromPolicy offers nothing if the policy cannot be read.
+func (a *app) fromPolicy(list func(*home.Policy) []string) []string {
+	if a.open() == nil {
+		if policy, err := a.home.Policy(); err == nil {
+			return slices.Compact(slices.Clone(list(policy)))
+		}
 	}
-	if policy, err := a.home.Policy(); err == nil {
+	return nil
+}
+
+func (a *app) envNames() []string { return a.fromPolicy((*home.Policy).Envs) }
+
+func (a *app) secretNames() []string {
+	return a.fromPolicy(func(policy *home.Policy) (names []string) {
 		for _, secret := range policy.Secrets("") {
 			names = append(names, secret.Name)
 		}
-	}
-	return slices.Compact(names)
+		return names
+	})
 }
 
-func (a *app) envNames() []string {
-	if a.open() != nil {
-		return nil
-	}
-	if policy, err := a.home.Policy(); err == nil {
-		return slices.Clone(policy.Envs())
-	}
-	return nil
+func (a *app) keyNames() []string {
+	return a.fromPolicy(func(policy *home.Policy) (names []string) {
+		for _, key := range policy.Keys() {
+			names = append(names, key.Name)
+		}
+		return names
+	})
 }
 
 // addCompletions tells the shell which arguments and flags take a name that Warden knows.
@@ -60,7 +69,7 @@ func (a *app) addCompletions(root *cobra.Command) {
 		"secret rotate": {a.secretNames}, "secret remove": {a.secretNames}, "secret edit": {a.secretNames},
 		"preset add": {preset.TemplateNames}, "preset show": {a.presetNames}, "preset remove": {a.presetNames}, "preset grant": {a.presetNames},
 		"preset test": {a.presetNames, methods}, "call": {a.presetNames, methods},
-		"approval": {a.presetNames, approvals}, "confirm": {a.presetNames},
+		"approval": {a.presetNames, approvals}, "confirm": {a.presetNames}, "key remove": {a.keyNames},
 	}
 	flags := map[string]func() []string{
 		"template": preset.TemplateNames, "preset": a.presetNames, "env": a.envNames, "approval": approvals, "store": words("keychain", "file"),

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
 
@@ -53,7 +54,7 @@ func (a *app) confirmCommand() *cobra.Command {
 func showChanges(changes []home.Change) (sound []string, faults error) {
 	for _, c := range changes {
 		if c.Fault != nil {
-			ui.Warn(fmt.Errorf("%q cannot be confirmed: %w", c.Name, withNextStep(c.Fault)))
+			ui.Warn(fmt.Errorf("%q cannot be confirmed: %w", c.Name, listing.WithNextStep(c.Fault)))
 			faults = errShown
 			continue
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/warden/warden/approval"
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/cmd/warden/internal/clients"
+	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/keychain"
 )
 
@@ -85,7 +86,7 @@ func (a *app) doctorCommand() *cobra.Command {
 
 func (d *doctor) store(policy *home.Policy, err error) string {
 	if err != nil {
-		d.add(fault, "%v", withNextStep(err))
+		d.add(fault, "%v", listing.WithNextStep(err))
 		return ""
 	}
 	if policy.Locked() {
@@ -117,7 +118,7 @@ func (d *doctor) permissions() string {
 
 func (d *doctor) settings(policy *home.Policy) string {
 	if err := policy.CheckSettings(); err != nil {
-		d.add(fault, "%v", withNextStep(err))
+		d.add(fault, "%v", listing.WithNextStep(err))
 	}
 	return "confirmed"
 }
@@ -129,15 +130,15 @@ func (d *doctor) presets(policy *home.Policy) string {
 	} else if len(names) == 0 {
 		d.add(warning, "there are none; see `warden preset templates`")
 	}
-	for _, name := range names {
-		switch listing := listPreset(policy, name); {
-		case listing.State == "faulty":
-			d.add(fault, "%s; mend %s, and run `warden confirm`", listing.Fault, d.home.PresetPath(name))
-		case listing.Fault != "":
-			d.add(fault, "%s: %s", name, listing.Fault)
-		case listing.State == "expired":
+	for _, p := range listing.Presets(policy, names...) {
+		switch name := p.Name; {
+		case p.State == listing.Faulty:
+			d.add(fault, "%s; mend %s, and run `warden confirm`", p.Fault, d.home.PresetPath(name))
+		case p.Fault != "":
+			d.add(fault, "%s: %s", name, p.Fault)
+		case p.State == listing.Expired:
 			d.add(warning, "%s has expired; renew it with `warden preset grant %[1]s --for 1h`", name)
-		case listing.open:
+		case p.Open:
 			d.add(warning, "%s allows every path; add allowed_paths to %s, and run `warden confirm`", name, d.home.PresetPath(name))
 		}
 	}

@@ -1,11 +1,7 @@
 package main
 
 import (
-	"errors"
-	"regexp"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -22,22 +18,6 @@ func (*listFlag) Type() string     { return "list" }
 func (l *listFlag) Set(value string) error {
 	*l = append(*l, preset.SplitList(value)...)
 	return nil
-}
-
-var leadingDays = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
-
-// parseDuration is time.ParseDuration, with days, for lengths above zero.
-func parseDuration(text string) (time.Duration, error) {
-	text = strings.ToLower(strings.TrimSpace(text))
-	if match := leadingDays.FindStringSubmatch(text); match != nil {
-		days, _ := strconv.Atoi(match[1])
-		text = strconv.Itoa(24*days) + "h" + match[2]
-	}
-	length, err := time.ParseDuration(text)
-	if err != nil || length <= 0 {
-		return 0, errors.New("give a length of time such as 90s, 15m, 1h or 7d")
-	}
-	return length, nil
 }
 
 func jsonFlag(command *cobra.Command, value *bool) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/cmd/warden/internal/quietterm"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
@@ -47,23 +47,8 @@ func run() int {
 		ui.Say("See `" + command.CommandPath() + " --help`.")
 		return 2
 	default:
-		ui.Warn(withNextStep(err))
+		ui.Warn(listing.WithNextStep(err))
 		return 1
-	}
-}
-
-// withNextStep adds the commands that a person may be told, and an agent may not.
-func withNextStep(err error) error {
-	if unbound, ok := errors.AsType[*home.UnboundError](err); ok {
-		return fmt.Errorf("%w; to allow it, enter the value again: `warden secret rotate %s --host %s`", err, unbound.Secret.Args(), unbound.Origin)
-	}
-	switch {
-	case errors.Is(err, home.ErrUnconfirmed), errors.Is(err, home.ErrNoManifest):
-		return fmt.Errorf("%w; review it with `warden confirm`", err)
-	case errors.Is(err, home.ErrUnknownPreset):
-		return fmt.Errorf("%w; `warden preset list` shows them", err)
-	default:
-		return err
 	}
 }
 
@@ -71,7 +56,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := group("warden", "Let an AI agent use an API key without ever holding it",
 		a.initCommand(), a.secretCommand(), a.presetCommand(), a.callCommand(), a.mcpCommand(), a.auditCommand(),
 		a.approvalCommand(), a.approveCommand(), a.pendingCommand(), a.confirmCommand(), a.lockCommand(), a.unlockCommand(),
-		a.configCommand(), a.installCommand(), a.doctorCommand(),
+		a.configCommand(), a.installCommand(), a.doctorCommand(), a.serveCommand(), a.keyCommand(),
 	)
 	root.Example = "  warden secret add gh_pat\n  warden preset add github-read\n  warden install claude-code"
 	root.Version = version()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -23,31 +22,37 @@ func (a *app) mcpCommand() *cobra.Command {
 		Example: "  warden mcp --approval-wait 20s    # `warden install` has a client run this",
 		Args:    arguments(0, 0),
 		RunE: a.withHome(func(*cobra.Command, []string) error {
-			if flags.wait < 0 || flags.wait > approvalWait {
-				return usagef("--approval-wait must be between 0s and %s, since clients give up at 60s", approvalWait)
-			}
 			client, err := flags.client()
-			client.Patience, client.ReadsOn, client.Server, client.SecretTools = clientPatience, true, true, true
+			if err == nil {
+				client, err = asServer(client)
+			}
 			if err == nil {
 				err = a.checkStart(client)
 			}
 			if err != nil {
 				return err
 			}
-			debug.SetGCPercent(400) // the SDK's decoders make much garbage, on a heap of a few MiB
 			// Caught, so that a client which hangs up cannot end the process before the log is anchored.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-
-			door := tools.Door{Broker: broker.New(a.home, ui.Warn), Client: func(context.Context) broker.Client { return client }, Version: version(), Warn: ui.Warn}
-			defer door.Broker.Close()
-			ctx := untilSignal()
-			if err := door.Server(ctx).Run(ctx, stdio.New(os.Stdin, os.Stdout)); ctx.Err() == nil {
-				return err
-			}
-			return nil
+			b := broker.New(a.home, ui.Warn)
+			defer b.Close()
+			return serveTools(untilSignal(), b, client, stdio.New(os.Stdin, os.Stdout))
 		}),
 	}
 	flags.register(command)
-	command.Flags().DurationVar(&flags.wait, "approval-wait", approvalWait, "how long a call waits for a person before it returns approval_pending")
+	waitFlag(command, &flags.wait)
 	return command
+}
+
+// serveTools serves one client until it leaves, or ctx ends.
+func serveTools(ctx context.Context, b *broker.Broker, client broker.Client, conn *stdio.Conn) error {
+	door := tools.Door{
+		Broker: b, Version: version(), Warn: ui.Warn,
+		Client: func(context.Context) broker.Client { return client },
+		Ended:  func(context.Context) context.Context { return ctx },
+	}
+	if err := door.Server().Run(ctx, conn); ctx.Err() == nil {
+		return err
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -194,14 +195,25 @@ func startGitea(w *world) (baseURL, token string) {
 	return baseURL, token
 }
 
+// needNode returns the folder of the clients that are written in JavaScript.
+func needNode(t *testing.T) string {
+	t.Helper()
+	keychaintest.Need(t, "node")
+	dir, _ := filepath.Abs("testdata/tsclient")
+	if _, err := os.Stat(dir + "/node_modules"); err != nil {
+		keychaintest.Missing(t, "the JavaScript clients are not installed: run npm ci in "+dir)
+	}
+	if exec.Command("node", "-e", "process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)").Run() != nil {
+		keychaintest.Missing(t, "the JavaScript clients need Node.js 22")
+	}
+	return dir
+}
+
 // The whole job on real parts: gnome-keyring, Gitea, and a client that strips the environment.
 func TestTypeScriptClientCallsGitea(t *testing.T) {
 	w := bareWorld(t)
-	keychaintest.Need(t, "node", "bwrap")
-	client, _ := filepath.Abs("testdata/tsclient")
-	if _, err := os.Stat(client + "/node_modules"); err != nil {
-		keychaintest.Missing(t, "the TypeScript SDK is not installed: run npm ci in "+client)
-	}
+	keychaintest.Need(t, "bwrap")
+	client := needNode(t)
 	bus := w.withBus()
 	bus.StartKeyring()
 	baseURL, giteaToken := startGitea(w)
@@ -211,7 +223,7 @@ func TestTypeScriptClientCallsGitea(t *testing.T) {
 
 	// Only in this mount namespace is the private bus at the standard place.
 	out, err := w.command("bwrap", "--dev-bind", "/", "/", "--tmpfs", "/run", "--bind", bus.Dir, fmt.Sprint("/run/user/", os.Getuid()),
-		"node", client+"/client.js", `{"preset":"me","path":"/user"}`).CombinedOutput()
+		"node", client+"/client.js", `{"preset":"me","path":"/user"}`, "warden", "mcp").CombinedOutput()
 	expect(t, fmt.Sprint(string(out), err), "^list_presets proxy_http\nHTTP 200 OK\n", `"login":"dev"`, "!"+giteaToken, "<nil>$")
 	expect(t, w.ok("audit", "--last", "1"), "typescript-sdk +proxy_http +me +auto +200 +GET /user")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 	"github.com/warden/warden/preset"
 	"github.com/warden/warden/preset/tomlfile"
@@ -26,31 +27,6 @@ func (a *app) presetCommand() *cobra.Command {
 		a.presetAdd(), presetTemplates(), a.presetList(), a.presetShow(), a.presetTest(), a.presetGrant(), remove)
 }
 
-type presetListing struct {
-	preset.Summary
-	Secrets []string `json:"secrets"`
-	// State is ok, or why no call can go.
-	State string `json:"state"`
-	Fault string `json:"fault,omitempty"`
-	open  bool
-}
-
-func listPreset(policy *home.Policy, name string) presetListing {
-	p, err := policy.Preset(name)
-	if p.Preset == nil {
-		return presetListing{Summary: preset.Summary{Name: name}, State: "faulty", Fault: err.Error()}
-	}
-	listing := presetListing{Summary: p.Summary(), Secrets: p.Secrets(), State: "ok", open: p.Open()}
-	if err != nil {
-		listing.State, listing.Fault = "unconfirmed", withNextStep(err).Error()
-	} else if err := policy.CheckSecrets(p.Preset); err != nil && !errors.Is(err, home.ErrEnvRequired) {
-		listing.State, listing.Fault = "no secret", withNextStep(err).Error()
-	} else if p.Expired(time.Now()) {
-		listing.State = "expired"
-	}
-	return listing
-}
-
 func (a *app) presetList() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
@@ -60,13 +36,10 @@ func (a *app) presetList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var all []presetListing
-			for _, name := range names {
-				all = append(all, listPreset(policy, name))
-			}
+			all := listing.Presets(policy, names...)
 			err = printList(all, asJSON, "No presets. Add one with `warden preset add NAME`.",
-				[]string{"NAME", "STATE", "APPROVAL", "SECRET", "BASE URL"}, func(p presetListing) []string {
-					return []string{p.Name, p.State, string(p.Approval), strings.Join(p.Secrets, ", "), p.BaseURL}
+				[]string{"NAME", "STATE", "APPROVAL", "SECRET", "BASE URL"}, func(p listing.Preset) []string {
+					return []string{p.Name, string(p.State), string(p.Approval), strings.Join(p.Secrets, ", "), p.BaseURL}
 				})
 			for _, name := range policy.DeletedPresets(names) {
 				ui.Say(fmt.Sprintf("%s: its file was deleted, and would work if it were put back; finish with `warden preset remove %[1]s`", name))
@@ -93,10 +66,10 @@ func (a *app) presetShow() *cobra.Command {
 				return err
 			}
 			if err != nil {
-				ui.Warn(withNextStep(err))
+				ui.Warn(listing.WithNextStep(err))
 			}
 			if asJSON {
-				return ui.PrintJSON(listPreset(policy, p.Name))
+				return ui.PrintJSON(listing.Presets(policy, p.Name)...)
 			}
 			text, err := tomlfile.Encode(p.Spec)
 			if err != nil {
@@ -147,7 +120,7 @@ func (a *app) presetTest() *cobra.Command {
 				return fmt.Errorf("preset_unconfirmed: %w", unconfirmed)
 			}
 			if err := policy.CheckSecrets(p.Preset); err != nil {
-				ui.Warn(withNextStep(err))
+				ui.Warn(listing.WithNextStep(err))
 			}
 			if policy.Locked() {
 				ui.Say("Warden is locked, so no call goes out now.")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/warden/warden/audit"
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/preset"
 	"github.com/warden/warden/preset/tomlfile"
 )
@@ -77,7 +78,7 @@ func (a *app) presetGrant() *cobra.Command {
 			var expires any
 			detail := "does not expire"
 			if !forever {
-				d, err := parseDuration(length)
+				d, err := listing.ParseDuration(length)
 				if err != nil {
 					return usagef("--for: %w", err)
 				}

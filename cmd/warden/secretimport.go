@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 	"github.com/warden/warden/keychain"
 )
@@ -61,7 +62,7 @@ func (a *app) secretImport() *cobra.Command {
 func (a *app) importSecrets(path string, changes []home.SecretChange) error {
 	kept, err := a.home.ImportSecrets(changes)
 	if err != nil {
-		ui.Warn(withNextStep(err))
+		ui.Warn(listing.WithNextStep(err))
 		return errShown
 	}
 	var imported strings.Builder

@@ -19,7 +19,7 @@ import (
 const emptyPreset = "# After editing this file, run `warden confirm`.\nversion = 1\n"
 
 func presetTemplates() *cobra.Command {
-	type listing struct {
+	type entry struct {
 		Name        string   `json:"name"`
 		Description string   `json:"description"`
 		Secrets     []string `json:"secrets"`
@@ -30,16 +30,16 @@ func presetTemplates() *cobra.Command {
 	command := &cobra.Command{
 		Use: "templates", Short: "List the built-in presets", Example: "  warden preset templates", Args: arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			var all []listing
+			var all []entry
 			for _, name := range preset.TemplateNames() {
 				template, _ := preset.FindTemplate(name)
 				p, err := preset.Parse(name, template.Data)
 				if err != nil {
 					return err
 				}
-				all = append(all, listing{name, p.Description, p.Secrets(), template.Needs, template.Token})
+				all = append(all, entry{name, p.Description, p.Secrets(), template.Needs, template.Token})
 			}
-			return printList(all, asJSON, "", []string{"NAME", "DESCRIPTION"}, func(t listing) []string { return []string{t.Name, t.Description} })
+			return printList(all, asJSON, "", []string{"NAME", "DESCRIPTION"}, func(t entry) []string { return []string{t.Name, t.Description} })
 		},
 	}
 	jsonFlag(command, &asJSON)

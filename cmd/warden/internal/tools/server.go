@@ -16,13 +16,15 @@ import (
 type Door struct {
 	Broker *broker.Broker
 	// Client returns who makes a request. The request itself may bring the name.
-	Client  func(context.Context) broker.Client
+	Client func(context.Context) broker.Client
+	// Ended returns a context that ends when the front door gives a request up.
+	Ended   func(context.Context) context.Context
 	Version string
 	Warn    func(error)
 }
 
-// Server returns the MCP server. Its calls are cancelled when ctx ends.
-func (d *Door) Server(ctx context.Context) *mcp.Server {
+// Server returns the MCP server.
+func (d *Door) Server() *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "warden", Version: d.Version}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
@@ -30,7 +32,7 @@ func (d *Door) Server(ctx context.Context) *mcp.Server {
 		server.AddTool(t.describe(nil), func(call context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			call, cancel := context.WithCancel(call)
 			defer cancel()
-			defer context.AfterFunc(ctx, cancel)()
+			defer context.AfterFunc(d.Ended(call), cancel)()
 			return toolResult(t.handle(d, call, d.client(call, request), t.name, request.Params.Arguments)), nil
 		})
 	}

@@ -10,7 +10,7 @@ import (
 
 func TestAPanicIsAnsweredAndTheServerGoesOn(t *testing.T) {
 	var warning error
-	server := (&Door{Warn: func(err error) { warning = err }}).Server(t.Context())
+	server := (&Door{Warn: func(err error) { warning = err }}).Server()
 	server.AddTool(&mcp.Tool{Name: "boom", InputSchema: map[string]string{"type": "object"}}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		panic("hunter2")
 	})

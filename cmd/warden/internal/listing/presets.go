@@ -1,0 +1,71 @@
+package listing
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/preset"
+)
+
+// WithNextStep adds the commands that a person may be told, and an agent may not.
+func WithNextStep(err error) error {
+	if unbound, ok := errors.AsType[*home.UnboundError](err); ok {
+		return fmt.Errorf("%w; to allow it, enter the value again: `warden secret rotate %s --host %s`", err, unbound.Secret.Args(), unbound.Origin)
+	}
+	switch {
+	case errors.Is(err, home.ErrUnconfirmed), errors.Is(err, home.ErrNoManifest):
+		return fmt.Errorf("%w; review it with `warden confirm`", err)
+	case errors.Is(err, home.ErrUnknownPreset):
+		return fmt.Errorf("%w; `warden preset list` shows them", err)
+	default:
+		return err
+	}
+}
+
+// State is ok, or why no call can go through a preset.
+type State string
+
+// The states.
+const (
+	OK          State = "ok"
+	Faulty      State = "faulty"
+	Unconfirmed State = "unconfirmed"
+	NoSecret    State = "no secret"
+	Expired     State = "expired"
+)
+
+// Preset is a preset's file, usable or not.
+type Preset struct {
+	preset.Summary
+	Secrets []string `json:"secrets"`
+	State   State    `json:"state"`
+	Fault   string   `json:"fault,omitempty"`
+	Open    bool     `json:"-"`
+}
+
+// Presets describes the presets called names.
+func Presets(policy *home.Policy, names ...string) []Preset {
+	all := make([]Preset, len(names))
+	for i, name := range names {
+		all[i] = describe(policy, name)
+	}
+	return all
+}
+
+func describe(policy *home.Policy, name string) Preset {
+	p, err := policy.Preset(name)
+	if p.Preset == nil {
+		return Preset{Summary: preset.Summary{Name: name}, State: Faulty, Fault: err.Error()}
+	}
+	listed := Preset{Summary: p.Summary(), Secrets: p.Secrets(), State: OK, Open: p.Open()}
+	if err != nil {
+		listed.State, listed.Fault = Unconfirmed, WithNextStep(err).Error()
+	} else if err := policy.CheckSecrets(p.Preset); err != nil && !errors.Is(err, home.ErrEnvRequired) {
+		listed.State, listed.Fault = NoSecret, WithNextStep(err).Error()
+	} else if p.Expired(time.Now()) {
+		listed.State = Expired
+	}
+	return listed
+}
