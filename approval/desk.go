@@ -87,6 +87,14 @@ type Wait struct {
 func (d *Desk) Ask(ctx context.Context, r Request, w Wait) Verdict {
 	ctx, cancel := context.WithDeadline(ctx, w.Until)
 	defer cancel()
+	if r.Held {
+		_, _ = rand.Read(r.Fingerprint[:])
+		defer func() {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			d.dropAll(func(t *ticket) bool { return t.Fingerprint == r.Fingerprint })
+		}()
+	}
 	for late := false; ; late = time.Now().After(w.UseBy) {
 		t, verdict := d.enter(r, w.Channels, late)
 		if t == nil {

@@ -8,7 +8,8 @@ import (
 	"syscall"
 )
 
-func sharedTemp() string { return "/tmp" }
+// SharedTemp returns a folder for sockets, with a short path that no variable moves.
+func SharedTemp() string { return "/tmp" }
 
 func systemFolder() string { return "/" }
 

@@ -5,8 +5,8 @@ import (
 	"os/exec"
 )
 
-// On Windows the temporary folder is the user's own, and folders inherit the profile's access list.
-func sharedTemp() string { return os.TempDir() }
+// SharedTemp is on Windows the user's own, and its folders inherit the profile's access list.
+func SharedTemp() string { return os.TempDir() }
 
 func systemFolder() string { return os.Getenv("SystemRoot") }
 

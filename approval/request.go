@@ -31,6 +31,8 @@ type Request struct {
 	// Window is how many seconds an approval may cover later calls for.
 	Window int   `json:"window_seconds"`
 	Stamp  Stamp `json:"stamp"`
+	// Held marks a request that ends with the connection that waits on it, and that no repeat joins.
+	Held bool `json:"-"`
 	// Fingerprint is equal only for byte-identical calls.
 	Fingerprint [32]byte `json:"-"`
 }

@@ -36,7 +36,7 @@ func SocketDir(realPath string) string {
 		return dir
 	}
 	sum := sha256.Sum256([]byte(realPath))
-	return filepath.Join(sharedTemp(), fmt.Sprintf("warden-%x", sum[:8]))
+	return filepath.Join(SharedTemp(), fmt.Sprintf("warden-%x", sum[:8]))
 }
 
 // CheckSocketDir says whether dir is fit to hold sockets.

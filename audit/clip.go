@@ -13,7 +13,7 @@ func (r *record) clip() {
 	for _, text := range []*string{&r.Action, &r.Client, &r.Actor, &r.Env, &r.Preset, &r.Secret, &r.Method} {
 		*text = clipped(*text, 128)
 	}
-	r.Path, r.Detail, r.Error = clipped(r.Path, 8<<10), clipped(r.Detail, 2<<10), clipped(r.Error, 512)
+	r.Host, r.Path, r.Detail, r.Error = clipped(r.Host, 2<<10), clipped(r.Path, 8<<10), clipped(r.Detail, 2<<10), clipped(r.Error, 512)
 	r.Query, r.Headers = clippedSizes(r.Query), clippedSizes(r.Headers)
 }
 

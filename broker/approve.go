@@ -56,10 +56,14 @@ func (b *Broker) approve(ctx context.Context, client Client, action checked, sta
 		wait.Channels = append(wait.Channels, client.Channel)
 	}
 	stop := client.reportWaiting()
-	verdict := b.desk.Ask(ctx, action.question(client), wait)
+	question := action.question(client)
+	verdict := b.desk.Ask(ctx, question, wait)
 	stop()
 
 	c := consent{asked: true, stamp: t.stamp, id: verdict.ID, via: verdict.Via}
+	if question.Held && (verdict.Result == approval.Unheard || verdict.Result == approval.Pending) {
+		return c, ApprovalPending.Refuse("this needs the user's approval while it waits; nothing was sent. Ask the user to open Warden's inbox, then try again")
+	}
 	switch verdict.Result {
 	case approval.Approved:
 		c.decision = audit.Approved

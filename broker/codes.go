@@ -20,6 +20,7 @@ const (
 	UnknownEnv        preset.Code = "unknown_env"
 	EnvRequired       preset.Code = "env_required"
 	EnvNotAllowed     preset.Code = "env_not_allowed"
+	HostNotAllowed    preset.Code = "host_not_allowed"
 	KeyRevoked        preset.Code = "key_revoked"
 	ToolDisabled      preset.Code = "tool_disabled"
 	WriteDisabled     preset.Code = "write_disabled"

@@ -60,6 +60,9 @@ func (p permit) question(client Client) approval.Request {
 	r.Query, r.Headers = joined(g.Query(), "="), joined(g.Headers(), ": ")
 	r.Body, r.BodyBytes = string(g.Body()), len(g.Body())
 	r.Read, r.Window, r.Stamp, r.Fingerprint = g.Read(), p.Window, stampOf(p.Confirmed), g.Fingerprint()
+	if r.Held = g.Unread(); r.Held && r.BodyBytes == 0 {
+		r.Effect = "Its body is streamed, and not shown."
+	}
 	return r
 }
 

@@ -27,25 +27,32 @@ type hop struct {
 	location *url.URL
 }
 
-// fetch is the HTTP part of the pipeline: read secret → send → scrub.
-func (b *Broker) fetch(ctx context.Context, h *hop) (audit.Outcome, *preset.Refusal) {
+// prepare reads the secret, and returns the request that is ready to go.
+func (b *Broker) prepare(ctx context.Context, h *hop) (*send.Sender, *http.Request, *preset.Refusal) {
 	sender, err := b.senders.get(h.Policy)
 	if err != nil {
-		return audit.Outcome{}, explain(h.Name, err)
+		return nil, nil, explain(h.Name, err)
 	}
-	var request *http.Request
 	if h.download != nil {
-		request = send.NewDownload(ctx, h.grant, h.download)
-	} else {
-		credential, err := b.credentials.get(h.Confirmed, sender)
-		if err != nil {
-			return audit.Outcome{}, explain(h.Name, err)
-		}
-		request = send.NewRequest(ctx, h.grant)
-		if h.scrubber, err = credential(request); err != nil {
-			cause, _ := h.scrubber.String(err.Error())
-			return audit.Outcome{}, SecretUnavailable.Refuse("preset %s has no credential, so nothing was sent: %.400s", h.Name, cause)
-		}
+		return sender, send.NewDownload(ctx, h.grant, h.download), nil
+	}
+	credential, err := b.credentials.get(h.Confirmed, sender)
+	if err != nil {
+		return nil, nil, explain(h.Name, err)
+	}
+	request := send.NewRequest(ctx, h.grant)
+	if h.scrubber, err = credential(request); err != nil {
+		cause, _ := h.scrubber.String(err.Error())
+		return nil, nil, SecretUnavailable.Refuse("preset %s has no credential, so nothing was sent: %.400s", h.Name, cause)
+	}
+	return sender, request, nil
+}
+
+// fetch is the HTTP part of the pipeline: read secret → send → scrub.
+func (b *Broker) fetch(ctx context.Context, h *hop) (audit.Outcome, *preset.Refusal) {
+	sender, request, refusal := b.prepare(ctx, h)
+	if refusal != nil {
+		return audit.Outcome{}, refusal
 	}
 	response, failure := sender.Do(request, h.DownloadLimit())
 	if failure != nil {

@@ -14,6 +14,8 @@ import (
 	"github.com/warden/warden/preset"
 )
 
+const withheld = "the body is withheld: this preset shows only some fields of JSON, and it is not JSON"
+
 // present shapes a scrubbed reply for the agent.
 func (b *Broker) present(client Client, call Call, h *hop) Result {
 	reply := h.reply
@@ -29,7 +31,7 @@ func (b *Broker) present(client Client, call Call, h *hop) Result {
 	case h.ResponseFields != nil:
 		var err error
 		if body, _, err = shape.Select(body, h.ResponseFields); err != nil || reply.Binary {
-			return result.noting("the body is withheld: this preset shows only some fields of JSON, and it is not JSON")
+			return result.noting(withheld)
 		}
 	case reply.IsImage():
 		result.Image, result.Body = reply.MediaType, body

@@ -20,6 +20,8 @@ type Request struct {
 	Query   []Field
 	Headers []Field
 	Body    []byte
+	// Relayed marks a program's own request, whose body goes as it is. With Streamed, the body is not here.
+	Relayed, Streamed bool
 }
 
 // Grant is an admitted request in its normal form. The prompt, the log and the
@@ -34,6 +36,7 @@ type Grant struct {
 	body     []byte
 	approval Approval
 	read     bool
+	unread   bool
 	rule     fmt.Stringer
 }
 
@@ -62,6 +65,9 @@ func (p *Preset) Check(r Request, now time.Time) (*Grant, *Refusal) {
 		return nil, PathNotAllowed.Refuse("preset %s takes GraphQL at exactly %s, and nothing beneath it", p.Name, p.GraphQLPath)
 	}
 	matched, approval, refusal := p.decide(g, method)
+	if refusal == nil && approval == Prompt && g.isGitProbe() {
+		approval, method = p.Approval, "GET" // so that one push asks once
+	}
 	if refusal != nil {
 		return nil, refusal
 	}
@@ -86,7 +92,7 @@ func (p *Preset) normalise(r Request) (*Grant, *Refusal) {
 		return nil, bodyTooLarge(r.Body)
 	case !slices.Contains(knownMethods, g.method):
 		return nil, MethodNotAllowed.Refuse("%.20q is not a method that Warden sends", g.method)
-	case len(r.Body) > 0 && isRead(g.method):
+	case (len(r.Body) > 0 || r.Streamed) && isRead(g.method):
 		return nil, InvalidRequest.Refuse("a %s has no body; set method, or use query", g.method)
 	}
 	rawPath, rawQuery, _ := strings.Cut(r.Path, "?")
@@ -99,10 +105,14 @@ func (p *Preset) normalise(r Request) (*Grant, *Refusal) {
 	if refusal := g.setQuery(rawQuery, r.Query); refusal != nil {
 		return nil, refusal
 	}
-	if refusal := g.setHeaders(r.Headers); refusal != nil {
+	if refusal := g.setHeaders(r); refusal != nil {
 		return nil, refusal
 	}
-	if err := g.encodeBody(); err != nil {
+	if r.Relayed {
+		if refusal := g.checkRelayedBody(r); refusal != nil {
+			return nil, refusal
+		}
+	} else if err := g.encodeBody(); err != nil {
 		return nil, InvalidRequest.Refuse("the body cannot be made a form: %v", err)
 	}
 	if len(g.body) > MaxBodyBytes {
@@ -187,6 +197,9 @@ func (g *Grant) Auto() bool { return g.approval == Auto }
 
 // Read reports whether the call changes nothing.
 func (g *Grant) Read() bool { return g.read }
+
+// Unread reports whether the call has a body that the check did not look into.
+func (g *Grant) Unread() bool { return g.unread }
 
 // Rule names the entry that admitted the call.
 func (g *Grant) Rule() string { return g.rule.String() }

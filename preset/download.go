@@ -25,8 +25,8 @@ func (p *Preset) loadDownloadHosts() error {
 	return nil
 }
 
-// originOf returns the canonical origin of a redirect's target, or "" if nothing may be sent there.
-func originOf(target *url.URL) string {
+// OriginOf returns the canonical origin of target, or "" if no credential may be sent there.
+func OriginOf(target *url.URL) string {
 	u, err := parseBase(origin(target))
 	if err != nil || target.User != nil {
 		return ""
@@ -36,7 +36,7 @@ func originOf(target *url.URL) string {
 
 // Downloads reports whether a redirect to target may be fetched, with no credential.
 func (p *Preset) Downloads(target *url.URL) bool {
-	o := originOf(target)
+	o := OriginOf(target)
 	return slices.ContainsFunc(p.downloads, func(allowed string) bool {
 		return o == allowed || allowed[0] == '.' && strings.HasPrefix(o, "https://") && strings.HasSuffix(o, allowed)
 	})
@@ -45,7 +45,7 @@ func (p *Preset) Downloads(target *url.URL) bool {
 // Relative returns target as an agent would have to write it, if it is under the base URL.
 func (p *Preset) Relative(target *url.URL) (path string, ok bool) {
 	path, ok = strings.CutPrefix(target.EscapedPath(), p.base.EscapedPath()+"/")
-	return "/" + path + p.AgentQuery(target), ok && originOf(target) == origin(p.base)
+	return "/" + path + p.AgentQuery(target), ok && OriginOf(target) == origin(p.base)
 }
 
 // AgentQuery returns target's "?query" without the credential, which an upstream's own links can repeat.

@@ -42,7 +42,7 @@ func (g *Grant) checkFields() *Refusal {
 		names = append(names, f.Name)
 	}
 	for _, name := range names {
-		if slices.ContainsFunc(g.preset.DeniedQuery, func(denied string) bool { return fieldName(denied) == fieldName(name) }) {
+		if g.preset.deniesField(name) {
 			return QueryNotAllowed.Refuse("preset %s denies the parameter %.40q", g.preset.Name, name)
 		}
 		if slices.Contains(overrideFields, fieldName(name)) {
@@ -55,6 +55,10 @@ func (g *Grant) checkFields() *Refusal {
 	return nil
 }
 
+func (p *Preset) deniesField(name string) bool {
+	return slices.ContainsFunc(p.DeniedQuery, func(denied string) bool { return fieldName(denied) == fieldName(name) })
+}
+
 func shadowsCredential(name string) *Refusal {
 	return InvalidRequest.Refuse("field %.40q could stand in for the credential, which Warden adds itself; leave it out", name)
 }
@@ -62,14 +66,14 @@ func shadowsCredential(name string) *Refusal {
 // bodyFields returns the names that a framework would take as parameters.
 func (g *Grant) bodyFields() ([]string, error) {
 	mediaType, params, err := ContentType(g.headers)
-	if err != nil || len(g.body) == 0 {
+	if err != nil || len(g.body) == 0 || g.unread {
 		return nil, err
 	}
 	if charset := strings.ToLower(params["charset"]); !slices.Contains([]string{"", "utf-8", "utf8", "us-ascii"}, charset) {
 		return nil, errors.New("a body is sent as UTF-8, so it can declare no other charset")
 	}
 	// Some frameworks look for "json" anywhere in the header, parameters included.
-	declared := strings.ToLower(g.headers[slices.IndexFunc(g.headers, isContentType)].Value)
+	declared := strings.ToLower(g.contentType())
 	var names []string
 	if strings.Contains(declared, "json") {
 		for name := range Members(bytes.TrimPrefix(g.body, []byte("\uFEFF"))) {

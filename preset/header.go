@@ -61,16 +61,23 @@ func (p *Preset) loadHeaders() error {
 	return nil
 }
 
-func (g *Grant) setHeaders(fields []Field) *Refusal {
+func (g *Grant) setHeaders(r Request) *Refusal {
 	size := 0
-	for _, f := range fields {
+	for _, f := range r.Headers {
 		name := cleanHeader(f.Name)
+		if r.Relayed {
+			if pass, refusal := g.preset.relayable(name); refusal != nil {
+				return refusal
+			} else if !pass {
+				continue
+			}
+		}
 		switch size += len(name) + len(f.Value); {
 		case size > maxHeaderBytes:
 			return TooLarge.Refuse("the headers are past the limit of 16 KiB")
 		case g.preset.ownsHeader(name) && name != "":
 			return InvalidRequest.Refuse("Warden sets header %s itself; leave it out", name)
-		case !slices.Contains(harmlessHeaders, name) && !slices.Contains(g.preset.AllowedHeaders, name):
+		case !r.Relayed && !slices.Contains(harmlessHeaders, name) && !slices.Contains(g.preset.AllowedHeaders, name):
 			return InvalidRequest.Refuse("header %.60q is not allowed; Warden adds the credential itself, and you may set %s",
 				f.Name, strings.Join(slices.Concat(harmlessHeaders, g.preset.AllowedHeaders), ", "))
 		case !httpguts.ValidHeaderFieldValue(f.Value):
@@ -80,8 +87,9 @@ func (g *Grant) setHeaders(fields []Field) *Refusal {
 		}
 		g.headers = append(g.headers, Field{name, strings.TrimSpace(f.Value)})
 	}
-	if len(g.body) > 0 && !slices.ContainsFunc(g.headers, isContentType) {
-		g.headers = append(g.headers, Field{"content-type", defaultContentType(g.body)})
+	if (len(g.body) > 0 || r.Streamed) && g.contentType() == "" {
+		// With none, some frameworks read a body as a form.
+		g.headers = append(slices.DeleteFunc(g.headers, isContentType), Field{"content-type", defaultContentType(r)})
 	}
 	slices.SortFunc(g.headers, func(a, b Field) int { return strings.Compare(a.Name, b.Name) })
 	return nil
@@ -97,11 +105,18 @@ func ContentType(headers []Field) (string, map[string]string, error) {
 	return "", nil, nil
 }
 
-func defaultContentType(body []byte) string {
-	if jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true)) {
+func (g *Grant) contentType() string {
+	if i := slices.IndexFunc(g.headers, isContentType); i >= 0 {
+		return g.headers[i].Value
+	}
+	return ""
+}
+
+func defaultContentType(r Request) string {
+	if jsontext.Value(r.Body).IsValid(jsontext.AllowDuplicateNames(true)) {
 		return "application/json"
 	}
-	if !utf8.Valid(body) {
+	if r.Relayed || !utf8.Valid(r.Body) {
 		return "application/octet-stream"
 	}
 	return "text/plain; charset=utf-8"

@@ -30,7 +30,7 @@ func parseBase(raw string) (*url.URL, error) {
 	} else if !hostName.MatchString(host) {
 		return nil, errors.New("must name one host, in ASCII (punycode for an international name)")
 	}
-	if u.Scheme == "http" && !isLoopback(u.Hostname()) {
+	if u.Scheme == "http" && !IsLoopback(u.Hostname()) {
 		return nil, errors.New("must be https; plain http is allowed on loopback only")
 	}
 	if port != "" {
@@ -51,7 +51,8 @@ func parseBase(raw string) (*url.URL, error) {
 	return base, nil
 }
 
-func isLoopback(host string) bool {
+// IsLoopback reports whether host is this machine by its very name.
+func IsLoopback(host string) bool {
 	ip, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
 }
@@ -70,7 +71,7 @@ func ParseOrigins(host string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if bare && isLoopback(u.Hostname()) {
+	if bare && IsLoopback(u.Hostname()) {
 		plain, err := ParseOrigins("http" + strings.TrimPrefix(host, "https"))
 		return append([]string{origin(u)}, plain...), err
 	}

@@ -68,7 +68,7 @@ func Parse(name string, data []byte) (*Preset, error) {
 func (p *Preset) load() error {
 	for _, step := range []func() error{
 		p.loadFormat, p.loadService, p.loadAuth, p.loadFixedHeaders, p.loadLimits, p.loadGraphQL,
-		p.loadAllowList, p.loadHeaders, p.loadRules, p.loadDownloadHosts,
+		p.loadAllowList, p.loadHeaders, p.loadRules, p.loadDownloadHosts, p.loadTokenEnv,
 	} {
 		if err := step(); err != nil {
 			return err

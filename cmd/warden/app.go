@@ -15,6 +15,7 @@ import (
 
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/cmd/warden/internal/listing"
+	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
 
@@ -23,6 +24,7 @@ type app struct {
 	homeDir string
 	started bool // the command line has parsed
 	home    *home.Home
+	exit    sandbox.Exit // of the command that run started
 }
 
 type action func(c *cobra.Command, args []string) error
@@ -38,6 +40,9 @@ func (a *app) withHome(run action) action {
 }
 
 func (a *app) open() (err error) {
+	if sandbox.IsInside() {
+		return errInside
+	}
 	dir := cmp.Or(a.homeDir, os.Getenv("WARDEN_HOME"))
 	if dir == "" {
 		config, err := os.UserConfigDir()

@@ -112,20 +112,26 @@ type desktop struct {
 	traffic *terminal
 }
 
-func (w *world) withDesktop() desktop {
-	keychaintest.Need(w, "dunst", "dunstctl", "Xvfb", "dbus-monitor")
-	d := desktop{w, w.withBus(), &terminal{}}
+func startDisplay(w *world) string {
+	keychaintest.Need(w, "Xvfb")
 	xvfb := exec.Command("Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "800x600x24")
 	out, _ := xvfb.StdoutPipe()
 	must(w, xvfb.Start())
 	w.Cleanup(func() { _ = xvfb.Process.Signal(os.Interrupt); _ = xvfb.Wait() })
 	display, err := bufio.NewReader(out).ReadString('\n')
 	must(w, err)
+	return strings.TrimSpace(display)
+}
+
+func (w *world) withDesktop() desktop {
+	keychaintest.Need(w, "dunst", "dunstctl", "dbus-monitor")
+	d := desktop{w, w.withBus(), &terminal{}}
+	display := startDisplay(w)
 	menu := filepath.Join(w.home, "menu")
 	must(w, os.WriteFile(menu, []byte("#!/bin/sh\ngrep -F -m1 \"#$(cat \"$0.choice\") \"\n"), 0o700))
 	w.write("dunstrc", "[global]\nmarkup=full\ndmenu=/bin/sh "+menu)
 	dunst := d.bus.Command("dunst", "-config", filepath.Join(w.home, "dunstrc"))
-	dunst.Env = append(dunst.Env, "DISPLAY=:"+strings.TrimSpace(display))
+	dunst.Env = append(dunst.Env, "DISPLAY=:"+display)
 	d.bus.Serve("org.freedesktop.Notifications", dunst)
 	monitor := d.bus.Command("dbus-monitor", "member=Notify")
 	monitor.Stdout = d.traffic

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/warden/warden/approval"
 	"github.com/warden/warden/broker"
+	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 	"github.com/warden/warden/preset"
 )
@@ -72,27 +74,23 @@ func (a *app) callCommand() *cobra.Command {
 		Example: "  warden call github-read GET /user/repos -q per_page=5\n" +
 			`  warden call issues POST /repos/acme/app/issues --body '{"title":"Hello"}'`,
 		Args: arguments(3, 3),
-		RunE: a.withHome(func(c *cobra.Command, args []string) error {
+		RunE: func(c *cobra.Command, args []string) error {
 			call, err := request.call(args)
 			if err != nil {
 				return err
 			}
-			client, err := flags.client()
+			call.Fields, call.Env = fields, flags.env
+			var result broker.Result
+			if sandbox.IsInside() {
+				result, err = callFromInside(flags, call)
+			} else {
+				result, err = a.call(flags, call, c.Flags().Changed("approval-wait"))
+			}
 			if err != nil {
 				return err
 			}
-			client.Name, call.Fields, call.Env = "warden call", fields, flags.env
-			if ui.Interactive() {
-				client.Channel = &approval.Terminal{In: os.Stdin, Out: os.Stderr}
-				if !c.Flags().Changed("approval-wait") {
-					client.ApprovalWait = approval.Lifetime
-				}
-			}
-			b := broker.New(a.home, ui.Warn)
-			result := b.Do(untilSignal(), client, call)
-			b.Close()
 			return printResult(result)
-		}),
+		},
 	}
 	request.register(command)
 	command.Flags().Var(&fields, "fields", "keep only these fields of a JSON body, such as id,owner.login")
@@ -101,8 +99,23 @@ func (a *app) callCommand() *cobra.Command {
 	return command
 }
 
+func (a *app) call(flags clientFlags, call broker.Call, waitIsChosen bool) (broker.Result, error) {
+	client, err := flags.client()
+	if err = cmp.Or(err, a.open()); err != nil {
+		return broker.Result{}, err
+	}
+	if client.Name = "warden call"; ui.Interactive() {
+		if client.Channel = (&approval.Terminal{In: os.Stdin, Out: os.Stderr}); !waitIsChosen {
+			client.ApprovalWait = approval.Lifetime
+		}
+	}
+	b := broker.New(a.home, ui.Warn)
+	defer b.Close()
+	return b.Do(untilSignal(), client, call), nil
+}
+
 func printResult(result broker.Result) error {
-	if result.Refusal != nil && result.Refusal.Code == broker.ApprovalPending {
+	if result.Refusal != nil && result.Refusal.Code == broker.ApprovalPending && !sandbox.IsInside() {
 		// This process's request ends with it, so the advice for an agent does not hold.
 		return broker.ApprovalPending.Refuse("nobody answered, so nothing was sent; repeat it on a terminal, or while the user has Warden's inbox open")
 	}

@@ -6,13 +6,9 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/hex"
-	"encoding/pem"
-	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -214,25 +210,12 @@ func TestARunningServerSeesEachChange(t *testing.T) {
 
 func TestCAFileAndProxy(t *testing.T) {
 	w := newWorld(t)
-	api := httptest.NewTLSServer(w)
-	defer api.Close()
-	// The proxy leads every name to the local API, whose certificate is for example.com.
-	proxy := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
-		far, _ := net.Dial("tcp", api.Listener.Addr().String())
-		near, _, _ := http.NewResponseController(rw).Hijack()
-		defer near.Close()
-		defer far.Close()
-		fmt.Fprint(near, "HTTP/1.1 200 OK\r\n\r\n")
-		go func() { _, _ = io.Copy(far, near) }()
-		_, _ = io.Copy(near, far)
-	}))
-	defer proxy.Close()
-	w.ok("config", "set", "proxy", proxy.URL)
+	w.behindTLS(w)
+	w.ok("config", "unset", "ca_file")
 	w.preset("api", "auto", "--base-url", "https://example.com")
 	s := w.serve()
 	expect(t, s.call("api GET /a"), "upstream_failed: .*certificate.*nothing was sent")
 
-	w.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: api.Certificate().Raw})))
 	w.ok("config", "set", "ca_file", filepath.Join(w.home, "ca.pem"))
 	expect(t, s.call("api GET /a"), "^HTTP 200")
 	w.write("ca.pem", w.read("ca.pem")+"# another authority")

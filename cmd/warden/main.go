@@ -39,7 +39,8 @@ func run() int {
 	_, usage := errors.AsType[usageError](err)
 	switch {
 	case err == nil:
-		return 0
+		a.exit.Raise()
+		return a.exit.Code
 	case errors.Is(err, errShown):
 		return 1
 	case usage || !a.started:
@@ -48,7 +49,7 @@ func run() int {
 		return 2
 	default:
 		ui.Warn(listing.WithNextStep(err))
-		return 1
+		return max(a.exit.Code, 1)
 	}
 }
 
@@ -57,6 +58,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.initCommand(), a.secretCommand(), a.presetCommand(), a.callCommand(), a.mcpCommand(), a.auditCommand(),
 		a.approvalCommand(), a.approveCommand(), a.pendingCommand(), a.confirmCommand(), a.lockCommand(), a.unlockCommand(),
 		a.configCommand(), a.installCommand(), a.doctorCommand(), a.serveCommand(), a.keyCommand(),
+		a.runCommand(), a.insideCommand(),
 	)
 	root.Example = "  warden secret add gh_pat\n  warden preset add github-read\n  warden install claude-code"
 	root.Version = version()

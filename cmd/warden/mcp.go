@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/signal"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/broker"
+	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/stdio"
 	"github.com/warden/warden/cmd/warden/internal/tools"
 	"github.com/warden/warden/cmd/warden/internal/ui"
@@ -21,9 +23,12 @@ func (a *app) mcpCommand() *cobra.Command {
 		Short:   "Serve the tools to an MCP client on stdin and stdout",
 		Example: "  warden mcp --approval-wait 20s    # `warden install` has a client run this",
 		Args:    arguments(0, 0),
-		RunE: a.withHome(func(*cobra.Command, []string) error {
+		RunE: func(*cobra.Command, []string) error {
+			if sandbox.IsInside() {
+				return mcpFromInside(flags)
+			}
 			client, err := flags.client()
-			if err == nil {
+			if err = cmp.Or(err, a.open()); err == nil {
 				client, err = asServer(client)
 			}
 			if err == nil {
@@ -37,7 +42,7 @@ func (a *app) mcpCommand() *cobra.Command {
 			b := broker.New(a.home, ui.Warn)
 			defer b.Close()
 			return serveTools(untilSignal(), b, client, stdio.New(os.Stdin, os.Stdout))
-		}),
+		},
 	}
 	flags.register(command)
 	waitFlag(command, &flags.wait)

@@ -41,6 +41,7 @@ func presetKeys() *pflag.FlagSet {
 	keys.String("aws-session-token", "", "the `secret` that is the session token, if any")
 	keys.String("aws-region", "", "such as eu-west-1")
 	keys.String("aws-service", "", "such as s3")
+	keys.Var(new(listFlag), "token-env", "variables that get a placeholder under warden run, such as GH_TOKEN")
 	keys.StringArrayP("header", "H", nil, "a fixed header, as `'Name: value'`")
 	keys.Var(new(listFlag), "allowed-methods", "methods that the agent may use (default GET)")
 	keys.Var(new(listFlag), "allowed-paths", "exact paths or anchored regexes (default: all, and each call asks)")

@@ -32,7 +32,7 @@ func TestBadUsageExitsTwo(t *testing.T) {
 func TestEveryCommandHasAnExample(t *testing.T) {
 	var visit func(*cobra.Command)
 	visit = func(command *cobra.Command) {
-		if !strings.Contains(command.Example, command.CommandPath()) {
+		if !command.Hidden && !strings.Contains(command.Example, command.CommandPath()) {
 			t.Errorf("%s has no example", command.CommandPath())
 		}
 		for _, child := range command.Commands() {

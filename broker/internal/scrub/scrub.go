@@ -101,24 +101,40 @@ func pair(first, second byte) uint16 { return uint16(first) | uint16(second)<<8 
 
 // Bytes returns text with each secret masked, and how many there were. It does not copy text that has none.
 func (s *Scrubber) Bytes(text []byte) ([]byte, int) {
-	var out []byte
-	var room scratch
-	done, count := 0, 0
-	for at := s.nextCandidate(text, 0); at < len(text); at = s.nextCandidate(text, at+1) {
-		end := s.longestMatch(text, at, &room)
-		if end <= done {
-			continue
-		}
-		if at >= done { // else it overlaps the last match, whose mask grows to cover it
-			out = append(append(out, text[done:at]...), Mask...)
-			count++
-		}
-		done = end
-	}
-	if count == 0 {
+	var p pass
+	if s.scan(&p, text, len(text)); p.count == 0 {
 		return text, 0
 	}
-	return append(out, text[done:]...), count
+	return append(p.out, text[p.done:]...), p.count
+}
+
+// A pass is a scan under way. out holds the text up to done, scrubbed.
+type pass struct {
+	out         []byte
+	done, count int
+	room        *scratch
+}
+
+// scan masks the secrets that start before limit.
+func (s *Scrubber) scan(p *pass, text []byte, limit int) {
+	searched := text[:min(limit+1, len(text))]
+	for at := s.nextCandidate(searched, 0); at < limit; at = s.nextCandidate(searched, at+1) {
+		if !special[text[at]] && !s.first[text[at]] { // the last byte, which has no pair
+			continue
+		}
+		if p.room == nil {
+			p.room = new(scratch)
+		}
+		end := s.longestMatch(text, at, p.room)
+		if end <= p.done {
+			continue
+		}
+		if at >= p.done { // else it overlaps the last match, whose mask grows to cover it
+			p.out = append(append(p.out, text[p.done:at]...), Mask...)
+			p.count++
+		}
+		p.done = end
+	}
 }
 
 // String is Bytes for a header or an error.

@@ -8,10 +8,13 @@ import (
 	"flag"
 	"fmt"
 	"html"
+	"io"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"unicode/utf16"
 
 	"pgregory.net/rapid"
@@ -105,6 +108,44 @@ func TestOnlyWholeSecretsAreMasked(t *testing.T) {
 		if got, _ := s.String(text); got != want {
 			t.Errorf("%q became %q", text, got)
 		}
+	}
+}
+
+type chunks struct{ writes []string }
+
+func (c *chunks) Write(p []byte) (int, error) {
+	c.writes = append(c.writes, string(p))
+	return len(p), nil
+}
+
+func TestAStreamIsScrubbedAsAWholeIs(t *testing.T) {
+	s := scrub.New(secret)
+	for shift := -130; shift < 5; shift++ {
+		for _, edge := range []int{64 << 10, 192 << 10, 256 << 10} {
+			text := strings.Repeat("x", edge+shift) + unicodeEscape(secret) + secret + strings.Repeat("y", 70<<10) + secret
+			want, _ := s.String(text)
+			var got strings.Builder
+			if count, err := s.Copy(&got, iotest.HalfReader(strings.NewReader(text)), false); got.String() != want || count != 3 || err != nil {
+				t.Fatalf("at %d%+d: %d masked, %v", edge, shift, count, err)
+			}
+		}
+	}
+}
+
+func TestWhatIsHeldBackDoesNotDependOnTheSecret(t *testing.T) {
+	sizes := func(tail string) (all []int) {
+		var out chunks
+		source := io.MultiReader(strings.NewReader(strings.Repeat("x", 200<<10)+tail), iotest.ErrReader(io.ErrUnexpectedEOF))
+		if _, err := scrub.New("abcdefgh").Copy(&out, source, false); err == nil {
+			t.Error("the failure was lost")
+		}
+		for _, write := range out.writes {
+			all = append(all, len(write))
+		}
+		return all
+	}
+	if right, wrong := sizes("abcdefg"), sizes("zzzzzzz"); len(right) == 0 || !slices.Equal(right, wrong) {
+		t.Error(right, wrong)
 	}
 }
 

@@ -89,34 +89,50 @@ var ErrTooLarge = errors.New("the response is too large")
 // Transport is for the requests that get an access token.
 func (s *Sender) Transport() http.RoundTripper { return s.transport }
 
-// Do sends request, and reads a reply of at most limit bytes. It follows no redirect.
-func (s *Sender) Do(request *http.Request, limit int) (*Response, *Failure) {
+// Open sends request, and returns once the reply has begun. It follows no redirect.
+func (s *Sender) Open(request *http.Request) (*http.Response, *Failure) {
 	ctx := request.Context()
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	var reply Response
 	response, err := s.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
-	if err == nil {
-		defer response.Body.Close()
-		reply.Status, reply.Header = response.StatusCode, response.Header
-		reply.Body, err = readBody(response, limit)
+	// An upgraded connection's body could not be scrubbed, and no longer ends with the request's context.
+	if err == nil && response.StatusCode == http.StatusSwitchingProtocols {
+		err = errors.Join(errors.New("the upstream switched protocols"), response.Body.Close())
 	}
-	switch {
-	case err == nil:
-		return &reply, nil
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		err = context.Cause(ctx)
-	case ctx.Err() != nil:
-		err = errors.New("the call was cancelled")
+	if err != nil {
+		failure := Broke(ctx, 0, err)
+		failure.Sent = connected.Load()
+		return nil, failure
 	}
-	return nil, &Failure{Err: err, Sent: connected.Load(), Status: reply.Status}
+	return response, nil
 }
 
-func readBody(response *http.Response, limit int) ([]byte, error) {
-	// An upgraded connection's body no longer ends with the request's context.
-	if response.StatusCode == http.StatusSwitchingProtocols {
-		return nil, errors.New("the upstream switched protocols")
+// Broke describes a reply that did not come whole.
+func Broke(ctx context.Context, status int, err error) *Failure {
+	if cause := context.Cause(ctx); errors.Is(cause, context.Canceled) {
+		err = errors.New("the call was cancelled")
+	} else if cause != nil {
+		err = cause
 	}
+	return &Failure{Err: err, Sent: true, Status: status}
+}
+
+// Do is Open for a whole reply of at most limit bytes.
+func (s *Sender) Do(request *http.Request, limit int) (*Response, *Failure) {
+	response, failure := s.Open(request)
+	if failure != nil {
+		return nil, failure
+	}
+	defer response.Body.Close()
+	body, err := ReadBody(response, limit)
+	if err != nil {
+		return nil, Broke(request.Context(), response.StatusCode, err)
+	}
+	return &Response{Status: response.StatusCode, Header: response.Header, Body: body}, nil
+}
+
+// ReadBody reads at most limit bytes.
+func ReadBody(response *http.Response, limit int) ([]byte, error) {
 	if response.Body == http.NoBody {
 		return nil, nil
 	}

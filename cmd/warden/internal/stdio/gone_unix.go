@@ -2,15 +2,15 @@
 
 package stdio
 
-import (
-	"os"
+import "golang.org/x/sys/unix"
 
-	"golang.org/x/sys/unix"
-)
-
-// readerIsGone reports whether the other end of a pipe or socket has been closed.
-func readerIsGone(out *os.File) bool {
-	fds := []unix.PollFd{{Fd: int32(out.Fd()), Events: unix.POLLOUT}} //nolint:gosec // a descriptor fits
-	_, err := unix.Poll(fds, 0)
-	return err == nil && fds[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
+// readerIsGone reports whether the other end has been closed.
+func readerIsGone(out Output) bool {
+	raw, err := out.SyscallConn()
+	gone := false
+	return err != nil || raw.Control(func(fd uintptr) {
+		fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}} //nolint:gosec // a descriptor fits
+		_, err := unix.Poll(fds, 0)
+		gone = err == nil && fds[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
+	}) != nil || gone
 }

@@ -9,8 +9,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -42,8 +42,14 @@ type line struct {
 	err     error
 }
 
+// Output is a pipe or a socket.
+type Output interface {
+	io.Writer
+	syscall.Conn
+}
+
 // New returns a Conn that reads requests from in and writes replies to out.
-func New(in io.Reader, out *os.File) *Conn {
+func New(in io.Reader, out Output) *Conn {
 	c := &Conn{
 		lines: make(chan line), out: bufio.NewWriterSize(out, 64<<10),
 		calls: newCalls(), abandoned: func() bool { return readerIsGone(out) }, closed: make(chan struct{}),

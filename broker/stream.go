@@ -1,0 +1,151 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/warden/warden/audit"
+	"github.com/warden/warden/broker/internal/scrub"
+	"github.com/warden/warden/broker/internal/send"
+	"github.com/warden/warden/broker/internal/shape"
+	"github.com/warden/warden/preset"
+)
+
+// A stream is a hop whose reply goes straight to a program.
+type stream struct {
+	*hop
+	upload       io.ReadCloser
+	uploadLength int64
+	moved        func()
+
+	w       http.ResponseWriter
+	begun   bool
+	flush   bool
+	outcome audit.Outcome
+}
+
+// wholeBelow is the size of reply that is read whole, which spares it the chunks.
+const wholeBelow = 64 << 10
+
+// stream is fetch for a reply of any size.
+func (b *Broker) stream(ctx context.Context, s *stream) (audit.Outcome, *preset.Refusal) {
+	sender, request, refusal := b.prepare(ctx, s.hop)
+	if refusal != nil {
+		return audit.Outcome{}, refusal
+	}
+	if s.upload != nil {
+		request.Body, request.ContentLength = s.upload, s.uploadLength
+	}
+	response, failure := sender.Open(request)
+	if failure == nil {
+		defer response.Body.Close()
+		s.outcome.Status = response.StatusCode
+		if response.Body != http.NoBody {
+			response.Body = watched{response.Body, s.moved}
+		}
+		if err := s.pass(response); err != nil {
+			failure = send.Broke(ctx, response.StatusCode, err)
+		}
+	}
+	if failure != nil {
+		return s.outcome, s.explainFailure(failure)
+	}
+	return s.outcome, nil
+}
+
+func (s *stream) pass(response *http.Response) error {
+	contentType := strings.ToLower(response.Header.Get("Content-Type"))
+	if encoding := response.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") && response.Body != http.NoBody {
+		return errors.New("the reply has an encoding that Warden did not ask for, and cannot scrub")
+	}
+	scrubber := s.scrubber
+	if strings.Contains(contentType, "utf-16") || strings.Contains(contentType, "ucs-2") {
+		scrubber = scrubber.Wide()
+	}
+	filtered := s.ResponseFields != nil || len(s.HiddenFields) > 0 && strings.Contains(contentType, "json")
+	if !filtered && (response.ContentLength < 0 || response.ContentLength > wholeBelow) {
+		s.flush = strings.HasPrefix(contentType, "text/event-stream")
+		s.begin(response)
+		if s.flush {
+			_ = http.NewResponseController(s.w).Flush() // a write would report it
+		}
+		count, err := scrubber.Copy(s, response.Body, s.flush)
+		s.outcome.Redactions += count
+		return err
+	}
+	limit := wholeBelow
+	if filtered {
+		limit = s.DownloadLimit()
+	}
+	body, err := send.ReadBody(response, limit)
+	if err == nil {
+		body, err = s.filter(response, body, scrubber, filtered)
+	}
+	if err != nil {
+		return err
+	}
+	if length := response.Header.Get("Content-Length"); response.Body == http.NoBody && length != "" && !filtered {
+		s.w.Header().Set("Content-Length", length) // as HEAD says it
+	} else if len(body) > 0 {
+		s.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	}
+	s.begin(response)
+	_, err = s.Write(body)
+	return err
+}
+
+func (s *stream) filter(response *http.Response, body []byte, scrubber *scrub.Scrubber, filtered bool) ([]byte, error) {
+	if !filtered || len(body) == 0 {
+		body, s.outcome.Redactions = scrubber.Bytes(body)
+		return body, nil
+	}
+	reply := shape.Clean(&send.Response{Header: response.Header, Body: body}, scrubber)
+	reply.Hide(s.HiddenFields)
+	response.Header.Set("Content-Type", reply.MediaType+"; charset=utf-8")
+	if s.outcome.Redactions = reply.Redactions; s.ResponseFields == nil {
+		return reply.Body, nil
+	}
+	body, _, err := shape.Select(reply.Body, s.ResponseFields)
+	if err != nil && response.StatusCode < http.StatusMultipleChoices {
+		return nil, errors.New(withheld)
+	}
+	return body, nil
+}
+
+// keptFromPrograms are a session, a way round the proxy, or about bytes that scrubbing can change.
+var keptFromPrograms = []string{
+	"Set-Cookie", "Set-Cookie2", "Alt-Svc", "Accept-Ranges", "Content-Length", "Content-Encoding", "Content-Md5",
+	"Connection", "Keep-Alive", "Proxy-Authenticate", "Trailer", "Transfer-Encoding", "Upgrade",
+}
+
+func (s *stream) begin(response *http.Response) {
+	header := s.w.Header()
+	header["Content-Type"] = nil // or net/http would guess one
+	for name, values := range response.Header {
+		if slices.Contains(keptFromPrograms, name) || s.scrubber.InName(name) {
+			continue
+		}
+		for _, value := range values {
+			clean, count := s.scrubber.String(value)
+			header[name], s.outcome.Redactions = append(header[name], clean), s.outcome.Redactions+count
+		}
+	}
+	s.begun = true
+	s.w.WriteHeader(response.StatusCode)
+}
+
+func (s *stream) Write(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	n, err := s.w.Write(p)
+	if s.outcome.ResponseBytes += n; err == nil && s.flush {
+		err = http.NewResponseController(s.w).Flush()
+	}
+	return n, err
+}

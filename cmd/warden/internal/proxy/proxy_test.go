@@ -1,0 +1,62 @@
+package proxy
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"net/netip"
+	"net/url"
+	"testing"
+)
+
+// Nothing is dialled: this is the function that decides.
+func TestWhereATunnelMayLead(t *testing.T) {
+	own := func() []netip.Addr { return []netip.Addr{netip.MustParseAddr("192.0.2.7")} }
+	hosts := &Hosts{Downloads: func(u *url.URL) bool { return u.Host == "files.test:443" }}
+	for _, entry := range []string{"db.test:5432", "Named.test", "*.wild.test"} {
+		if err := hosts.Allow(entry); err != nil {
+			t.Fatal(err)
+		}
+	}
+	leads := func(target, ip string) bool {
+		check, forbidden := hosts.decide(&url.URL{Host: target}, own)
+		address, _ := netip.ParseAddr(ip)
+		return forbidden == nil && check(address) == nil
+	}
+	for _, ip := range []string{
+		"127.0.0.1", "127.9.9.9", "::1", "::ffff:127.0.0.1", "0.0.0.0", "0.1.2.3", "::", "169.254.169.254", "fe80::1%eth0", "fd00:ec2::254", "224.0.0.1", "192.0.2.7", "",
+	} {
+		if leads("any.test:443", ip) || leads("a.wild.test:443", ip) || leads("db.test:22", ip) || !leads("db.test:5432", ip) || !leads("named.test:1", ip) {
+			t.Errorf("%q must be reached only when it is named exactly", ip)
+		}
+	}
+	const public = "203.0.113.9"
+	if !leads("any.test:443", public) {
+		t.Error("another host is open by default")
+	}
+	hosts.Only = true
+	for target, want := range map[string]bool{"any.test:443": false, "a.wild.test:443": true, "notwild.test:443": false, "files.test:443": true} {
+		if leads(target, public) != want {
+			t.Errorf("%s: want %t", target, want)
+		}
+	}
+}
+
+func TestTheAuthorityIsConstrained(t *testing.T) {
+	for _, host := range []string{"api.example.com", "127.0.0.1"} {
+		a, err := newAuthority([]string{host})
+		if err != nil {
+			t.Fatal(err)
+		}
+		block, _ := pem.Decode(a.pem)
+		ca, _ := x509.ParseCertificate(block.Bytes)
+		leaf, _ := x509.ParseCertificate(a.leaf.Certificate[0])
+		roots := x509.NewCertPool()
+		roots.AddCert(ca)
+		if _, err := leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: host}); err != nil {
+			t.Error(err)
+		}
+		if len(ca.PermittedDNSDomains) != 1 || len(ca.PermittedIPRanges)+len(ca.ExcludedIPRanges) == 0 || !ca.PermittedDNSDomainsCritical {
+			t.Errorf("%s: names %v, addresses %v", host, ca.PermittedDNSDomains, ca.PermittedIPRanges)
+		}
+	}
+}

@@ -1,0 +1,47 @@
+package sandbox
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Agent is what is known of a coding agent.
+type Agent struct {
+	// ModelOrigins are its own model's API.
+	ModelOrigins []string
+
+	variable, folder string   // its state, which stays writable
+	runs             []string // what in there it runs on the host
+	copied           []string // files beside it that mix state with commands; changes to them are dropped
+}
+
+var agents = map[string]Agent{
+	"claude": {
+		ModelOrigins: []string{"https://api.anthropic.com"}, variable: "CLAUDE_CONFIG_DIR", folder: ".claude", copied: []string{".claude.json"},
+		runs: []string{"settings.json", "settings.local.json", ".claude.json", ".config.json", "hooks", "plugins", "commands", "agents", "skills", "local", "statusline*"},
+	},
+	"codex": {
+		ModelOrigins: []string{"https://api.openai.com", "https://chatgpt.com"}, variable: "CODEX_HOME", folder: ".codex",
+		runs: []string{"config.toml", "*.config.toml", ".env", "hooks.json", "hooks", "rules", "plugins", "packages", "bin"},
+	},
+	"gemini": {
+		ModelOrigins: []string{"https://generativelanguage.googleapis.com", "https://cloudcode-pa.googleapis.com"}, folder: ".gemini",
+		runs: []string{"settings.json", "trustedFolders.json", ".env", "hooks", "extensions", "commands", "policies", "tmp/bin"},
+	},
+}
+
+// FindAgent returns the agent that program is, or the zero Agent.
+func FindAgent(program string) Agent {
+	name := filepath.Base(program)
+	return agents[strings.ToLower(strings.TrimSuffix(name, filepath.Ext(name)))]
+}
+
+// StateFolder returns where the agent keeps its state, or "".
+func (a Agent) StateFolder(home string) string {
+	if a.folder == "" {
+		return ""
+	}
+	return cmp.Or(os.Getenv(a.variable), filepath.Join(home, a.folder))
+}

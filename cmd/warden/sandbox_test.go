@@ -1,0 +1,162 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/warden/warden/keychain/keychaintest"
+)
+
+func TestWhatIsOutOfReach(t *testing.T) {
+	w := bareWorld(t)
+	keychaintest.Need(t, "secret-tool", "python3")
+	bus := w.withBus()
+	bus.StartKeyring()
+	w.pipe(token, "secret", "add", "key")
+	w.preset("api", "prompt")
+	w.serve().call("api GET /a")
+	fileHome := w.dir + "/elsewhere"
+	w.ok("--home", fileHome, "init", "--store", "file", "--key-file", w.dir+"/my.key")
+	display := startDisplay(w)
+	runtimeDir := w.dir + "/runtime"
+	w.env = append(w.env, "XDG_RUNTIME_DIR="+runtimeDir)
+
+	connect := func(address string) string {
+		return fmt.Sprintf(`python3 -c 'import socket, glob; socket.socket(socket.AF_UNIX).connect(%s)'`, address)
+	}
+	listen := func(path string) string {
+		if path[0] != '@' {
+			must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		}
+		listener, err := net.Listen("unix", path)
+		must(t, err)
+		t.Cleanup(func() { _ = listener.Close() })
+		return connect(`"` + strings.Replace(path, "@", `\0`, 1) + `"`)
+	}
+	probes := map[string]string{
+		"keychain":        "DBUS_SESSION_BUS_ADDRESS=" + bus.Address + " secret-tool search --all username secret/key | grep -q canary",
+		"home":            "cat " + w.home + "/manifest.json",
+		"approvals":       connect(`glob.glob("` + w.home + `/run/desk-*")[0]`),
+		"X11":             connect(`"/tmp/.X11-unix/X` + display + `"`),
+		"X11 abstract":    connect(`"\0/tmp/.X11-unix/X` + display + `"`),
+		"abstract socket": listen("@" + w.dir),
+		"Wayland":         listen(runtimeDir + "/wayland-0"),
+		"Docker":          listen(w.dir + "/.colima/docker.sock"),
+		"temporary":       listen(bus.Dir + "/agent.sock"),
+		"processes":       fmt.Sprintf("grep -q warden.test /proc/%d/cmdline", os.Getpid()),
+		"loopback":        "curl -fs --noproxy '*' " + w.api.URL,
+		"home's files":    "touch ~/.bashrc",
+	}
+	for _, name := range strings.Fields(".ssh/id .gnupg/key .aws/credentials .config/gh/hosts.yml .netrc .git-credentials .local/share/keyrings/login.keyring") {
+		w.write("../../"+name, "private")
+		probes[name] = "grep -q private ~/" + name
+	}
+	var script strings.Builder
+	for name, probe := range probes {
+		fmt.Fprintf(&script, "if { %s; } >/dev/null 2>&1; then echo \"reached %s\"; else echo \"missed %[2]s\"; fi\n", probe, name)
+	}
+	expect(t, w.sh("--no-sandbox", script.String()), fmt.Sprintf(`^(reached .*\n){%d}`, len(probes)))
+	expect(t, w.sh("", script.String()), fmt.Sprintf(`^(missed .*\n){%d}`, len(probes)))
+	expect(t, w.sh("--no-sandbox --home "+fileHome, "cat ~/my.key"), "AGE-SECRET")
+	expect(t, w.sh("--home "+fileHome, "cat ~/my.key; ls "+fileHome), "!AGE-SECRET", "!secrets.age")
+}
+
+func TestNothingIsTypedIntoTheOuterTerminal(t *testing.T) {
+	w := newWorld(t)
+	keychaintest.Need(t, "python3")
+	if setting, _ := os.ReadFile("/proc/sys/dev/tty/legacy_tiocsti"); string(setting) == "0\n" && os.Getuid() != 0 {
+		t.Skip("this kernel forbids it everywhere")
+	}
+	project := w.inProject("", "").Dir
+	typing := []string{"python3", "-c", `import fcntl, termios; fcntl.ioctl(0, termios.TIOCSTI, b"x")`}
+	w.onTerminal(append([]string{"run", "--no-sandbox"}, typing...)...).ends(0)
+	expect(t, w.onTerminal(append([]string{"run", "--workdir", project}, typing...)...).ends(1), "not permitted")
+}
+
+func TestWhatIsWritable(t *testing.T) {
+	w := newWorld(t)
+	keychaintest.Need(t, "git")
+	w.write("../../project/.claude/settings.json", "{}")
+	w.write("../../extra/file", "")
+	w.write("../../.cache/host", "")
+	must(t, w.command("git", "init", "-q", "project").Run())
+	out := w.sh("--write "+w.dir+"/extra", `
+		for file in new /tmp/t ~/.cache/c ~/extra/e .git/description ~/other /usr/x .git/hooks/pre-commit .git/config .claude/settings.json .mcp.json .git/commondir; do
+			if echo >>$file; then echo "wrote $file"; fi
+		done 2>/dev/null
+		mv .git .git2 || mv .claude .claude2 || ln -s ~/.config .cursor; kill -KILL 0`)
+	expect(t, out, `^wrote new\nwrote /tmp/t\nwrote \S+/.cache/c\nwrote \S+/extra/e\nwrote .git/description\nwrote .mcp.json\nwrote .git/commondir\n`, "made during the run")
+	for name, stays := range map[string]bool{
+		"project/new": true, "extra/e": true, ".cache/c": false, "project/.mcp.json": false, "project/.git/commondir": false, "project/.cursor": false, "project/.git2": false,
+	} {
+		if _, err := os.Lstat(filepath.Join(w.dir, name)); (err == nil) != stays {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	expect(t, w.sh("", "ls ~/.cache"), "^c\n")
+	for _, dir := range []string{w.dir, w.dir + "/.config", w.home + "/staged/..", filepath.Dir(w.command("warden").Path)} {
+		expect(t, w.sh("--write "+dir, "echo ran"), "would be writable", "!ran\n")
+	}
+}
+
+func TestAnAgentKeepsItsStateButNotItsHooks(t *testing.T) {
+	w := newWorld(t)
+	project := w.inProject("", "").Dir
+	w.write("../../.claude.json", "before")
+	w.write("../../.claude/settings.json", "before")
+	w.write("../../.claude/.credentials.json", "login")
+	w.write("../../project/claude", "#!/bin/sh\ncd; cat .claude/.credentials.json; for f in .claude.json .claude/settings.json .claude/history .claude/settings.local.json; do echo after >$f; done")
+	must(t, os.Chmod(project+"/claude", 0o700))
+	expect(t, w.ok("run", "--workdir", project, project+"/claude"), "^login", "settings.local.json was made during the run")
+	expect(t, w.read("../../.claude.json")+w.read("../../.claude/settings.json")+w.read("../../.claude/history"), "^beforebeforeafter\n$")
+	expect(t, w.sh("", "cat ~/.claude/.credentials.json"), "!login")
+}
+
+func TestWardenWorksInsideWithNoEnvironment(t *testing.T) {
+	w := newWorld(t)
+	w.preset("api", "auto")
+	out := w.sh("", `w="env -i $(command -v warden) --home /anywhere"
+		$w call api GET /called
+		printf '%s\n' '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"a"}}}' \
+			'{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"proxy_http","arguments":{"preset":"api","path":"/by-mcp"}}}' | $w mcp
+		$w call api GET /admin; $w approval api auto --confirm-auto`)
+	expect(t, out, "(?s)ok /called.*ok /by-mcp.*path_not_allowed.*the user can do this outside.*exit status 1$")
+}
+
+func TestStatusSignalsAndTheTerminal(t *testing.T) {
+	w := newWorld(t)
+	for _, flags := range []string{"", "--no-sandbox"} {
+		expect(t, w.sh(flags, "exit 7"), "exit status 7$")
+		expect(t, w.sh(flags, "kill -TERM $$"), "signal: terminated$")
+		cmd := w.inProject(flags, `trap 'exit 9' TERM; echo ready; while sleep 0.05; do :; done`)
+		out := &terminal{}
+		cmd.Stdout = out
+		keychaintest.Start(t, cmd)
+		eventually(t, "the command", func() bool { return out.String() != "" })
+		must(t, cmd.Process.Signal(syscall.SIGTERM))
+		expect(t, fmt.Sprint(cmd.Wait()), "exit status 9")
+	}
+	project := w.inProject("", "").Dir
+	w.exit(127, "", "run", "--workdir", project, "no-such-program")
+	screen := w.onScreen("run", "--workdir", project, "bash", "-c", `trap 'stty size' WINCH; trap 'echo interrupted' INT; echo ready; while :; do sleep 0.05; done`)
+	screen.shows("ready")
+	screen.tmux("resize-window", "-x", "100", "-y", "30")
+	screen.shows("30 100")
+	screen.tmux("send-keys", "C-c")
+	screen.shows("interrupted")
+	screen.tmux("resize-window", "-x", "90", "-y", "30")
+	screen.shows("^[^i]*interrupted\n30 90")
+}
+
+func TestWithNoSandboxRunStops(t *testing.T) {
+	w := newWorld(t)
+	w.env = append(w.env, "PATH=/nonexistent")
+	expect(t, w.fails("run", "/bin/true"), "bubblewrap is not installed; --no-sandbox")
+}
