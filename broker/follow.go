@@ -99,11 +99,11 @@ func (b *Broker) sameOrigin(client Client, h *hop) *hop {
 	return next
 }
 
-var signingName = regexp.MustCompile(`(?i)sig|token|credential|jwt|key|auth`)
+var signingName = regexp.MustCompile(`(?i)sig|token|credential|jwt`)
 
 // signedParts returns what must not come back from a download, whose errors can quote its address.
 func signedParts(address *url.URL) []string {
-	const shortest = 8
+	const shortest = 16
 	parts := []string{address.String()}
 	fields, _ := preset.ParseFields(address.RawQuery)
 	for _, f := range fields[:min(len(fields), 50)] {

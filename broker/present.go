@@ -118,7 +118,8 @@ func (h *hop) nextPage(call Call) string {
 		return ""
 	}
 	next := arguments{Preset: h.Name, Env: h.Env(), Fields: call.Fields, Headers: map[string]string{}}
-	if query := h.AgentQuery(link); query != "" && query != h.AgentQuery(here) {
+	cursorInPath := strings.HasPrefix(link.Path, strings.TrimSuffix(here.Path, "/")+"/")
+	if query := h.AgentQuery(link); query != "" && query != h.AgentQuery(here) && !cursorInPath {
 		here.RawQuery = query[len("?"):]
 		link = here
 	}

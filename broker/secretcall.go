@@ -55,6 +55,9 @@ func (p secretPermit) question(client Client) approval.Request {
 	if p.writes() && p.id.Env == "" && len(p.policy.Envs()) > 0 {
 		r.Effect += " It is the value for every environment."
 	}
+	if users := p.policy.Users(p.id.Name); p.writes() && len(users) > 0 {
+		r.Effect += " These presets send it: " + strings.Join(users, ", ") + "."
+	}
 	var value [sha256.Size]byte
 	if p.Value != nil {
 		value = p.Value.Digest()
@@ -140,6 +143,8 @@ func (p secretPermit) checkValue() *preset.Refusal {
 		return SecretUnavailable.Refuse("there is no secret %s; list_secrets shows them", p.id)
 	case p.Tool == ToolGetSecret && !info.Revealable:
 		return NotRevealable.Refuse("the user has not made secret %s revealable; use it through a preset", p.id)
+	case p.Tool == ToolDeleteSecret && p.policy.ShadowsPlain(p.id):
+		return preset.InvalidRequest.Refuse("calls would then use the plain value of %s; only the user can do that", p.id.Name)
 	case p.Tool == ToolRotateSecret && len(info.Command) > 0:
 		return preset.InvalidRequest.Refuse("secret %s lives in the user's password manager, and is rotated there", p.id)
 	default:
@@ -159,12 +164,13 @@ func (b *Broker) writeSecret(p secretPermit, intent audit.Intent) Result {
 	apply := map[string]func(home.SecretChange) ([]string, error){
 		ToolSetSecret: b.home.AddSecret, ToolRotateSecret: b.home.RotateSecret, ToolDeleteSecret: b.home.RemoveSecret,
 	}[p.Tool]
-	switch notes, err := apply(change); {
+	// The change's notes are for a person: they name presets that the client may not have.
+	switch _, err := apply(change); {
 	case errors.Is(err, audit.ErrUnwritable):
 		return Result{Refusal: AuditUnavailable.Refuse("%v. Nothing was changed.", err)}
 	case err != nil:
 		return Result{Refusal: SecretUnavailable.Refuse("%v; list_secrets shows how things stand", err)}
 	default:
-		return Result{Body: []byte(strings.Join(notes, "\n"))}
+		return Result{Body: fmt.Appendf(nil, "Done: %s %s.", p.Tool, p.id)}
 	}
 }

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"slices"
 	"time"
 
 	"github.com/warden/warden/audit"
@@ -63,10 +62,9 @@ func (b *Broker) ListSecrets(client Client, query, env string) Result {
 		return b.refuse(intent, refusal)
 	}
 	var all []secretSummary
-	for _, s := range policy.Secrets(query) {
+	for _, s := range policy.SecretsFor(query, client.HasPreset) {
 		if client.checkBounds(policy, s.Env) == nil && (env == "" || policy.Resolve(s.Name, intent.Env) == s.SecretID) {
-			presets := slices.DeleteFunc(slices.Clone(s.Presets), func(name string) bool { return !client.HasPreset(name) })
-			all = append(all, secretSummary{s.SecretID, s.Tags, s.Note, s.Origins, presets, s.Rotated, s.Revealable, len(s.Command) > 0})
+			all = append(all, secretSummary{s.SecretID, s.Tags, s.Note, s.Origins, s.Presets, s.Rotated, s.Revealable, len(s.Command) > 0})
 		}
 	}
 	return b.answer(intent, jsonResult(all))

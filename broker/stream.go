@@ -67,7 +67,9 @@ func (s *stream) pass(response *http.Response) error {
 	if strings.Contains(contentType, "utf-16") || strings.Contains(contentType, "ucs-2") {
 		scrubber = scrubber.Wide()
 	}
-	filtered := s.ResponseFields != nil || len(s.HiddenFields) > 0 && strings.Contains(contentType, "json")
+	// A download or a log is let through as it comes; anything else could be JSON under another name.
+	download := slices.ContainsFunc([]string{"octet-stream", "zip", "text/plain", "event-stream"}, func(kind string) bool { return strings.Contains(contentType, kind) })
+	filtered := s.ResponseFields != nil || len(s.HiddenFields) > 0 && (!download || strings.Contains(contentType, "json"))
 	if !filtered && (response.ContentLength < 0 || response.ContentLength > wholeBelow) {
 		s.flush = strings.HasPrefix(contentType, "text/event-stream")
 		s.begin(response)
@@ -106,7 +108,9 @@ func (s *stream) filter(response *http.Response, body []byte, scrubber *scrub.Sc
 	}
 	reply := shape.Clean(&send.Response{Header: response.Header, Body: body}, scrubber)
 	reply.Hide(s.HiddenFields)
-	response.Header.Set("Content-Type", reply.MediaType+"; charset=utf-8")
+	if !reply.Binary && reply.MediaType != "" {
+		response.Header.Set("Content-Type", reply.MediaType+"; charset=utf-8")
+	}
 	if s.outcome.Redactions = reply.Redactions; s.ResponseFields == nil {
 		return reply.Body, nil
 	}

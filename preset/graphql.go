@@ -75,9 +75,16 @@ func (g *Grant) checkGraphQL() (mutation bool, refusal *Refusal) {
 		if oddLineEnd.MatchString(r.Query) {
 			return false, InvalidRequest.Refuse("the GraphQL document has a control character or an unusual line end; pass such text in variables")
 		}
+		// Parsers disagree on which three of four quotes close a block string, and so on what is code.
+		if strings.Contains(r.Query, `""""`) || strings.Contains(r.Query, `\"""`) {
+			return false, InvalidRequest.Refuse("the GraphQL document has quotes that servers read differently; pass such text in variables")
+		}
 		document, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: r.Query}, maxTokens)
 		if err != nil {
 			return false, InvalidRequest.Refuse("the GraphQL document does not parse: %.200v", err)
+		}
+		if r.OperationName != "" && document.Operations.ForName(r.OperationName) == nil {
+			return false, InvalidRequest.Refuse("the GraphQL document has no operation of that operationName")
 		}
 		if mutation, refusal = g.preset.checkDocument(document); refusal != nil {
 			return false, refusal
@@ -101,7 +108,7 @@ func (g *Grant) graphQLRequests() (requests []graphQLRequest, batch bool, err er
 			}
 			values[f.Name] = f.Value
 		}
-		return []graphQLRequest{{Query: values["query"]}}, false, nil
+		return []graphQLRequest{{Query: values["query"], OperationName: values["operationName"]}}, false, nil
 	case g.method != "POST" || len(g.query) > 0 || mediaType != "application/json" && mediaType != "application/graphql":
 		return nil, false, errors.New(form)
 	case mediaType == "application/graphql":

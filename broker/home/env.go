@@ -60,6 +60,12 @@ func (p *Policy) Envs() []string { return p.index.declared }
 // Varies reports whether the secret called name has a value for any environment.
 func (p *Policy) Varies(name string) bool { return len(p.index.envsOf[name]) > 0 }
 
+// ShadowsPlain reports whether id is all that keeps a secret's plain value out of use.
+func (p *Policy) ShadowsPlain(id SecretID) bool {
+	_, plain := p.Secret(SecretID{Name: id.Name})
+	return plain && slices.Equal(p.index.envsOf[id.Name], []string{id.Env})
+}
+
 // Resolve returns the value that name means in env. A secret that varies never falls back to its plain value.
 func (p *Policy) Resolve(name, env string) SecretID {
 	if p.Varies(name) {

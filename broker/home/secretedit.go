@@ -192,7 +192,7 @@ func (t *tx) enter(c SecretChange) {
 	info, _ := t.Secret(c.SecretID)
 	info.Origins, info.Rotated = sortedSet(slices.Concat(info.Origins, c.Origins)), time.Now().UTC()
 	if len(info.Origins) == 0 {
-		if users := t.manifest.users()[c.Name]; len(users) > 0 {
+		if users := t.Users(c.Name); len(users) > 0 {
 			info.Origins = firstBinding(c.SecretID, t.manifest.Presets[users[0]].Bindings)
 		}
 	}
@@ -221,7 +221,10 @@ func (h *Home) ImportSecrets(changes []SecretChange) (kept []SecretID, err error
 	}
 	_, err = h.change(audit.Intent{Action: "secret.import", Detail: strings.Join(names, ", ")}, func(t *tx) error {
 		for _, c := range changes {
-			if err := cmp.Or(preset.CheckName(c.Name), t.add(c)); errors.Is(err, ErrSecretExists) {
+			// A value for one environment would take the place of a plain one that is in use.
+			if _, plain := t.Secret(SecretID{Name: c.Name}); plain && !t.Varies(c.Name) {
+				kept = append(kept, c.SecretID)
+			} else if err := cmp.Or(preset.CheckName(c.Name), t.add(c)); errors.Is(err, ErrSecretExists) {
 				kept = append(kept, c.SecretID)
 			} else if err != nil {
 				return err
@@ -266,10 +269,10 @@ func (h *Home) RemoveSecret(c SecretChange) ([]string, error) {
 		t.entries[c.key()], t.dirty[c.key()] = nil, true
 		delete(t.manifest.Secrets, c.key())
 		t.notef("Removed %s.", c.SecretID)
-		users := strings.Join(t.manifest.users()[c.Name], ", ")
-		switch _, plain := t.Secret(SecretID{Name: c.Name}); {
+		users := strings.Join(t.Users(c.Name), ", ")
+		switch {
 		case users == "" || c.Env == "" && t.Varies(c.Name):
-		case plain && len(t.index.envsOf[c.Name]) == 1:
+		case t.ShadowsPlain(c.SecretID):
 			t.notef("These presets now use its plain value: %s.", users)
 		default:
 			t.notef("These presets will not work until it is added again: %s.", users)

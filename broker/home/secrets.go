@@ -23,11 +23,16 @@ type SecretListing struct {
 
 // Secrets lists the values that have every word of query in their name, environment, tags, note, origins, presets or logins.
 func (p *Policy) Secrets(query string) []SecretListing {
+	return p.SecretsFor(query, func(string) bool { return true })
+}
+
+// SecretsFor is Secrets for someone who may know of only some presets.
+func (p *Policy) SecretsFor(query string, knows func(preset string) bool) []SecretListing {
 	users := p.manifest.users()
 	var all []SecretListing
 	for _, key := range slices.Sorted(maps.Keys(p.manifest.Secrets)) {
 		s := SecretListing{SecretID: parseKey(key), Info: p.manifest.Secrets[key]}
-		s.Presets = users[s.Name]
+		s.Presets = slices.DeleteFunc(slices.Clone(users[s.Name]), func(name string) bool { return !knows(name) })
 		for _, name := range s.Presets {
 			s.logins = append(s.logins, p.manifest.Presets[name].Login)
 		}
@@ -38,6 +43,9 @@ func (p *Policy) Secrets(query string) []SecretListing {
 	}
 	return all
 }
+
+// Users lists the presets that name a secret, oldest first.
+func (p *Policy) Users(name string) []string { return p.manifest.users()[name] }
 
 // users maps each secret's name to the presets that name it, oldest first.
 func (m *manifest) users() map[string][]string {

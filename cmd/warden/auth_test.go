@@ -52,6 +52,11 @@ func TestAuthSchemes(t *testing.T) {
 		expect(t, s.call(name+" GET /get", c.shadow), "^ERROR warden: invalid_request")
 	}
 	expect(t, s.call("pair GET /basic-auth/me/long-password"), "^HTTP 200", "!long-password")
+	for pair, want := range map[string]string{"admin:hunter2": "admin [redacted]", "KEY0123456789abcdef:api_token": "[redacted] [redacted]"} {
+		w.pipe(pair, "secret", "rotate", "pair")
+		echo := base64.URLEncoding.EncodeToString([]byte(strings.Replace(pair, ":", " ", 1)))
+		expect(t, s.call("pair GET /base64/"+echo), regexp.QuoteMeta(want)+"$")
+	}
 	expect(t, w.fails(append([]string{"preset", "add", "two", "--auth-bearer", "key", "--auth-basic", "key"}, common...)...), "one way to authenticate")
 	expect(t, w.fails(append([]string{"preset", "add", "fixed", "-H", "Authorization: Bearer pasted"}, common...)...), "belongs in a secret", "!pasted")
 }

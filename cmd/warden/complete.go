@@ -75,8 +75,13 @@ func (a *app) addCompletions(root *cobra.Command) {
 		"template": preset.TemplateNames, "preset": a.presetNames, "env": a.envNames, "approval": approvals, "store": words("keychain", "file"),
 		"decision": words("auto", "approved", "windowed", "denied", "pending", "refused"),
 	}
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
 	var visit func(*cobra.Command)
 	visit = func(command *cobra.Command) {
+		if command.Example == "" && !command.Hidden { // cobra's own
+			command.Example = "  " + command.CommandPath() + map[string]string{"help": " secret add", "completion": " bash"}[command.Name()]
+		}
 		if sources, ok := positional[strings.TrimPrefix(command.CommandPath(), "warden ")]; ok {
 			command.ValidArgsFunction = completeEach(sources...)
 		}

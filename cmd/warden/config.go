@@ -62,7 +62,7 @@ func resolveCommand(words []string) ([]string, error) {
 	words = append([]string{program}, words[1:]...)
 	for i, word := range words {
 		// "sh ask.sh" means the file here, and the program will run elsewhere.
-		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && (i == 0 || strings.ContainsAny(word, `./\`)) {
+		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && (i == 0 || strings.Contains(word, ".")) {
 			if words[i], err = filepath.Abs(word); err != nil {
 				return nil, err
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/approval"
+	"github.com/warden/warden/broker"
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/cmd/warden/internal/clients"
 	"github.com/warden/warden/cmd/warden/internal/listing"
@@ -120,6 +121,9 @@ func (d *doctor) settings(policy *home.Policy) string {
 	if err := policy.CheckSettings(); err != nil {
 		d.add(fault, "%v", listing.WithNextStep(err))
 	}
+	if refusal := (broker.Scope{Server: true}).CheckDefault(policy); refusal != nil {
+		d.add(fault, "no server can start: the default %s; change either with `warden config set`", refusal.Reason)
+	}
 	return "confirmed"
 }
 
@@ -204,6 +208,8 @@ func (d *doctor) clients() string {
 			d.add(warning, "%v; mend it, and run `warden install %s`", err, client.Name)
 		case entry == nil:
 			d.add(warning, "%s does not have Warden; run `warden install %[1]s`", client.Name)
+		case entry.IsRemote():
+			d.add(fine, "%s reaches Warden over HTTP", client.Name)
 		case !canRun(entry.Command):
 			d.add(fault, "%s starts %s, which is not there; run `warden install %[1]s`", client.Name, entry.Command)
 		case slices.Contains(entry.Args, "--home") && !slices.ContainsFunc(entry.Args, func(arg string) bool { return sameFile(arg, d.home.Dir) }):

@@ -102,9 +102,14 @@ func sameFile(a, b string) bool {
 	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }
 
-// startsWith allows for flags that the user has added to the entry.
-func startsWith(args, prefix []string) bool {
-	return len(args) >= len(prefix) && slices.Equal(args[:len(prefix)], prefix)
+// withHome returns the user's own arguments to `warden mcp`, with --home set.
+func withHome(args []string, home string) []string {
+	args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "--home=") })
+	if at := slices.Index(args, "--home"); at >= 0 && at+1 < len(args) {
+		args[at+1] = home
+		return args
+	}
+	return append(args, "--home", home)
 }
 
 func (a *app) install(client clients.Client) error {
@@ -116,8 +121,11 @@ func (a *app) install(client clients.Client) error {
 	if err != nil {
 		return err
 	}
-	if current != nil && startsWith(current.Args, entry.Args) {
-		if entry.Args = current.Args; current.Command == entry.Command {
+	if current != nil && current.IsRemote() {
+		return fmt.Errorf("%s reaches Warden over HTTP; to replace that entry, run this with --remove first", client.Path)
+	}
+	if current != nil && slices.Contains(current.Args, "mcp") {
+		if entry.Args = withHome(current.Args, a.home.Dir); current.Command == entry.Command && slices.Equal(current.Args, entry.Args) {
 			ui.Say("Warden is already in " + client.Path + ".")
 			return nil
 		}

@@ -66,15 +66,17 @@ func TestInstallKeepsTheRestOfTheFile(t *testing.T) {
 func TestInstallOffersWhatItFinds(t *testing.T) {
 	w := newWorld(t)
 	expect(t, w.fails("install"), "no MCP client was found")
-	w.write("../../dotfiles/mcp.json", `{"mcpServers": {"warden": {"command": "/gone/warden", "env": {"A": "b"}}}}`)
+	w.write("../../dotfiles/mcp.json", `{"mcpServers": {"warden": {"command": "/gone/warden", "args": ["mcp", "--env", "dev"], "env": {"A": "b"}}}}`)
 	w.write("../../.gemini/other", "")
 	must(t, os.Mkdir(w.dir+"/.cursor", 0o700))
 	must(t, os.Symlink(w.dir+"/dotfiles/mcp.json", w.dir+"/.cursor/mcp.json"))
 	expect(t, w.fails("install"), "found: cursor, gemini")
 	expect(t, w.fails("doctor"), "fault +clients +cursor starts /gone/warden.*warden install cursor")
 	w.onTerminal("install").reply("to cursor", "y\r").reply("to gemini", "n\r").ends(0)
-	expect(t, w.read("../../dotfiles/mcp.json"), `"env": \{"A": "b"\}`, "--home", "!/gone")
+	expect(t, w.read("../../dotfiles/mcp.json"), `"env": \{"A": "b"\}`, `"mcp", "--env", "dev", "--home"`, "!/gone")
 	expect(t, w.ok("doctor"), "ok +clients +cursor starts Warden", "warning +clients +gemini does not have Warden")
+	w.write("../../.codex/config.toml", "[mcp_servers.warden]\nurl = 'http://127.0.0.1:8765/mcp'")
+	expect(t, w.ok("doctor")+w.fails("install", "codex"), "codex reaches Warden over HTTP", "--remove first")
 }
 
 func TestDoctor(t *testing.T) {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,7 +24,7 @@ func (a *app) approvalCommand() *cobra.Command {
 		Short:   "Change whether a preset's calls ask a person",
 		Example: "  warden approval github-read prompt --window 60\n  warden approval repos auto --confirm-auto",
 		Args:    arguments(2, 2),
-		RunE: a.withPolicy(func(c *cobra.Command, _ *home.Policy, args []string) error {
+		RunE: a.withPolicy(func(c *cobra.Command, policy *home.Policy, args []string) error {
 			approval, err := preset.ParseApproval(args[1])
 			if err != nil {
 				return usageError{err}
@@ -35,14 +36,16 @@ func (a *app) approvalCommand() *cobra.Command {
 				return usagef("--env: %w", err)
 			}
 			key := "approval"
-			if env != "" {
+			if env != "" && !slices.Contains(policy.Envs(), env) {
+				return fmt.Errorf("there is no environment %s, so nothing was changed; `warden secret list` shows them", env)
+			} else if env != "" {
 				key = "env." + env + ".approval"
 			}
 			detail, setsWindow := string(approval), c.Flags().Changed("window")
 			if setsWindow {
 				detail += fmt.Sprintf(", window %d s", window)
 			}
-			done := []string{fmt.Sprintf("Preset %s: %s.", args[0], detail)}
+			done := []string{fmt.Sprintf("Preset %s: %s.", strings.Trim(env+":"+args[0], ":"), detail)}
 			intent := audit.Intent{Action: "preset.approval", Preset: args[0], Env: env, Detail: detail}
 			notes, err := a.home.EditPreset(intent, func(p home.Confirmed, file *tomlfile.File) error {
 				hasOwn := func(r preset.Rule) bool { return r.Approval != "" && r.Approval != approval }

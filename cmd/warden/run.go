@@ -99,11 +99,12 @@ func (a *app) runWith(f *runFlags, policy *home.Policy, args []string) (sandbox.
 	b := broker.New(a.home, ui.Warn)
 	defer b.Close()
 	door, err := proxy.New(ctx, b, client, byOrigin, hosts)
-	defer door.Close()
-	defer cancel()
 	if err != nil {
+		cancel()
 		return sandbox.Exit{}, err
 	}
+	defer door.Close()
+	defer cancel()
 	dir, err := os.MkdirTemp(approval.SharedTemp(), "warden-run")
 	if err != nil {
 		return sandbox.Exit{}, err

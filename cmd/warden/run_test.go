@@ -123,7 +123,7 @@ func TestWhatTheProxySendsAndReturns(t *testing.T) {
 	expect(t, out, `X-Echo: \[redacted\]`, `x\[redacted\] end`, "!session", "!canary")
 	sent := w.last()
 	expect(t, fmt.Sprint(sent.RequestURI, sent.Header, sent.body), `^/echo\?t=warden-placeholder`, "Bearer canary", "X-Sdk", "!Cookie", "!Range", "warden-placeholder$")
-	expect(t, w.sh("", "curl -s https://example.com/json; curl -s https://example.com/cut"), `"temp":"\[redacted\]"`, "!canary", "!status 0")
+	expect(t, w.sh("", "curl -s https://example.com/json; curl -sf https://example.com/cut"), `"temp":"\[redacted\]"`, "!canary", "!status 0")
 
 	before := len(w.requests())
 	for args, want := range map[string]string{

@@ -77,8 +77,11 @@ func (a *app) importSecrets(path string, changes []home.SecretChange) error {
 	return ui.Print(imported.String())
 }
 
-// dotEnv is a file read twice: as godotenv expands it, and with each "$" left alone.
-type dotEnv struct{ values, literal map[string]string }
+// dotEnv is a file as godotenv reads it, and again with each "$" left alone.
+type dotEnv struct {
+	text            string
+	values, literal map[string]string
+}
 
 const (
 	maxDotEnv = 256 << 10
@@ -96,7 +99,7 @@ func readDotEnv(path string) (dotEnv, error) {
 		return dotEnv{}, errors.Join(err, fmt.Errorf("%s cannot be read, or is larger than 256 KiB", path))
 	}
 	text := string(data) + "\n"
-	var d dotEnv
+	d := dotEnv{text: text}
 	if d.literal, err = godotenv.Unmarshal(strings.ReplaceAll(text, "$", dollar)); err == nil {
 		d.values, err = godotenv.Unmarshal(text)
 	}
@@ -106,16 +109,30 @@ func readDotEnv(path string) (dotEnv, error) {
 	return d, nil
 }
 
-var reference = regexp.MustCompile(`(?:^|[^\\])` + dollar + `[{(]?([A-Z0-9_]*)`)
+var reference = regexp.MustCompile(`(\\?)` + dollar + `[{(]?([A-Z0-9_]*)`)
 
-// value refuses what the parser would silently cut: in pa$SWORD it takes $SWORD for an unset variable.
+// find returns where the file sets name, and the rest of that line.
+func (d dotEnv) find(name string) (at int, line string) {
+	match := regexp.MustCompile(`(?m)^\s*(?:export\s+)?` + regexp.QuoteMeta(name) + `\s*[=:](.*)`).FindStringSubmatchIndex(d.text)
+	if match == nil {
+		return len(d.text), ""
+	}
+	return match[0], d.text[match[2]:match[3]]
+}
+
+// value refuses what the parser would silently cut: in pa$SWORD it takes $SWORD
+// for a variable that is not set, and it drops a quote that ends a value.
 func (d dotEnv) value(name string) (keychain.Secret, error) {
+	at, line := d.find(name)
+	cut := strings.HasSuffix(d.values[name], `\`) && strings.Contains(line, `\""`)
 	if strings.ReplaceAll(d.literal[name], dollar, "$") != d.values[name] {
 		for _, match := range reference.FindAllStringSubmatch(d.literal[name], -1) {
-			if _, defined := d.values[match[1]]; !defined || match[1] == name {
-				return keychain.Secret{}, errors.New(`its "$" could be text or a variable that the file does not set; put the value in single quotes`)
-			}
+			set, _ := d.find(match[2])
+			cut = cut || match[1] == "" && (match[2] == "" || set >= at)
 		}
+	}
+	if cut {
+		return keychain.Secret{}, errors.New(`a part would be lost, at a last \" or at a "$" that names nothing set above; put the value in single quotes`)
 	}
 	return keychain.ReadSecret(strings.NewReader(d.values[name] + "\n"))
 }

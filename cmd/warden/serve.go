@@ -44,6 +44,9 @@ func (a *app) serveCommand() *cobra.Command {
 			if d.Client, err = asServer(broker.Client{ApprovalWait: f.wait}); err != nil {
 				return err
 			}
+			if refusal := d.Client.CheckDefault(policy); refusal != nil {
+				return refusal
+			}
 			listener, address, err := f.open()
 			if err != nil {
 				return err

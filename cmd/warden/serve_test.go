@@ -105,6 +105,7 @@ func TestRoutesAndTheirAccess(t *testing.T) {
 		{"^403", "POST /mcp " + ping, []string{agent, "Host: rebound.example"}},
 		{"^403", "POST /mcp " + ping, []string{agent, "Origin: http://127.0.0.1:1"}},
 		{"^403", "POST /api/lock", []string{admin, "Sec-Fetch-Site: same-site"}},
+		{"^400", "POST /mcp [" + ping + "]", []string{agent, "Content-Type: application/json"}},
 		{"^405", "GET /mcp", []string{agent}},
 		{"^413|broken pipe|reset by peer", "POST /mcp {" + strings.Repeat(" ", 32<<20), []string{agent}},
 		{"^401", "GET /sse", nil},

@@ -98,11 +98,12 @@ func TestReadingOnAndSelecting(t *testing.T) {
 func TestNextPageStaysOnTheAllowedPath(t *testing.T) {
 	w := newWorld(t)
 	w.ok("preset", "add", "api", "--base-url", w.api.URL+"/v1", "--auth-query", "key", "--auth-query-name", "k",
-		"--allowed-paths", `/user/repos,/pages/\d`, "--approval", "auto", "--confirm-auto")
+		"--allowed-paths", `/user/repos(/after/x)?,/pages/\d`, "--approval", "auto", "--confirm-auto")
 	s := w.serve()
 	for link, want := range map[string]string{
 		`<x?page=0>; rel="prev", <` + w.api.URL + `/user/7/repos?page=2&k=` + url.QueryEscape(token) + `>; rel="next"`: `"path":"/user/repos\?page=2","fields":\["id"\]`,
 		`</v1/pages/2>; rel=next`:                       `"path":"/pages/2"`,
+		`</v1/user/repos/after/x?limit=9>; rel=next`:    `"path":"/user/repos/after/x\?limit=9"`,
 		`</v1/admin>; rel=next`:                         "!next-page",
 		`<?cursor=1>; rel="next"; results="false"`:      "!next-page",
 		`<https://elsewhere.invalid/pages/2>; rel=next`: "!next-page",

@@ -84,8 +84,8 @@ func composePreset(template preset.Template, keys *pflag.FlagSet) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	if original, notTemplate := preset.Parse("template", template.Data); notTemplate == nil && keys.Changed("base-url") {
-		err = moveService(file, original, keys.Lookup("base-url"))
+	if original, notTemplate := preset.Parse("template", template.Data); notTemplate == nil {
+		err = moveService(file, original, keys)
 	}
 	for key := range preset.SchemeKeys() {
 		if replacesAuth(keys, key) {
@@ -102,15 +102,27 @@ func composePreset(template preset.Template, keys *pflag.FlagSet) ([]byte, error
 
 // moveService fits a template to a self-hosted copy of its service, which shares
 // no origin with the public one, but has its API under the same path.
-func moveService(file *tomlfile.File, original *preset.Preset, baseURL *pflag.Flag) error {
-	given := strings.TrimRight(strings.TrimSpace(baseURL.Value.String()), "/")
-	if public, err := url.Parse(original.BaseURL); err == nil && !strings.HasSuffix(given, public.Path) {
-		given += public.Path
+func moveService(file *tomlfile.File, original *preset.Preset, keys *pflag.FlagSet) error {
+	public, err := url.Parse(original.BaseURL)
+	if err != nil {
+		return err
 	}
-	if given == original.BaseURL {
-		return baseURL.Value.Set(given)
+	withPath := func(given string) string {
+		return strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(given), "/"), public.Path) + public.Path
 	}
-	return errors.Join(baseURL.Value.Set(given), file.Set("service_origins", nil))
+	if perEnv, ok := keys.Lookup("env-base-url").Value.(pflag.SliceValue); ok {
+		pairs := perEnv.GetSlice()
+		for i := range pairs {
+			pairs[i] = withPath(pairs[i])
+		}
+		err = perEnv.Replace(pairs)
+	}
+	if baseURL := keys.Lookup("base-url"); baseURL.Changed {
+		if err = errors.Join(err, baseURL.Value.Set(withPath(baseURL.Value.String()))); baseURL.Value.String() != original.BaseURL {
+			err = errors.Join(err, file.Set("service_origins", nil))
+		}
+	}
+	return err
 }
 
 // setKey writes a flag's value under its name, with underscores.

@@ -53,8 +53,8 @@ func New(p *preset.Preset, source Source) (Credential, error) {
 	case preset.Header:
 		return fixed(setHeader(p.AuthHeaderName, p.AuthHeaderPrefix+values[p.AuthHeader]))
 	case preset.Basic:
-		pair, password := basicPair(p.AuthUser, values[p.AuthBasic])
-		return fixed(setHeader("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(pair))), pair, password)
+		pair, halves := basicPair(p.AuthUser, values[p.AuthBasic])
+		return fixed(setHeader("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(pair))), append(halves, pair)...)
 	case preset.Query:
 		field := preset.EncodeFields([]preset.Field{{Name: p.AuthQueryName, Value: values[p.AuthQuery]}})
 		return fixed(func(r *http.Request) { r.URL.RawQuery = strings.TrimPrefix(r.URL.RawQuery+"&"+field, "&") })
@@ -71,16 +71,21 @@ func setHeader(name, value string) func(*http.Request) {
 	return func(r *http.Request) { r.Header.Set(name, value) }
 }
 
-// basicPair takes the secret as user's password. With no user it is "user:password", or else a user with no password.
-func basicPair(user, secret string) (pair, password string) {
+// basicPair takes the secret as user's password. With no user it is "user:password", or else a user with
+// no password. It returns the halves that must be scrubbed alone too: either can be the key.
+func basicPair(user, secret string) (pair string, halves []string) {
 	if user != "" {
-		return user + ":" + secret, secret
+		return user + ":" + secret, nil
 	}
-	user, password, _ = strings.Cut(secret, ":")
-	if len(password) < 8 { // a filler such as "X", beside a key as the user
-		return user + ":" + password, user
+	user, password, _ := strings.Cut(secret, ":")
+	filler := len(password) <= len("xx")
+	if !filler {
+		halves = append(halves, password)
 	}
-	return secret, password
+	if filler || len(user) >= 16 {
+		halves = append(halves, user)
+	}
+	return user + ":" + password, halves
 }
 
 // Disclose returns a value for get_secret, the one tool that hands one to an agent.

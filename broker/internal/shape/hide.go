@@ -3,15 +3,14 @@ package shape
 import (
 	"bytes"
 	"slices"
-	"strings"
 
 	"github.com/warden/warden/broker/internal/scrub"
 )
 
-// Hide masks the values of these members of a JSON body, at any depth, and leaves every other byte.
+// Hide masks the values of these members of a JSON body, whatever type it is given, at any depth, and leaves every other byte.
 // It is for the credentials that an API puts into otherwise harmless replies.
 func (r *Reply) Hide(names []string) {
-	if !strings.HasSuffix(r.MediaType, "json") || !slices.ContainsFunc(names, func(name string) bool { return bytes.Contains(r.Body, []byte(name)) }) {
+	if r.Binary || !slices.ContainsFunc(names, func(name string) bool { return bytes.Contains(r.Body, []byte(name)) }) {
 		return
 	}
 	body := bytes.TrimPrefix(r.Body, []byte("\uFEFF"))
@@ -20,7 +19,9 @@ func (r *Reply) Hide(names []string) {
 	for done := 0; ; {
 		token, err := in.ReadToken()
 		if err != nil {
-			r.Body = slices.Concat(out, body[done:])
+			if done > 0 {
+				r.Body = slices.Concat(out, body[done:])
+			}
 			return
 		}
 		if kind, count := in.StackIndex(in.StackDepth()); kind != '{' || count%2 == 0 || token.Kind() != '"' || !slices.Contains(names, token.String()) {

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 
 	"github.com/natefinch/atomic"
 )
@@ -21,6 +23,11 @@ type Entry struct {
 	Type    string   `json:"type,omitempty" toml:"-"`
 	Command string   `json:"command" toml:"command"`
 	Args    []string `json:"args" toml:"args"`
+}
+
+// IsRemote reports whether the entry leads to `warden serve`, by a URL or through a bridge.
+func (e Entry) IsRemote() bool {
+	return e.Command == "" || slices.ContainsFunc(e.Args, func(arg string) bool { return strings.Contains(arg, "://") })
 }
 
 // A format reads and edits one kind of file. A nil entry is none.

@@ -36,7 +36,9 @@ func (d *Daemon) identify(w http.ResponseWriter, r *http.Request, hash string) (
 		return holder{}, false
 	}
 	key, ok := policy.Key(hash)
-	if !ok {
+	if ok {
+		w.Header().Del("Connection")
+	} else {
 		d.turnAway(w, r)
 	}
 	return holder{key, hash, policy}, ok

@@ -85,6 +85,7 @@ func (d *Daemon) guard(next http.Handler) http.Handler {
 		for name, value := range map[string]string{
 			"Content-Security-Policy": policyHeader, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin",
 			"Cache-Control": "no-store", "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin",
+			"Connection": "close", // until a key is shown, so that a stranger cannot sit on every connection
 		} {
 			w.Header().Set(name, value)
 		}

@@ -110,6 +110,8 @@ func (d *Daemon) mcpHandler(ctx context.Context) http.Handler {
 			fail(w, http.StatusTooManyRequests, "this key has too many calls in flight")
 		case err != nil:
 			fail(w, http.StatusRequestEntityTooLarge, "warden: too_large: the request is past 32 MiB, or took too long to arrive")
+		case bytes.HasPrefix(bytes.TrimSpace(message), []byte("[")): // it would count as one call
+			fail(w, http.StatusBadRequest, "batches are not supported; send one request a POST")
 		default:
 			r.Body = io.NopCloser(bytes.NewReader(message))
 			sdk.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callKey{}, current)))
