@@ -26,6 +26,9 @@ func must(t testing.TB, err error) {
 func open(t testing.TB, path string) *audit.Log {
 	t.Helper()
 	log := audit.New(path)
+	if filepath.Base(path) == "rolling.jsonl" {
+		log.RollAt(20_000)
+	}
 	t.Cleanup(func() { _ = log.Close() })
 	return log
 }
@@ -44,13 +47,68 @@ func newPath(t testing.TB) string {
 	return filepath.Join(t.TempDir(), "audit.jsonl")
 }
 
+type kept struct{ *audit.Anchor }
+
+func (k kept) Load() (audit.Anchor, error) { return *k.Anchor, nil }
+func (k kept) Save(a audit.Anchor) error   { *k.Anchor = a; return nil }
+
 func advance(t *testing.T, log *audit.Log, anchor *audit.Anchor) {
 	t.Helper()
-	must(t, log.Advance(func() (audit.Anchor, error) { return *anchor, nil }, func(a audit.Anchor) error { *anchor = a; return nil }))
+	must(t, log.Advance(kept{anchor}))
+}
+
+func rollingPath(t *testing.T) string {
+	t.Helper()
+	return filepath.Join(t.TempDir(), "rolling.jsonl")
+}
+
+func TestSegmentsAndPruning(t *testing.T) {
+	path := rollingPath(t)
+	var anchor audit.Anchor
+	log := fill(t, path, "old", 150)
+	page, _ := log.Read(audit.Filter{Last: 1})
+	advance(t, log, &anchor)
+	advance(t, fill(t, path, "new", 300), &anchor)
+	segments, _ := filepath.Glob(strings.TrimSuffix(path, ".jsonl") + "-*")
+	if anchor.Seq != 450 || len(segments) < 3 {
+		t.Fatal(anchor, segments)
+	}
+	followed := 0
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	must(t, log.Follow(ctx, page, audit.Filter{}, func(audit.Row) error { followed++; return nil }))
+	if all, _ := log.Read(audit.Filter{}); followed != 300 || len(all.Rows) != 450 {
+		t.Error(followed, len(all.Rows))
+	}
+
+	by := audit.Intent{Action: "audit.prune"}
+	must(t, os.Rename(segments[0], path+".away"))
+	if _, err := log.Prune(time.Now().Add(time.Hour), by, kept{&anchor}); !errors.Is(err, audit.ErrBroken) {
+		t.Errorf("a segment that was removed by hand: %v", err)
+	}
+	must(t, os.Rename(path+".away", segments[0]))
+	for ago, want := range map[time.Duration]int{time.Hour: 0, -time.Hour: len(segments)} {
+		if removed, err := log.Prune(time.Now().Add(-ago), by, kept{&anchor}); removed != want || err != nil {
+			t.Error(removed, err)
+		}
+	}
+	advance(t, log, &anchor)
+	if tip, err := log.Verify(anchor, nil); err != nil || tip.Seq != 451 {
+		t.Error(tip, err)
+	}
+
+	must(t, os.WriteFile(path, []byte("junk\n"), 0o600))
+	must(t, open(t, path).PruneAll(by, kept{&anchor}))
+	must(t, log.Note(audit.Intent{Action: "from a server that was running"}, audit.Outcome{}))
+	advance(t, log, &anchor)
+	_, err := log.Verify(anchor, nil)
+	if page, _ = log.Read(audit.Filter{}); err != nil || len(page.Rows) != 2 || !strings.Contains(page.Rows[0].Detail, "altered") {
+		t.Error(err, page.Rows)
+	}
 }
 
 func TestWritersShareOneChain(t *testing.T) {
-	path := newPath(t)
+	path := rollingPath(t)
 	var writers sync.WaitGroup
 	for w := range 6 {
 		log := open(t, path)
@@ -65,7 +123,7 @@ func TestWritersShareOneChain(t *testing.T) {
 	}
 	writers.Wait()
 	log := open(t, path)
-	if tip, err := log.Verify(audit.Anchor{}); err != nil || tip.Seq != 1200 {
+	if tip, err := log.Verify(audit.Anchor{}, nil); err != nil || tip.Seq != 1200 {
 		t.Fatal(tip, err)
 	}
 	page, err := log.Read(audit.Filter{Preset: "3", Last: 40})
@@ -98,12 +156,12 @@ func TestTamperingIsFoundAndStaysFound(t *testing.T) {
 			var anchor audit.Anchor
 			log := fill(t, path, "real", 5)
 			advance(t, log, &anchor)
-			_, err := log.Verify(anchor)
+			_, err := log.Verify(anchor, nil)
 			must(t, err)
 			data, _ := os.ReadFile(path)
 			must(t, os.WriteFile(path, bytes.Join(tamper(slices.Collect(bytes.Lines(data))), nil), 0o600))
 			for range 2 {
-				if _, err := log.Verify(anchor); !errors.Is(err, audit.ErrBroken) {
+				if _, err := log.Verify(anchor, nil); !errors.Is(err, audit.ErrBroken) {
 					t.Fatalf("got %v", err)
 				}
 				advance(t, fill(t, path, "later", 10), &anchor)
@@ -117,7 +175,7 @@ func TestRecordsCutBeforeTheyWereAnchoredLeaveAGap(t *testing.T) {
 	log := fill(t, path, "p", 3)
 	must(t, os.Remove(path))
 	must(t, log.Note(audit.Intent{Action: "after"}, audit.Outcome{}))
-	if _, err := log.Verify(audit.Anchor{}); !errors.Is(err, audit.ErrBroken) {
+	if _, err := log.Verify(audit.Anchor{}, nil); !errors.Is(err, audit.ErrBroken) {
 		t.Errorf("got %v", err)
 	}
 	if page, _ := log.Read(audit.Filter{}); len(page.Rows) != 1 {
@@ -143,7 +201,7 @@ func TestTornLineIsRecorded(t *testing.T) {
 		info, _ := os.Stat(path)
 		must(t, os.Truncate(path, info.Size()-cut))
 		log := fill(t, path, "p", 1)
-		_, err := log.Verify(audit.Anchor{})
+		_, err := log.Verify(audit.Anchor{}, nil)
 		must(t, err)
 		page, _ := log.Read(audit.Filter{})
 		if !slices.EqualFunc(page.Rows, want, func(row audit.Row, action string) bool { return row.Action == action }) {
@@ -189,12 +247,12 @@ func FuzzReader(f *testing.F) {
 		path := newPath(t)
 		must(t, os.WriteFile(path, data, 0o600))
 		log := open(t, path)
-		_, before := log.Verify(audit.Anchor{})
+		_, before := log.Verify(audit.Anchor{}, nil)
 		must(t, log.Note(audit.Intent{Action: "mine"}, audit.Outcome{}))
 		if page, err := log.Read(audit.Filter{}); err != nil || page.Rows[len(page.Rows)-1].Action != "mine" {
 			t.Fatalf("the log did not go on: %v", err)
 		}
-		if _, after := log.Verify(audit.Anchor{}); before != nil && after == nil {
+		if _, after := log.Verify(audit.Anchor{}, nil); before != nil && after == nil {
 			t.Fatalf("appending hid a fault: %v", before)
 		}
 	})

@@ -19,17 +19,22 @@ var ErrUnwritable = errors.New("the audit log cannot be written")
 
 // Log appends to the file at one path. It is safe for many goroutines and processes.
 type Log struct {
-	path string
-	lock *flock.Flock
+	path   string
+	lock   *flock.Flock
+	rollAt int64
 
-	mu      sync.Mutex
-	file    *os.File
-	opened  os.FileInfo
-	written Mark // the last record that this process wrote
+	mu     sync.Mutex
+	file   *os.File
+	opened os.FileInfo
+	chain  linker
+	// The last record that this process wrote, and the last that it anchored.
+	written, anchored Mark
 }
 
 // New returns the log at path, which the first record creates.
-func New(path string) *Log { return &Log{path: path, lock: newLock(path + ".lock")} }
+func New(path string) *Log {
+	return &Log{path: path, lock: newLock(path + ".lock"), rollAt: segmentSize}
+}
 
 // newLock opens for writing, which NFS needs, and which does not block on a pipe.
 func newLock(path string) *flock.Flock { return flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR)) }
@@ -58,7 +63,7 @@ func (l *Log) Note(intent Intent, outcome Outcome) error {
 func (l *Log) CheckWritable() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, err := l.open()
+	_, _, err := l.open()
 	return err
 }
 
@@ -76,9 +81,21 @@ func (l *Log) Close() error {
 
 func (l *Log) append(r *record, durable bool) error {
 	r.clip()
-	file, err := l.appendLocked(r)
+	var file *os.File
+	err := l.locked(func(tip Mark) (err error) {
+		if tip.End >= l.rollAt {
+			if tip, err = l.roll(tip); err != nil {
+				return err
+			}
+		}
+		file = l.file
+		return l.write(r, tip)
+	})
 	if err == nil && durable {
-		err = file.Sync() // outside the lock, so other calls do not wait for the disk
+		// Outside the lock, so other calls do not wait for the disk. A file is synced as it is closed.
+		if err = file.Sync(); errors.Is(err, os.ErrClosed) {
+			err = nil
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnwritable, err)
@@ -86,25 +103,24 @@ func (l *Log) append(r *record, durable bool) error {
 	return nil
 }
 
-func (l *Log) appendLocked(r *record) (*os.File, error) {
+// locked runs use with the current file open, and the chain's tip, while no other process writes.
+func (l *Log) locked(use func(tip Mark) error) error {
 	deadline := time.Now().Add(lockPatience)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := acquire(l.lock, deadline); err != nil {
-		return nil, err
+		return err
 	}
 	defer l.lock.Close()
-	size, err := l.open()
-	if err != nil {
-		return nil, err
-	}
+	size, reopened, err := l.open()
 	tip := l.written
-	if size != tip.End {
-		if tip, err = l.catchUp(size); err != nil {
-			return nil, err
-		}
+	if err == nil && (reopened || size != tip.End) {
+		tip, err = l.catchUp(size)
 	}
-	return l.file, l.write(r, tip)
+	if err != nil {
+		return err
+	}
+	return use(tip)
 }
 
 func acquire(lock *flock.Flock, deadline time.Time) error {
@@ -121,30 +137,30 @@ func acquire(lock *flock.Flock, deadline time.Time) error {
 
 // open makes sure that l.file is the file now at the path: a record written
 // to a deleted or replaced file would be no record at all.
-func (l *Log) open() (size int64, err error) {
+func (l *Log) open() (size int64, reopened bool, err error) {
 	if now, err := os.Stat(l.path); err == nil && l.file != nil && os.SameFile(now, l.opened) {
-		return now.Size(), nil
+		return now.Size(), false, nil
 	}
 	file, err := os.OpenFile(l.path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	info, err := file.Stat()
 	if err == nil && !info.Mode().IsRegular() {
 		err = fmt.Errorf("%s is not a regular file", l.path)
 	}
 	if err != nil {
-		return 0, errors.Join(err, file.Close())
+		return 0, false, errors.Join(err, file.Close())
 	}
 	if l.file != nil {
-		_ = l.file.Close() // it is no longer the log
+		_, _ = l.file.Sync(), l.file.Close() // it is no longer the current file
 	}
 	l.file, l.opened = file, info
-	return info.Size(), nil
+	return info.Size(), true, nil
 }
 
 func (l *Log) write(r *record, tip Mark) error {
-	line, tip, err := seal(r, tip)
+	line, tip, err := l.chain.seal(r, tip)
 	if err != nil {
 		return err
 	}
@@ -166,13 +182,22 @@ func (l *Log) catchUp(size int64) (Mark, error) {
 		if !bytes.HasSuffix(line, []byte("\n")) {
 			torn = bytes.Clone(line)
 		} else if f, err := unframe(line); err == nil {
-			tip = Mark{Seq: f.seq, Hash: f.hash}
+			tip = Mark{Seq: f.seq, Hash: string(f.hash)}
 			break
 		}
 	}
 	if f, err := unframe(append(torn, '\n')); err == nil { // whole but for its line end
 		_, err := l.file.WriteString("\n")
-		return Mark{Seq: f.seq, Hash: f.hash, End: size + 1}, err
+		return Mark{Seq: f.seq, Hash: string(f.hash), End: size + 1}, err
+	}
+	if tip.Seq == 0 { // the file is new, so the chain goes on from the last segment
+		segments, err := l.segments()
+		if err == nil {
+			tip, err = view{segments: segments}.tip()
+		}
+		if err != nil {
+			return tip, err
+		}
 	}
 	if tip.Seq <= l.written.Seq {
 		tip = l.written // if records have vanished, going on from ours leaves the gap for verify to find

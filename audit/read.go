@@ -3,11 +3,6 @@ package audit
 import (
 	"bytes"
 	"context"
-	"errors"
-	"io"
-	"io/fs"
-	"math"
-	"os"
 	"slices"
 	"time"
 
@@ -36,6 +31,20 @@ func (f Filter) admits(r *record) bool {
 	return !r.Time.Before(f.Since) && (f.Preset == "" || f.Preset == r.Preset) && (f.Decision == "" || f.Decision == r.Decision)
 }
 
+// sieve returns a quick test that every line which f admits passes, so that the others need no decoding.
+func (f Filter) sieve() func(frame) bool {
+	var needed [][]byte
+	for key, value := range map[string]string{"preset": f.Preset, "decision": string(f.Decision)} {
+		if quoted, err := json.Marshal(value); err == nil && value != "" {
+			needed = append(needed, append([]byte(`"`+key+`":`), quoted...))
+		}
+	}
+	since := second(f.Since)
+	return func(line frame) bool {
+		return string(line.second) >= since && !slices.ContainsFunc(needed, func(text []byte) bool { return !bytes.Contains(line.content, text) })
+	}
+}
+
 func (r *record) row() Row {
 	return Row{Seq: r.Seq, Time: r.Time, Intent: r.Intent, Outcome: r.Outcome, Unfinished: r.Open}
 }
@@ -46,60 +55,49 @@ func (r *Row) finish(outcome Outcome) { r.Outcome, r.Unfinished = outcome, false
 type Page struct {
 	Rows    []Row // oldest first
 	Damaged int   // lines that were passed over because they are not records
-	end     int64
+	tip     Mark
 }
 
-// Read returns the newest rows that f selects. It reads from the end, so the log's size does not matter.
-func (l *Log) Read(f Filter) (Page, error) {
-	var page Page
-	file, size, err := l.openToRead()
-	if file == nil {
+// clockSlack is how far a clock may have been set back without hiding rows from Since.
+const clockSlack = 26 * time.Hour
+
+// Read returns the newest rows that f selects. It reads from the end, and only as far as it must.
+func (l *Log) Read(f Filter) (page Page, err error) {
+	v, err := l.view()
+	defer v.close()
+	if err != nil {
 		return page, err
 	}
-	defer file.Close()
-	page.end = size
-	outcomes := map[uint64]Outcome{}
-	for line, err := range linesBackward(file, size) {
-		var r record
-		switch {
-		case err != nil:
+	passes, oldest := f.sieve(), second(f.Since.Add(-clockSlack))
+	outcomes := map[uint64][]byte{}
+	for line, err := range v.backward() {
+		if err != nil {
 			return page, err
-		case !bytes.HasSuffix(line, []byte("\n")):
-			page.end -= int64(len(line))
-		case json.Unmarshal(line, &r) != nil || r.Version != formatVersion:
+		}
+		framed, err := unframe(line.text)
+		if err == nil && page.tip.Seq == 0 {
+			page.tip = Mark{Seq: framed.seq, End: line.end}
+		}
+		var r, ended record
+		switch {
+		case err == nil && framed.ref != 0:
+			outcomes[framed.ref] = bytes.Clone(line.text)
+		case err == nil && !passes(framed):
+		case err != nil || json.Unmarshal(line.text, &r) != nil:
 			page.Damaged++
-		case r.Ref != 0:
-			outcomes[r.Ref] = r.Outcome
 		case f.admits(&r):
 			row := r.row()
-			if outcome, ok := outcomes[r.Seq]; ok {
-				row.finish(outcome)
+			if json.Unmarshal(outcomes[r.Seq], &ended) == nil {
+				row.finish(ended.Outcome)
 			}
 			page.Rows = append(page.Rows, row)
 		}
-		delete(outcomes, r.Seq)
-		if f.Last > 0 && len(page.Rows) == f.Last {
+		if delete(outcomes, framed.seq); f.Last > 0 && len(page.Rows) == f.Last || err == nil && string(framed.second) < oldest {
 			break
 		}
 	}
 	slices.Reverse(page.Rows)
 	return page, nil
-}
-
-// openToRead returns no file and no error if nothing has been logged.
-func (l *Log) openToRead() (*os.File, int64, error) {
-	file, err := os.Open(l.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, 0, nil
-	}
-	if err != nil {
-		return nil, 0, err
-	}
-	size, err := file.Seek(0, io.SeekEnd)
-	if err != nil {
-		return nil, 0, errors.Join(err, file.Close())
-	}
-	return file, size, nil
 }
 
 // Follow passes on each row after page as its call ends, until ctx does.
@@ -126,9 +124,8 @@ func (l *Log) Follow(ctx context.Context, page Page, f Filter, emit func(Row) er
 			return emit(r.row())
 		}
 	}
-	for offset := page.end; ; {
-		var err error
-		if offset, err = l.readOn(offset, take); err != nil {
+	for tip := page.tip; ; {
+		if err := l.readOn(&tip, take); err != nil {
 			return err
 		}
 		select {
@@ -139,24 +136,20 @@ func (l *Log) Follow(ctx context.Context, page Page, f Filter, emit func(Row) er
 	}
 }
 
-func (l *Log) readOn(offset int64, take func(*record) error) (int64, error) {
-	file, size, err := l.openToRead()
-	if file == nil {
-		return 0, err
+func (l *Log) readOn(tip *Mark, take func(*record) error) error {
+	v, err := l.view()
+	defer v.close()
+	if err != nil {
+		return err
 	}
-	defer file.Close()
-	if size < offset {
-		offset = 0
-	}
-	for line, err := range linesForward(io.NewSectionReader(file, offset, math.MaxInt64-offset)) {
+	for line, err := range v.after(*tip) {
 		var r record
-		if err == nil && json.Unmarshal(line, &r) == nil {
-			err = take(&r)
+		if err == nil && json.Unmarshal(line.text, &r) == nil {
+			*tip, err = Mark{Seq: r.Seq, End: line.end}, take(&r)
 		}
 		if err != nil {
-			return offset, err
+			return err
 		}
-		offset += int64(len(line))
 	}
-	return offset, nil
+	return nil
 }

@@ -93,48 +93,65 @@ const (
 	suffixSize = len(hashKey) + 2*sha256.Size + len(hashEnd)
 )
 
-func link(previous string, content []byte) string {
-	hash := sha256.New()
-	hash.Write([]byte(previous))
-	hash.Write(content)
-	var sum [sha256.Size]byte
-	return hex.EncodeToString(hash.Sum(sum[:0]))
+// A linker reuses its memory, since a walk hashes millions of lines.
+type linker struct{ buffer []byte }
+
+// link's result is valid until its next call.
+func (k *linker) link(previous, content []byte) []byte {
+	k.buffer = append(append(k.buffer[:0], previous...), content...)
+	sum := sha256.Sum256(k.buffer)
+	k.buffer = hex.AppendEncode(k.buffer[:0], sum[:])
+	return k.buffer
 }
 
 // seal returns r as the line that follows tip, and the new tip.
-func seal(r *record, tip Mark) ([]byte, Mark, error) {
+func (k *linker) seal(r *record, tip Mark) ([]byte, Mark, error) {
 	r.Version, r.Seq, r.Time = formatVersion, tip.Seq+1, time.Now().UTC()
 	line, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return nil, tip, err
 	}
 	line = line[:len(line)-len("}")]
-	hash := link(tip.Hash, line)
+	hash := string(k.link([]byte(tip.Hash), line))
 	line = append(line, hashKey+hash+hashEnd...)
 	return line, Mark{Seq: r.Seq, Hash: hash, End: tip.End + int64(len(line))}, nil
 }
 
 // frame is a line taken apart without decoding its JSON, which would be most of a walk's cost.
 type frame struct {
-	seq     uint64
-	content []byte
-	hash    string
+	seq, ref              uint64
+	second, content, hash []byte
 }
 
-var errNotRecord = errors.New("it is not a record that this warden can read")
+const secondLayout = "2006-01-02T15:04:05"
+
+// second writes a time as a record's starts, in which form times compare as text.
+func second(t time.Time) string { return t.UTC().Format(secondLayout) }
+
+var errNotRecord = errors.New("a line is not a record that this warden can read")
 
 func unframe(line []byte) (frame, error) {
-	rest, ok := bytes.CutPrefix(line, []byte(`{"v":1,"seq":`))
 	cut := len(line) - suffixSize
-	if !ok || cut < len(line)-len(rest) || !bytes.HasPrefix(line[cut:], []byte(hashKey)) || !bytes.HasSuffix(line, []byte(hashEnd)) {
+	if cut < 0 || !bytes.HasPrefix(line[cut:], []byte(hashKey)) || !bytes.HasSuffix(line, []byte(hashEnd)) {
 		return frame{}, errNotRecord
 	}
-	f := frame{content: line[:cut], hash: string(line[cut+len(hashKey) : len(line)-len(hashEnd)])}
-	for _, digit := range rest {
-		if digit < '0' || digit > '9' {
-			break
-		}
-		f.seq = f.seq*10 + uint64(digit-'0')
+	f := frame{seq: seqOf(line), content: line[:cut], hash: line[cut+len(hashKey) : len(line)-len(hashEnd)]}
+	_, rest, _ := bytes.Cut(f.content, []byte(`,"time":"`))
+	stamp, rest, _ := bytes.Cut(rest, []byte(`"`))
+	if f.seq == 0 || len(stamp) < len(secondLayout) {
+		return frame{}, errNotRecord
 	}
+	f.second, f.ref = stamp[:len(secondLayout)], numberAfter(`,"ref":`, rest)
 	return f, nil
+}
+
+func seqOf(line []byte) uint64 { return numberAfter(`{"v":1,"seq":`, line) }
+
+// numberAfter returns 0 unless text starts with prefix.
+func numberAfter(prefix string, text []byte) (number uint64) {
+	digits, ok := bytes.CutPrefix(text, []byte(prefix))
+	for i := 0; ok && i < len(digits) && '0' <= digits[i] && digits[i] <= '9'; i++ {
+		number = number*10 + uint64(digits[i]-'0')
+	}
+	return number
 }

@@ -3,6 +3,7 @@ package home
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/warden/warden/audit"
 	"github.com/warden/warden/keychain"
@@ -10,8 +11,10 @@ import (
 
 const anchorItem = "audit-anchor"
 
-func (h *Home) loadAnchor() (audit.Anchor, error) {
-	var anchor audit.Anchor
+// anchors keeps the log's anchor in the home's store.
+type anchors struct{ *Home }
+
+func (h anchors) Load() (anchor audit.Anchor, err error) {
 	store, err := h.knownStore()
 	if err == nil {
 		err = store.GetState(anchorItem, &anchor)
@@ -22,7 +25,7 @@ func (h *Home) loadAnchor() (audit.Anchor, error) {
 	return anchor, err
 }
 
-func (h *Home) saveAnchor(anchor audit.Anchor) error {
+func (h anchors) Save(anchor audit.Anchor) error {
 	store, err := h.knownStore()
 	if err != nil {
 		return err
@@ -35,18 +38,30 @@ func (h *Home) AnchorLog() error {
 	if !h.hasManifest() && h.pinned.Load() == nil {
 		return nil // never set up, so there is no store to write to
 	}
-	if err := h.Log.Advance(h.loadAnchor, h.saveAnchor); err != nil {
+	if err := h.Log.Advance(anchors{h}); err != nil {
 		return fmt.Errorf("the audit log's tip was not anchored: %w", err)
 	}
 	return nil
 }
 
-// VerifyLog checks the whole log against its anchor, and returns its tip and the anchor's place.
-func (h *Home) VerifyLog() (tip, anchored audit.Mark, err error) {
-	anchor, err := h.loadAnchor()
+// VerifyLog checks the whole log against its anchor, and returns both.
+func (h *Home) VerifyLog(progress func(done float64)) (tip audit.Mark, anchor audit.Anchor, err error) {
+	anchor, err = anchors{h}.Load()
 	if err != nil && !errors.Is(err, ErrNoStore) {
-		return tip, anchored, fmt.Errorf("the log's anchor cannot be read: %w", err)
+		return tip, anchor, fmt.Errorf("the log's anchor cannot be read: %w", err)
 	}
-	tip, err = h.Log.Verify(anchor)
-	return tip, anchor.Mark, err
+	tip, err = h.Log.Verify(anchor, progress)
+	return tip, anchor, err
 }
+
+func (h *Home) pruning() audit.Intent {
+	return audit.Intent{Action: "audit.prune", Client: h.Actor, Actor: h.Actor}
+}
+
+// PruneLog removes the log's segments that ended before a time.
+func (h *Home) PruneLog(before time.Time) (removed int, err error) {
+	return h.Log.Prune(before, h.pruning(), anchors{h})
+}
+
+// PruneWholeLog removes every record, and so also mends a log that was broken.
+func (h *Home) PruneWholeLog() error { return h.Log.PruneAll(h.pruning(), anchors{h}) }

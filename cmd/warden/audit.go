@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -36,7 +37,7 @@ func (a *app) auditCommand() *cobra.Command {
 	command.Flags().String("decision", "", "only auto, approved, windowed, denied, pending or refused")
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing rows as they come")
 	jsonFlag(command, &asJSON)
-	command.AddCommand(a.auditVerify())
+	command.AddCommand(a.auditVerify(), a.auditPrune())
 	return command
 }
 
@@ -78,11 +79,44 @@ func (a *app) auditVerify() *cobra.Command {
 	return &cobra.Command{
 		Use: "verify", Short: "Check that the log has not been changed, cut short or rewritten", Example: "  warden audit verify", Args: arguments(0, 0),
 		RunE: a.withHome(func(*cobra.Command, []string) error {
-			tip, anchored, err := a.home.VerifyLog()
+			progress, done := ui.Progress("Verifying")
+			tip, anchor, err := a.home.VerifyLog(progress)
+			done()
 			if err != nil {
 				return err
 			}
-			return ui.Print(fmt.Sprintf("ok: the chain of %d records is whole, and anchored at record %d\n", tip.Seq, anchored.Seq))
+			return ui.Print(fmt.Sprintf("ok: the chain of %d records is whole, and anchored at record %d\n", tip.Seq-anchor.Start.Seq, anchor.Seq))
 		}),
 	}
+}
+
+func (a *app) auditPrune() *cobra.Command {
+	var before string
+	var all, yes bool
+	command := &cobra.Command{
+		Use:     "prune --before TIME | --all",
+		Short:   "Remove old segments of the log, and log that",
+		Example: "  warden audit prune --before 90d\n  warden audit prune --all",
+		Args:    arguments(0, 0),
+		RunE: a.withHome(func(*cobra.Command, []string) error {
+			switch {
+			case all == (before != ""):
+				return usagef("give either --before or --all")
+			case all && !yes && (!ui.Interactive() || !ui.Confirm("Remove every record of the log, for good?")):
+				return errors.New("nothing was removed; in a script, add --yes")
+			case all:
+				return report([]string{"Removed every record."}, a.home.PruneWholeLog())
+			}
+			limit, err := listing.ParseTime(before)
+			if err != nil {
+				return usagef("--before: %w", err)
+			}
+			removed, err := a.home.PruneLog(limit)
+			return report([]string{fmt.Sprintf("Removed %d segments. Only whole ones, of 64 MiB, are removed.", removed)}, err)
+		}),
+	}
+	command.Flags().StringVar(&before, "before", "", "remove the segments that ended before this `time`: 90d, or 2027-01-31")
+	command.Flags().BoolVar(&all, "all", false, "remove every record; the only way on from a log that no longer verifies")
+	command.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	return command
 }

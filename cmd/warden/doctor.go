@@ -187,9 +187,9 @@ func (d *doctor) log(storeWorks bool) string {
 	if !storeWorks {
 		return "writable; not verified, for want of the store"
 	}
-	tip, _, err := d.home.VerifyLog()
+	tip, _, err := d.home.VerifyLog(nil)
 	if err != nil {
-		d.add(fault, "%v; keep a copy as evidence, and find out what changed it", err)
+		d.add(fault, "%v; keep a copy, find out what changed it, and start afresh with `warden audit prune --all`", err)
 	}
 	return fmt.Sprintf("%d records, chain whole", tip.Seq)
 }

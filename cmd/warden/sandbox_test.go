@@ -134,7 +134,7 @@ func TestStatusSignalsAndTheTerminal(t *testing.T) {
 	w := newWorld(t)
 	for _, flags := range []string{"", "--no-sandbox"} {
 		expect(t, w.sh(flags, "exit 7"), "exit status 7$")
-		expect(t, w.sh(flags, "kill -TERM $$"), "signal: terminated$")
+		expect(t, w.sh(flags, "kill -INT $$"), "signal: interrupt$")
 		cmd := w.inProject(flags, `trap 'exit 9' TERM; echo ready; while sleep 0.05; do :; done`)
 		out := &terminal{}
 		cmd.Stdout = out

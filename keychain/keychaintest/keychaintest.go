@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/godbus/dbus/v5"
@@ -16,8 +15,17 @@ import (
 // NoBus is an environment entry that keeps a process away from the user's own bus.
 const NoBus = "DBUS_SESSION_BUS_ADDRESS=unix:path=/nonexistent/bus"
 
+// T is the part of testing.TB that is used here, which the benchmark has too.
+type T interface {
+	Helper()
+	Cleanup(func())
+	Skip(args ...any)
+	Fatal(args ...any)
+	Fatalf(format string, args ...any)
+}
+
 // Missing skips the test for want of a real part, and fails it in CI.
-func Missing(t testing.TB, reason string) {
+func Missing(t T, reason string) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {
 		t.Fatal(reason)
@@ -26,7 +34,7 @@ func Missing(t testing.TB, reason string) {
 }
 
 // Need calls Missing unless every program is installed.
-func Need(t testing.TB, programs ...string) {
+func Need(t T, programs ...string) {
 	t.Helper()
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
@@ -36,7 +44,7 @@ func Need(t testing.TB, programs ...string) {
 }
 
 // Eventually waits for done to hold.
-func Eventually(t testing.TB, what string, done func() bool) {
+func Eventually(t T, what string, done func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -46,7 +54,7 @@ func Eventually(t testing.TB, what string, done func() bool) {
 }
 
 // Start runs cmd until the test ends, or stop is called.
-func Start(t testing.TB, cmd *exec.Cmd) (stop func()) {
+func Start(t T, cmd *exec.Cmd) (stop func()) {
 	t.Helper()
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -64,11 +72,11 @@ type Bus struct {
 	Dir     string
 	Address string
 	Conn    *dbus.Conn
-	t       testing.TB
+	t       T
 }
 
 // NewBus starts a bus that has no service folders, and so starts nothing by itself.
-func NewBus(t testing.TB) *Bus {
+func NewBus(t T) *Bus {
 	t.Helper()
 	Need(t, "dbus-daemon")
 	dir, err := os.MkdirTemp("", "bus") // t.TempDir can be too long for a socket

@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 )
 
@@ -15,3 +16,5 @@ func Run(Spec) (Exit, error) { return Exit{}, Check() }
 
 // Inside fails as Check does.
 func Inside([]string) (Exit, error) { return Exit{}, Check() }
+
+func restoreDefault(os.Signal) {}

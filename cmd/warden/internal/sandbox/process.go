@@ -65,6 +65,7 @@ func (e Exit) Raise() {
 		return
 	}
 	signal.Reset(e.Signal)
+	restoreDefault(e.Signal)
 	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(e.Signal) == nil {
 		time.Sleep(100 * time.Millisecond)
 	}

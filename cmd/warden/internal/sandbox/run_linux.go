@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unsafe"
 )
 
 // On the control socket, Warden sends signals in. The helper inside sends started, and later the signal that killed the command, if one did.
@@ -75,6 +76,14 @@ func Run(spec Spec) (Exit, error) {
 		exit.Signal = syscall.Signal(news[1])
 	}
 	return exit, nil
+}
+
+// restoreDefault undoes Run's Ignore, which is what Go's own Reset goes back to.
+func restoreDefault(s os.Signal) {
+	const maskSize = 8
+	var byDefault [4]uint64
+	number, _ := s.(syscall.Signal)
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&byDefault)), 0, maskSize, 0, 0) //nolint:gosec // a zeroed sigaction
 }
 
 // descriptors returns our end of the control socket, and the other end with the filter for bubblewrap.

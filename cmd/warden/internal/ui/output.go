@@ -44,6 +44,19 @@ func Warn(err error) {
 	fmt.Fprintln(os.Stderr, "warden: "+strings.ReplaceAll(Lines(err.Error()), "\n", "\n  | "))
 }
 
+// Progress returns a function that draws a bar on a terminal, and one that clears it.
+func Progress(label string) (draw func(done float64), erase func()) {
+	const width = 30
+	if !IsTerminal(os.Stderr) {
+		return nil, func() {}
+	}
+	erase = func() { fmt.Fprint(os.Stderr, "\r\x1b[K") }
+	return func(done float64) {
+		filled := int(done * width)
+		fmt.Fprintf(os.Stderr, "\r%s %s%s %3.0f%%", label, strings.Repeat("█", filled), strings.Repeat("░", width-filled), 100*done)
+	}, erase
+}
+
 // Print writes text as data.
 func Print(text string) error {
 	_, err := io.WriteString(os.Stdout, Lines(text))
