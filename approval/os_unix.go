@@ -21,5 +21,6 @@ func isPrivate(info os.FileInfo) bool {
 // stopAsGroup makes cancelling cmd end its children too, such as a script's curl.
 func stopAsGroup(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	dieWithParent(cmd.SysProcAttr)
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 }

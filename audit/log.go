@@ -2,14 +2,11 @@ package audit
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"sync"
 	"time"
-
-	"github.com/gofrs/flock"
 )
 
 const lockPatience = 5 * time.Second
@@ -20,7 +17,7 @@ var ErrUnwritable = errors.New("the audit log cannot be written")
 // Log appends to the file at one path. It is safe for many goroutines and processes.
 type Log struct {
 	path   string
-	lock   *flock.Flock
+	lock   fileLock
 	rollAt int64
 
 	mu     sync.Mutex
@@ -33,11 +30,8 @@ type Log struct {
 
 // New returns the log at path, which the first record creates.
 func New(path string) *Log {
-	return &Log{path: path, lock: newLock(path + ".lock"), rollAt: segmentSize}
+	return &Log{path: path, lock: fileLock{path: path + ".lock"}, rollAt: segmentSize}
 }
-
-// newLock opens for writing, which NFS needs, and which does not block on a pipe.
-func newLock(path string) *flock.Flock { return flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR)) }
 
 // Ref names an intent, for End.
 type Ref uint64
@@ -71,7 +65,7 @@ func (l *Log) CheckWritable() error {
 func (l *Log) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.file == nil {
+	if l.lock.close(); l.file == nil {
 		return nil
 	}
 	file := l.file
@@ -108,10 +102,10 @@ func (l *Log) locked(use func(tip Mark) error) error {
 	deadline := time.Now().Add(lockPatience)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := acquire(l.lock, deadline); err != nil {
+	if err := l.lock.acquire(deadline); err != nil {
 		return err
 	}
-	defer l.lock.Close()
+	defer l.lock.unlock()
 	size, reopened, err := l.open()
 	tip := l.written
 	if err == nil && (reopened || size != tip.End) {
@@ -123,16 +117,16 @@ func (l *Log) locked(use func(tip Mark) error) error {
 	return use(tip)
 }
 
-func acquire(lock *flock.Flock, deadline time.Time) error {
-	if locked, err := lock.TryLock(); locked || err != nil {
-		return err
+func (l *fileLock) acquire(deadline time.Time) error {
+	for {
+		if locked, err := l.try(); locked || err != nil {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("another process holds %s", l.path)
+		}
+		time.Sleep(200 * time.Microsecond)
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
-	defer cancel()
-	if _, err := lock.TryLockContext(ctx, 200*time.Microsecond); err != nil {
-		return fmt.Errorf("another process holds %s: %w", lock.Path(), err)
-	}
-	return nil
 }
 
 // open makes sure that l.file is the file now at the path: a record written

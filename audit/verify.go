@@ -39,9 +39,9 @@ func (l *Log) Verify(anchor Anchor, progress func(done float64)) (Mark, error) {
 
 func (l *Log) withAnchor(anchors Anchors, change func(Anchor) (Anchor, error)) error {
 	// The lock only keeps a slow process from moving the anchor back. Spoiling its file must not stop anchoring.
-	if lock := newLock(l.path + ".anchor.lock"); acquire(lock, time.Now().Add(lockPatience)) == nil {
-		defer lock.Close()
-	}
+	lock := fileLock{path: l.path + ".anchor.lock"}
+	_ = lock.acquire(time.Now().Add(lockPatience))
+	defer lock.close()
 	anchor, err := anchors.Load()
 	if err != nil {
 		return err

@@ -31,8 +31,11 @@ func New(secrets ...string) *Scrubber {
 	for _, second := range []byte(introducers + "ux") {
 		s.starts[pair('\\', second)] = true
 	}
+	for _, second := range []byte(introducers + "0123456789abcdefABCDEF") {
+		s.starts[pair('%', second)] = true
+	}
 	for second := range 256 {
-		s.starts[pair('%', byte(second))], s.starts[pair('&', byte(second))] = true, true
+		s.starts[pair('&', byte(second))] = true
 	}
 	return s.with(secrets)
 }
