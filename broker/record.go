@@ -20,9 +20,18 @@ func (b *Broker) record(intent audit.Intent, durable bool, act func() (audit.Out
 	}
 	outcome.Millis = float64(time.Since(started).Microseconds()) / 1000
 	if err := b.home.Log.End(ref, outcome); err != nil {
-		return result.noting("the request was sent, but its outcome could not be logged; tell the user")
+		return result.unlogged()
 	}
 	return result
+}
+
+// unlogged keeps the agent from repeating a call whose outcome is missing from the log.
+func (r Result) unlogged() Result {
+	if r.Refusal == nil {
+		return r.noting("the request was sent, but its outcome could not be logged; tell the user")
+	}
+	r.Refusal = r.Refusal.Code.Refuse("%s; its outcome could not be logged, so tell the user", r.Refusal.Reason)
+	return r
 }
 
 // answer logs a call that needed no secret, and returns its result only if that worked.

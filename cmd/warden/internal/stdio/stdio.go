@@ -150,9 +150,12 @@ func (c *Conn) take(l line) (jsonrpc.Message, error) {
 
 // Write implements mcp.Connection.
 func (c *Conn) Write(_ context.Context, message jsonrpc.Message) error {
+	c.writeMu.Lock()
+	defer c.writeMu.Unlock()
 	response, ok := message.(*jsonrpc.Response)
 	if ok {
-		// Freed first, as the client may reuse the id once it has the reply. The SDK waits for this write before it closes.
+		// Freed before the write, as the client may reuse the id once it has the reply; but
+		// only in its turn, or replies would pile up for a client that has stopped reading.
 		c.calls.finish(response.ID)
 	}
 	if !ok || response.Error != nil {
@@ -179,12 +182,13 @@ func (c *Conn) writeFault(id jsontext.Value, fault *jsonrpc.Error) error {
 	if err != nil {
 		return err
 	}
+	c.writeMu.Lock()
+	defer c.writeMu.Unlock()
 	return c.writeLine(data)
 }
 
+// writeLine needs writeMu.
 func (c *Conn) writeLine(parts ...[]byte) error {
-	c.writeMu.Lock()
-	defer c.writeMu.Unlock()
 	for _, part := range parts {
 		_, _ = c.out.Write(part) // Flush reports it
 	}
