@@ -16,8 +16,8 @@ import (
 // A pattern is one entry of a list: an exact string, or a fully anchored regex.
 type pattern struct {
 	source string
-	regex  *regexp.Regexp // nil for an exact string
-	folded func() *regexp.Regexp
+	// Both are nil for an exact string. They compile at first use, as most commands match nothing.
+	regex, folded func() *regexp.Regexp
 }
 
 func compile(source string) (pattern, error) {
@@ -34,14 +34,19 @@ func compile(source string) (pattern, error) {
 	if err == nil && anchorsInside(tree) {
 		err = errors.New(`a "$" or "^" in the middle can never match`)
 	}
+	anchored := `^(?:` + source + `)$`
 	if err == nil {
-		p.regex, err = regexp.Compile(`^(?:` + source + `)$`)
+		_, err = syntax.Parse(anchored, syntax.Perl) // what parses also compiles
 	}
 	if err != nil {
 		return p, fmt.Errorf("%q is not a valid regex (%w); for that exact text write '%s'", source, err, regexp.QuoteMeta(source))
 	}
-	p.folded = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)` + p.regex.String()) })
+	p.regex, p.folded = lazyRegex(anchored), lazyRegex(`(?i)`+anchored)
 	return p, nil
+}
+
+func lazyRegex(source string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })
 }
 
 var (
@@ -104,7 +109,7 @@ func (p pattern) matches(text string) bool {
 	if p.regex == nil {
 		return text == p.source
 	}
-	return p.regex.MatchString(text)
+	return p.regex().MatchString(text)
 }
 
 // resembles reports whether a lenient upstream could take path for one that p
