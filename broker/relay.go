@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -26,6 +27,14 @@ const (
 // to w, unless begun is set: then the reply broke off, and must not end as if it were whole.
 func (b *Broker) Relay(client Client, presets []string, w http.ResponseWriter, r *http.Request) (refusal *preset.Refusal, begun bool) {
 	call, err := b.choose(client, presets, r)
+	// net/http sees a program leave only once its body is read, and a person's yes must not outlive it.
+	if err == nil && call.Streamed && r.ContentLength <= preset.MaxBodyBytes && rank(b.check(client, call)) == asks {
+		if err = hold(&call, r); len(call.Body) > preset.MaxBodyBytes {
+			r.Body, call.Body = io.NopCloser(io.MultiReader(bytes.NewReader(call.Body), r.Body)), nil
+		} else {
+			call.Streamed = false
+		}
+	}
 	if err != nil {
 		return b.Reject(client, call, err).Refusal, false
 	}
@@ -73,13 +82,12 @@ func (b *Broker) choose(client Client, names []string, r *http.Request) (Call, *
 	}
 	call.Streamed = r.ContentLength > preset.MaxBodyBytes || !mustRead && (r.ContentLength < 0 || r.ContentLength > maxShownBody)
 	if r.ContentLength != 0 && !call.Streamed {
-		var err error
-		if call.Body, err = io.ReadAll(io.LimitReader(r.Body, preset.MaxBodyBytes+1)); err != nil {
-			return call, preset.InvalidRequest.Refuse("the body broke off")
+		if refusal := hold(&call, r); refusal != nil {
+			return call, refusal
 		}
 	}
 	slices.SortStableFunc(covering, func(a, b home.Confirmed) int { return len(b.BaseURL) - len(a.BaseURL) })
-	best, bestRank := call, -1
+	best, bestRank := call, fit(0)
 	for _, p := range covering {
 		call.Preset = p.Name
 		if call.Path, _ = p.Relative(r.URL); len(covering) == 1 {
@@ -92,17 +100,35 @@ func (b *Broker) choose(client Client, names []string, r *http.Request) (Call, *
 	return best, nil
 }
 
-// rank also picks the refusal that says the most, when no preset admits a call.
-func rank(p permit, refusal *preset.Refusal) int {
+// hold reads the body into call, up to one byte past the limit.
+func hold(call *Call, r *http.Request) *preset.Refusal {
+	var err error
+	if call.Body, err = io.ReadAll(io.LimitReader(r.Body, preset.MaxBodyBytes+1)); err != nil {
+		return preset.InvalidRequest.Refuse("the body broke off")
+	}
+	return nil
+}
+
+// A fit is how well a preset suits a request. Of two refusals, the one that says more is better.
+type fit int
+
+const (
+	unlisted fit = iota + 1
+	listedButRefused
+	asks
+	unasked
+)
+
+func rank(p permit, refusal *preset.Refusal) fit {
 	switch {
 	case refusal == nil && p.grant.Auto():
-		return 3
+		return unasked
 	case refusal == nil:
-		return 2
+		return asks
 	case refusal.Code != preset.PathNotAllowed && refusal.Code != preset.MethodNotAllowed:
-		return 1
+		return listedButRefused
 	default:
-		return 0
+		return unlisted
 	}
 }
 

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -63,15 +65,10 @@ func (s *stream) pass(response *http.Response) error {
 	if encoding := response.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") && response.Body != http.NoBody {
 		return errors.New("the reply has an encoding that Warden did not ask for, and cannot scrub")
 	}
-	scrubber := s.scrubber
-	if strings.Contains(contentType, "utf-16") || strings.Contains(contentType, "ucs-2") {
-		scrubber = scrubber.Wide()
-	}
-	// A download or a log is let through as it comes; anything else could be JSON under another name.
-	download := slices.ContainsFunc([]string{"octet-stream", "zip", "text/plain", "event-stream"}, func(kind string) bool { return strings.Contains(contentType, kind) })
-	filtered := s.ResponseFields != nil || len(s.HiddenFields) > 0 && (!download || strings.Contains(contentType, "json"))
+	scrubber := s.scrubber.Wide()
+	s.flush = strings.HasPrefix(contentType, "text/event-stream")
+	filtered := s.ResponseFields != nil || len(s.HiddenFields) > 0 && !s.flush && mayBeJSON(contentType, response)
 	if !filtered && (response.ContentLength < 0 || response.ContentLength > wholeBelow) {
-		s.flush = strings.HasPrefix(contentType, "text/event-stream")
 		s.begin(response)
 		if s.flush {
 			_ = http.NewResponseController(s.w).Flush() // a write would report it
@@ -99,6 +96,23 @@ func (s *stream) pass(response *http.Response) error {
 	s.begin(response)
 	_, err = s.Write(body)
 	return err
+}
+
+// mayBeJSON is false only for a download or a log that starts as JSON does not, so that those stream.
+func mayBeJSON(contentType string, response *http.Response) bool {
+	download := slices.ContainsFunc([]string{"octet-stream", "zip", "text/plain"}, func(kind string) bool { return strings.Contains(contentType, kind) })
+	if !download || strings.Contains(contentType, "json") {
+		return true
+	}
+	if response.Body == http.NoBody {
+		return false
+	}
+	ahead := bufio.NewReader(response.Body)
+	_, _ = ahead.Peek(1) // a body reports its failure again at the next read
+	start, _ := ahead.Peek(ahead.Buffered())
+	response.Body = io.NopCloser(ahead)
+	start = bytes.TrimLeft(start, " \t\r\n\x00\uFEFF\uFFFD") // spaces and byte-order marks, in any width
+	return len(start) == 0 || start[0] == '{' || start[0] == '['
 }
 
 func (s *stream) filter(response *http.Response, body []byte, scrubber *scrub.Scrubber, filtered bool) ([]byte, error) {

@@ -78,7 +78,12 @@ func (a *app) runWith(f *runFlags, policy *home.Policy, args []string) (sandbox.
 		return sandbox.Exit{}, err
 	}
 	client.Name, client.Server = "run "+filepath.Base(args[0]), true
-	presets, err := a.runPresets(f, &client, policy, sandbox.FindAgent(args[0]))
+	agent := sandbox.FindAgent(args[0])
+	presets, err := a.runPresets(f, &client, policy, agent)
+	if err != nil {
+		return sandbox.Exit{}, err
+	}
+	env, err := a.tokenlessEnv(presets, policy, agent)
 	if err != nil {
 		return sandbox.Exit{}, err
 	}
@@ -121,7 +126,7 @@ func (a *app) runWith(f *runFlags, policy *home.Policy, args []string) (sandbox.
 			return sandbox.Exit{}, err
 		}
 		door.Serve(listener)
-		spec.Env = commandEnv(presets, door.User, listener.Addr().String(), spec.Shared, complete && len(loopback) == 0)
+		spec.Env = proxyEnv(env, door.User, listener.Addr().String(), spec.Shared, complete && len(loopback) == 0)
 		return sandbox.RunWithout(spec)
 	}
 
@@ -135,7 +140,7 @@ func (a *app) runWith(f *runFlags, policy *home.Policy, args []string) (sandbox.
 		return sandbox.Exit{}, err
 	}
 	defer stop()
-	spec.Env, spec.Forward = commandEnv(presets, door.User, sandbox.ProxyAddress, sandbox.Dir, complete), loopback
+	spec.Env, spec.Forward = proxyEnv(env, door.User, sandbox.ProxyAddress, sandbox.Dir, complete), loopback
 	if err := a.fence(&spec, f.write, policy); err != nil {
 		return sandbox.Exit{}, err
 	}

@@ -124,6 +124,9 @@ func TestWhatTheProxySendsAndReturns(t *testing.T) {
 	sent := w.last()
 	expect(t, fmt.Sprint(sent.RequestURI, sent.Header, sent.body), `^/echo\?t=warden-placeholder`, "Bearer canary", "X-Sdk", "!Cookie", "!Range", "warden-placeholder$")
 	expect(t, w.sh("", "curl -s https://example.com/json; curl -sf https://example.com/cut"), `"temp":"\[redacted\]"`, "!canary", "!status 0")
+	w.routes.Handle("/raw", typed("application/octet-stream", "\uFEFF"+` [{"temp":"credential"}]`))
+	w.routes.Handle("/wide", typed("application/zip", "\xff\xfe"+strings.Join(strings.Split(token, ""), "\x00")+"\x00"))
+	expect(t, w.sh("", "curl -s https://example.com/{raw,wide} | tr -d '\\0'"), `"temp":"\[redacted\]".*\[redacted\]`, "!canary")
 
 	before := len(w.requests())
 	for args, want := range map[string]string{
@@ -247,4 +250,30 @@ func TestAnApprovalOfAnUnreadBodyEndsWithItsConnection(t *testing.T) {
 	out := w.sh("", "curl -s -H 'Content-Type: text/plain' -d text "+w.api.URL+"/held; curl -s "+w.api.URL+"/kept")
 	expect(t, out, "approval while it waits(?s).*repeat exactly the same call")
 	w.expectSent(0)
+}
+
+func TestAnUploadIsWithdrawnWhenItsProgramLeaves(t *testing.T) {
+	w := newWorld(t)
+	w.preset("api", "prompt")
+	w.approveBy("touch asked; until [ -e yes ]; do sleep 0.05; done")
+	const upload = "curl -s -X POST -H 'Content-Type: application/zip' -T - "
+	cmd := w.inProject("--no-sandbox", "head -c 300000 /dev/zero | "+upload+w.api.URL+"/left & until [ -e "+w.home+"/asked ]; do sleep 0.05; done; kill $!; read")
+	stdin, _ := cmd.StdinPipe()
+	keychaintest.Start(t, cmd)
+	eventually(t, "the refusal", func() bool { return strings.Contains(w.ok("audit"), "/left") })
+	w.awaitPending(0)
+	must(t, stdin.Close())
+	w.expectSent(0)
+
+	w.write("yes", "")
+	expect(t, w.sh("", "head -c 11000000 /dev/zero | "+upload+w.api.URL+"/stayed"), "ok /stayed")
+	expect(t, fmt.Sprint(len(w.last().body)), "^11000000$")
+}
+
+func TestTheTokenOfAPresetThatIsLeftOutIsNotInherited(t *testing.T) {
+	w := newWorld(t)
+	w.preset("used", "auto", "--token-env", "USED_TOKEN")
+	w.preset("other", "auto", "--token-env", "OTHER_TOKEN")
+	w.env = append(w.env, "USED_TOKEN="+token, "OTHER_TOKEN="+token)
+	expect(t, w.sh("--preset used", "env"), "USED_TOKEN=warden-placeholder", "!OTHER_TOKEN", "!canary")
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/cmd/warden/internal/proxy"
+	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/preset"
 )
 
@@ -45,16 +46,32 @@ func writeTrust(dir string, authority []byte, policy *home.Policy) error {
 		os.WriteFile(filepath.Join(dir, bundleFile), slices.Concat(extra, []byte("\n"), roots), 0o600))
 }
 
-// commandEnv returns the command's environment. With directLoopback, programs reach the loopback without the proxy.
-func commandEnv(presets []*preset.Preset, user *url.Userinfo, address, trustDir string, directLoopback bool) []string {
-	env := os.Environ() // a later entry wins
+// tokenlessEnv is this process's environment, with placeholders for the tokens of
+// the served presets, and without those of the others. The agent keeps its model's.
+func (a *app) tokenlessEnv(served []*preset.Preset, policy *home.Policy, agent sandbox.Agent) ([]string, error) {
+	names, err := a.home.PresetNames()
+	env := os.Environ()
+	for _, name := range names {
+		if p, _ := policy.Preset(name); p.Preset != nil && !slices.Contains(agent.ModelOrigins, p.Origins()[0]) {
+			for _, variable := range p.TokenVariables() {
+				env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, variable+"=") })
+			}
+		}
+	}
+	for _, p := range served {
+		for _, variable := range p.TokenVariables() {
+			env = append(env, variable+"="+placeholder) // a later entry wins
+		}
+	}
+	return env, err
+}
+
+// proxyEnv adds to env what leads programs to the proxy. With directLoopback, they reach the loopback without it.
+func proxyEnv(env []string, user *url.Userinfo, address, trustDir string, directLoopback bool) []string {
 	set := func(value, names string) {
 		for name := range strings.FieldsSeq(names) {
 			env = append(env, name+"="+value)
 		}
-	}
-	for _, p := range presets {
-		set(placeholder, strings.Join(p.TokenVariables(), " "))
 	}
 	via := url.URL{Scheme: "http", User: user, Host: address}
 	set(via.String(), "HTTPS_PROXY https_proxy HTTP_PROXY http_proxy ALL_PROXY all_proxy npm_config_proxy npm_config_https_proxy")

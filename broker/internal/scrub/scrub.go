@@ -10,6 +10,7 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/text/encoding/charmap"
 )
@@ -23,6 +24,7 @@ type Scrubber struct {
 	// starts holds each pair of bytes that a match can begin with, so the scan costs one look-up a byte.
 	starts [1 << 16]bool
 	first  [256]bool
+	wide   func() *Scrubber
 }
 
 // New returns a Scrubber for secrets, and whatever was derived from them.
@@ -48,6 +50,7 @@ func (s *Scrubber) With(secrets ...string) *Scrubber {
 }
 
 func (s *Scrubber) with(secrets []string) *Scrubber {
+	s.wide = sync.OnceValue(s.widen)
 	for _, secret := range secrets {
 		for _, n := range spellings(secret) {
 			if n.text != "" && !slices.Contains(s.needles, n) {

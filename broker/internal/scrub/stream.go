@@ -77,7 +77,9 @@ func lastEventEnd(text []byte, from int) (end int) {
 }
 
 // Wide returns a Scrubber for UTF-16 text too, which a stream is not decoded from.
-func (s *Scrubber) Wide() *Scrubber {
+func (s *Scrubber) Wide() *Scrubber { return s.wide() }
+
+func (s *Scrubber) widen() *Scrubber {
 	wide := s.With()
 	for _, n := range s.needles {
 		wide.add(needle{text: strings.Join(strings.Split(n.text, ""), "\x00")})

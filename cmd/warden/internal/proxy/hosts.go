@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,11 +51,17 @@ func (h *Hosts) decide(target *url.URL, own func() []netip.Addr) (check func(net
 		}
 		return nil
 	}
+	if _, err := netip.ParseAddr(target.Hostname()); err != nil && numeric.MatchString(target.Hostname()) {
+		return check, fmt.Errorf("%s is neither a name nor an address in its usual form", target.Host)
+	}
 	if h.Only && !exact && !wild && !h.Downloads(&url.URL{Scheme: "https", Host: target.Host}) {
 		return check, fmt.Errorf("this run reaches only its presets and the hosts that the user named, and not %s", target.Host)
 	}
 	return check, nil
 }
+
+// numeric finds "127.1" and "0x7f000001", which a further proxy would read as addresses that check has not seen.
+var numeric = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*)\.?$`)
 
 // Cloud metadata services that are not link-local.
 var metadata = []netip.Addr{netip.MustParseAddr("fd00:ec2::254"), netip.MustParseAddr("fd20:ce::254"), netip.MustParseAddr("100.100.100.200")}

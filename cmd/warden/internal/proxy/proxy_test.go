@@ -33,6 +33,11 @@ func TestWhereATunnelMayLead(t *testing.T) {
 	if !leads("any.test:443", public) {
 		t.Error("another host is open by default")
 	}
+	for _, target := range []string{"127.1:80", "2130706433:80", "0x7f000001:80", "0177.0.0.1:80", "127.0.0.1.:80"} {
+		if leads(target, public) {
+			t.Errorf("a further proxy would read %s as an address", target)
+		}
+	}
 	hosts.Only = true
 	for target, want := range map[string]bool{"any.test:443": false, "a.wild.test:443": true, "notwild.test:443": false, "files.test:443": true} {
 		if leads(target, public) != want {
