@@ -8,10 +8,11 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 )
 
-// proxy times HTTPS through `warden run`, from a copy of this program that it starts.
+// proxy times HTTPS through `warden run`, and without. The client is a copy of this program, so it is never the API's process.
 func (r *rig) proxy() {
 	api := httptest.NewTLSServer(r)
 	defer api.Close()
@@ -24,8 +25,7 @@ func (r *rig) proxy() {
 	r.must(os.Mkdir(project, 0o700))
 	r.must(os.WriteFile(filepath.Join(project, "client"), self, 0o700))
 
-	through := func(flags ...string) func(size, calls int) func() float64 {
-		cmd := u.warden(append(append([]string{"run", "--workdir", project}, flags...), "./client", "-proxy-client", api.URL)...)
+	timer := func(cmd *exec.Cmd) func(size, calls int) func() float64 {
 		in, _ := cmd.StdinPipe()
 		out, _ := cmd.StdoutPipe()
 		cmd.Stderr = os.Stderr
@@ -41,11 +41,15 @@ func (r *rig) proxy() {
 			}
 		}
 	}
-	alone, sandboxed := through("--no-sandbox"), through()
+	through := func(flags ...string) *exec.Cmd {
+		return u.warden(append(append([]string{"run", "--workdir", project}, flags...), "./client", "-proxy-client", api.URL)...)
+	}
+	bare := exec.Command(filepath.Join(project, "client"), "-proxy-client", api.URL)
+	bare.Env = []string{"SSL_CERT_FILE=" + certificate}
+	direct, alone, sandboxed := timer(bare), timer(through("--no-sandbox")), timer(through())
 	r.row("HTTPS through warden run", "direct", "proxy alone", "ratio", "in the sandbox", "ratio")
 	for _, size := range sizes {
-		direct := timed(size.calls, r.get(api.Client(), fmt.Sprint(api.URL, "/", size.bytes, "/open"), size.bytes))
-		m := r.inTurns(direct, alone(size.bytes, size.calls), sandboxed(size.bytes, size.calls))
+		m := r.inTurns(direct(size.bytes, size.calls), alone(size.bytes, size.calls), sandboxed(size.bytes, size.calls))
 		r.row(size.name+", ms", m[0], m[1], m[1]/m[0], m[2], m[2]/m[0])
 	}
 	start := func(flags ...string) func() float64 {
@@ -56,15 +60,19 @@ func (r *rig) proxy() {
 }
 
 func (r *rig) proxyClient(base string) {
-	via, err := url.Parse(os.Getenv("HTTPS_PROXY")) // net/http would leave loopback out
-	r.must(err)
-	client := &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(via)}}
+	transport, suffix := &http.Transport{}, "/open"
+	if address := os.Getenv("HTTPS_PROXY"); address != "" { // net/http would leave loopback out
+		via, err := url.Parse(address)
+		r.must(err)
+		transport.Proxy, suffix = http.ProxyURL(via), ""
+	}
+	client := &http.Client{Transport: transport}
 	for {
 		var size, calls int
 		if _, err := fmt.Scanln(&size, &calls); err != nil {
 			return
 		}
-		fmt.Println(medianMillis(calls, r.get(client, fmt.Sprint(base, "/", size), size)))
+		fmt.Println(medianMillis(calls, r.get(client, fmt.Sprint(base, "/", size, suffix), size)))
 	}
 }
 
