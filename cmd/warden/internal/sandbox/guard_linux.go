@@ -4,14 +4,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
 
-// hostRuns is what, in a project, git, an agent or an editor would later run on the host.
+// hostRuns is what, in a project, an agent or an editor would later run on the host.
 var hostRuns = strings.Fields(`
-	.git/hooks .git/config .git/config.worktree .git/commondir
-	.git/modules/*/hooks .git/modules/*/config .git/worktrees/*/commondir .git/worktrees/*/config.worktree
 	.mcp.json .claude/settings.json .claude/settings.local.json .claude/hooks .codex .gemini/settings.json
 	.cursor/mcp.json .cursor/hooks.json .vscode/mcp.json .vscode/settings.json .vscode/tasks.json .zed/settings.json .continue/mcpServers
 	.warden.toml`)
@@ -20,13 +19,23 @@ var hostRuns = strings.Fields(`
 type guard []watched
 
 type watched struct {
-	root, pattern string
+	// walk is run again at exit, and finds what is there then.
+	walk func(visitor)
 	// before has each path that was there, with its target if it is a link.
 	before map[string]string
 }
 
-// walk visits what is on the way to pattern, and does not look behind a link. last is set where the way ends.
-func walk(dir string, pattern []string, visit func(path, link string, last bool)) {
+// A visitor is told of a path, and of its target if it is a link. last is set where the way ends.
+type visitor func(path, link string, last bool)
+
+func walkAll(dir string, patterns []string, visit visitor) {
+	for _, pattern := range patterns {
+		walk(dir, strings.Split(pattern, "/"), visit)
+	}
+}
+
+// walk visits what is on the way to pattern, and does not look behind a link.
+func walk(dir string, pattern []string, visit visitor) {
 	names := []string{pattern[0]}
 	if strings.Contains(pattern[0], "*") {
 		entries, _ := os.ReadDir(dir)
@@ -51,23 +60,31 @@ func walk(dir string, pattern []string, visit func(path, link string, last bool)
 	}
 }
 
-// protect makes what matches read-only. The folders on the way become mounts too, so that they cannot be swapped.
+// protect makes what matches read-only.
 func (p *plan) protect(root string, patterns ...string) {
-	for _, pattern := range patterns {
-		w := watched{root, pattern, map[string]string{}}
-		walk(root, strings.Split(pattern, "/"), func(path, link string, last bool) {
-			w.before[path] = link
-			target := resolve(path)
-			switch {
-			case target == "" || !p.visible(target) || p.mounted(target) && !last:
-			case last:
-				p.add("--ro-bind", target, target)
-			default:
-				p.add("--bind", path, path)
-			}
-		})
-		p.guard = append(p.guard, w)
-	}
+	p.watch(func(visit visitor) { walkAll(root, patterns, visit) })
+}
+
+// watch makes read-only where walk ends. The folders on the way become mounts too, so that they cannot be swapped.
+func (p *plan) watch(walk func(visitor)) {
+	w := watched{walk, map[string]string{}}
+	walk(func(path, link string, last bool) {
+		w.before[path] = link
+		target := resolve(path)
+		switch {
+		case !p.inWritable(target): // read-only already, and a mount would show through a hidden folder
+		case !p.visible(target) || p.mounted(target) && !last:
+		case last:
+			p.add("--ro-bind", target, target)
+		default:
+			p.add("--bind", path, path)
+		}
+	})
+	p.guard = append(p.guard, w)
+}
+
+func (p *plan) inWritable(path string) bool {
+	return slices.ContainsFunc(p.writable, func(dir string) bool { return within(dir, path) })
 }
 
 func (p *plan) mounted(path string) bool {
@@ -84,10 +101,9 @@ const droppedMark = ".warden-dropped-"
 // sweep sets aside what has appeared. It deletes nothing, since a person could have made it meanwhile.
 func (g guard) sweep() (notes []string) {
 	for _, w := range g {
-		walk(w.root, strings.Split(w.pattern, "/"), func(path, link string, last bool) {
-			// A folder without its permissions could hide what is in it until the user mends it.
-			if info, err := os.Lstat(path); err == nil && !last && info.Mode().Perm()&0o700 != 0o700 {
-				_ = os.Chmod(path, info.Mode().Perm()|0o700)
+		w.walk(func(path, link string, last bool) {
+			if !last {
+				mend(path)
 			}
 			before, wasThere := w.before[path]
 			if wasThere && before == link || !wasThere && (!last || harmless(path)) {
@@ -108,12 +124,19 @@ func (g guard) sweep() (notes []string) {
 	return notes
 }
 
+// mend gives a folder its permissions back. Without them it could hide what is in it until the user does.
+func mend(dir string) {
+	if info, err := os.Lstat(dir); err == nil && info.IsDir() && info.Mode().Perm()&0o700 != 0o700 {
+		_ = os.Chmod(dir, info.Mode()|0o700)
+	}
+}
+
 // harmless spares what `git init` and `git worktree add` make by themselves.
 func harmless(path string) bool {
-	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && info.Size() < 16 && strings.Contains(path, "/.git/worktrees/") {
-		data, _ := os.ReadFile(path)
-		return string(data) == "../..\n"
-	} else if err != nil || !info.IsDir() {
+	if entries := filepath.Dir(filepath.Dir(path)); filepath.Base(path) == "commondir" && filepath.Base(entries) == "worktrees" {
+		return readStart(path) == "../..\n" && isGitFolder(filepath.Dir(entries))
+	}
+	if info, err := os.Lstat(path); err != nil || !info.IsDir() {
 		return false
 	}
 	entries, err := os.ReadDir(path)

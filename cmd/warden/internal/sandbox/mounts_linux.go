@@ -110,8 +110,16 @@ func newPlan(spec Spec, binary, scratch string) (*plan, error) {
 		}
 		spec.Write = append(slices.Clone(spec.Write), state)
 	}
+	mustNotContain := slices.Concat([]string{home, binary, spec.Shared}, spec.Private)
 	for _, dir := range append([]string{project}, spec.Write...) {
-		if err := p.open(dir, slices.Concat([]string{home, binary, spec.Shared}, spec.Private), spec.Private); err != nil {
+		if err := p.open(dir, mustNotContain, spec.Private); err != nil {
+			return nil, err
+		}
+	}
+	// A linked worktree keeps its index, objects and refs in the repository's git folder.
+	if common := repositoryOf(resolve(project)); common != "" {
+		p.closeWorktrees(common)
+		if err := p.open(common, mustNotContain, spec.Private); err != nil {
 			return nil, err
 		}
 	}
@@ -121,6 +129,7 @@ func newPlan(spec Spec, binary, scratch string) (*plan, error) {
 	p.add("--ro-bind", binary, binary)
 
 	for _, dir := range p.writable {
+		p.protectGit(dir)
 		p.protect(dir, hostRuns...)
 	}
 	if state != "" {
