@@ -246,3 +246,27 @@ func TestAProtectedLinkUncoversNothing(t *testing.T) {
 	w.withGit("repo project; cd project; mkdir .git/modules; touch real; ln -s ~/.ssh/id .mcp.json; ln -s ~/.ssh/id .git/modules; ln -s ../../real .git/modules")
 	expect(t, w.sh("", tryWrites("real")+"cat ~/.ssh/id"), "!wrote", "!private", "No such file")
 }
+
+func TestAnIgnoredSignalStaysIgnored(t *testing.T) {
+	w := newWorld(t)
+	keychaintest.Need(t, "python3")
+	// The command then listens for both, so that it would notice one that is passed on.
+	const script = `exec python3 -uc 'import signal as s, sys
+print([s.getsignal(n) == s.SIG_IGN for n in (s.SIGHUP, s.SIGINT)])
+s.pthread_sigmask(s.SIG_BLOCK, (s.SIGHUP, s.SIGINT, s.SIGTERM))
+print("ready")
+sys.exit(int(s.sigwait((s.SIGHUP, s.SIGINT, s.SIGTERM))))'`
+	for _, flags := range []string{"", "--no-sandbox"} {
+		for ignored, want := range map[syscall.Signal]string{syscall.SIGHUP: "True, False", syscall.SIGINT: "False, True"} {
+			cmd := w.inProject(flags, script)
+			shell := w.command("bash", append([]string{"-c", fmt.Sprintf(`trap '' %d; exec "$@"`, ignored), "bash"}, cmd.Args...)...)
+			out := &terminal{}
+			cmd.Path, cmd.Args, cmd.Stdout = shell.Path, shell.Args, out
+			keychaintest.Start(t, cmd)
+			eventually(t, "the command", func() bool { return strings.Contains(out.String(), "ready") })
+			must(t, cmd.Process.Signal(ignored))
+			must(t, cmd.Process.Signal(syscall.SIGTERM))
+			expect(t, fmt.Sprint(cmd.Wait(), out.String()), "exit status 15", want)
+		}
+	}
+}

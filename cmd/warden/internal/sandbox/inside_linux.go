@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -16,13 +17,20 @@ import (
 )
 
 // Inside is the sandbox's first program. It leads the loopback to the proxy outside, and runs the command.
+// args are the signals that are passed on, the addresses to forward, and the command.
 func Inside(args []string) (Exit, error) {
-	if !IsInside() || len(args) < 2 {
+	if !IsInside() || len(args) < 3 {
 		return Exit{}, errors.New("this is for `warden run` to start")
 	}
 	syscall.CloseOnExec(controlFD)
 	control := os.NewFile(controlFD, "control")
-	signal.Notify(make(chan os.Signal, 1), passedOn...) // and so no longer ignored by the command
+	for field := range strings.FieldsSeq(args[0]) {
+		number, err := strconv.Atoi(field)
+		if err != nil {
+			return Exit{}, err
+		}
+		signal.Notify(make(chan os.Signal, 1), syscall.Signal(number)) // and so no longer ignored by the command
+	}
 	if _, err := control.Write([]byte{started}); err != nil {
 		return Exit{}, err
 	}
@@ -33,11 +41,11 @@ func Inside(args []string) (Exit, error) {
 	if err != nil {
 		return Exit{}, err
 	}
-	for address := range strings.FieldsSeq(args[0]) {
+	for address := range strings.FieldsSeq(args[1]) {
 		// It fails only if another name for the same address has the port already.
 		_ = lead(address, fmt.Sprintf("CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\nProxy-Authorization: %s\r\n\r\n", address, proxy.Authorization(via.User)))
 	}
-	cmd := onThisTerminal(args[1:], os.Environ())
+	cmd := onThisTerminal(args[2:], os.Environ())
 	if err := cmd.Start(); err != nil {
 		return Exit{Code: notFound}, err
 	}

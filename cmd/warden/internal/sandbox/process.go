@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -11,7 +12,8 @@ import (
 // notFound is a shell's status for a command that cannot be started.
 const notFound = 127
 
-var passedOn = append([]os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP}, userSignals...)
+// passedOn leaves out what is ignored at the start, as under nohup. Go keeps that for SIGHUP and SIGINT only.
+var passedOn = slices.DeleteFunc(append([]os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP}, userSignals...), signal.Ignored)
 
 func onThisTerminal(args, env []string) *exec.Cmd {
 	cmd := exec.Command(args[0], args[1:]...) //nolint:gosec // running the user's command is the job

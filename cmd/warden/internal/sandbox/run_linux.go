@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"unsafe"
@@ -51,7 +52,7 @@ func Run(spec Spec) (Exit, error) {
 	defer control.Close()
 	cmd := onThisTerminal(slices.Concat(
 		[]string{"bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--seccomp", "4"}, p.args(),
-		[]string{"--chdir", resolve(spec.Folder), "--", binary, InsideCommand, strings.Join(spec.Forward, " ")}, spec.Command,
+		[]string{"--chdir", resolve(spec.Folder), "--", binary, InsideCommand, signalNumbers(passedOn), strings.Join(spec.Forward, " ")}, spec.Command,
 	), insideEnv(spec.Env))
 	cmd.ExtraFiles = files
 
@@ -76,6 +77,16 @@ func Run(spec Spec) (Exit, error) {
 		exit.Signal = syscall.Signal(news[1])
 	}
 	return exit, nil
+}
+
+// signalNumbers is for the helper, which inherits every signal as ignored and cannot tell which were so before.
+func signalNumbers(signals []os.Signal) string {
+	var numbers []string
+	for _, s := range signals {
+		number, _ := s.(syscall.Signal)
+		numbers = append(numbers, strconv.Itoa(int(number)))
+	}
+	return strings.Join(numbers, " ")
 }
 
 // restoreDefault undoes Run's Ignore, which is what Go's own Reset goes back to.
