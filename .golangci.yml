@@ -1,6 +1,7 @@
 version: "2"
 run:
   tests: true
+  build-tags: [manpages]
 linters:
   default: standard
   enable:

@@ -53,6 +53,9 @@ func run() int {
 	}
 }
 
+// taggedCommands are those that a build tag adds. A release has none.
+var taggedCommands []*cobra.Command
+
 func (a *app) rootCommand() *cobra.Command {
 	root := group("warden", "Let an AI agent use an API key without ever holding it",
 		a.initCommand(), a.secretCommand(), a.presetCommand(), a.callCommand(), a.mcpCommand(), a.auditCommand(),
@@ -60,6 +63,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.configCommand(), a.installCommand(), a.doctorCommand(), a.serveCommand(), a.keyCommand(),
 		a.runCommand(), a.insideCommand(),
 	)
+	root.AddCommand(taggedCommands...)
 	root.Example = "  warden secret add gh_pat\n  warden preset add github-read\n  warden install claude-code"
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
@@ -97,6 +101,7 @@ func arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
+// version is what Go stamped: the module's version under `go install`, and the tag or a pseudo-version in a checkout.
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
