@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/broker"
+	"github.com/warden/warden/cmd/warden/internal/pace"
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/stdio"
 	"github.com/warden/warden/cmd/warden/internal/tools"
@@ -39,9 +40,10 @@ func (a *app) mcpCommand() *cobra.Command {
 			}
 			// Caught, so that a client which hangs up cannot end the process before the log is anchored.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			pace.Start()
 			b := broker.New(a.home, ui.Warn)
 			defer b.Close()
-			return serveTools(untilSignal(), b, client, stdio.New(os.Stdin, os.Stdout))
+			return serveTools(untilSignal(), b, client, stdio.Standard())
 		},
 	}
 	flags.register(command)

@@ -15,6 +15,7 @@ import (
 	"github.com/warden/warden/approval"
 	"github.com/warden/warden/broker"
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/cmd/warden/internal/pace"
 	"github.com/warden/warden/cmd/warden/internal/proxy"
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/ui"
@@ -66,6 +67,7 @@ func (a *app) insideCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: sandbox.InsideCommand, Hidden: true, DisableFlagParsing: true,
 		RunE: func(_ *cobra.Command, args []string) (err error) {
+			pace.Start()
 			a.exit, err = sandbox.Inside(args)
 			return err
 		},
@@ -100,6 +102,7 @@ func (a *app) runWith(f *runFlags, policy *home.Policy, args []string) (sandbox.
 		byOrigin[p.Origins()[0]] = append(byOrigin[p.Origins()[0]], p.Name)
 	}
 
+	pace.Start()
 	ctx, cancel := context.WithCancel(context.Background())
 	b := broker.New(a.home, ui.Warn)
 	defer b.Close()

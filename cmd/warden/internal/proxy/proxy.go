@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/warden/warden/broker"
+	"github.com/warden/warden/cmd/warden/internal/pace"
 	"github.com/warden/warden/preset"
 )
 
@@ -114,6 +115,7 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, origin string) {
 	}
 	p.busy.Add(1)
 	defer p.busy.Done()
+	defer pace.Call()()
 	switch refusal, begun := p.broker.Relay(p.client, p.presets[origin], w, r); {
 	case refusal != nil && begun:
 		panic(http.ErrAbortHandler) // cuts the connection, so the program sees that the reply is not whole

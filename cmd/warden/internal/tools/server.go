@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/warden/warden/broker"
+	"github.com/warden/warden/cmd/warden/internal/pace"
 )
 
 // Door serves the tools.
@@ -30,6 +31,7 @@ func (d *Door) Server() *mcp.Server {
 	})
 	for _, t := range catalog {
 		server.AddTool(t.describe(nil), func(call context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			defer pace.Call()()
 			call, cancel := context.WithCancel(call)
 			defer cancel()
 			defer context.AfterFunc(d.Ended(call), cancel)()
