@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"filippo.io/age"
@@ -21,13 +22,13 @@ import (
 
 // File returns the store in the age-encrypted file at path.
 func File(path, keyFile string) *Store {
-	return &Store{items: fileItems{path, keyFile}, name: "the encrypted file"}
+	return &Store{items: fileItems{path: path, keyFile: keyFile}, name: "the encrypted file"}
 }
 
 // CreateFile makes the store at path, and its key unless keyFile holds one.
 // If the store is there already, it only checks that the key opens it.
 func CreateFile(path, keyFile string) error {
-	f := fileItems{path, keyFile}
+	f := fileItems{path: path, keyFile: keyFile}
 	if _, err := os.Stat(path); err == nil {
 		_, err := f.load()
 		return err
@@ -47,10 +48,27 @@ func CreateFile(path, keyFile string) error {
 	return f.save(map[string]string{})
 }
 
-type fileItems struct{ path, keyFile string }
+// Snapshot returns s for a run of reads. The file is then decrypted once, and later changes are not seen.
+func (s *Store) Snapshot() *Store {
+	f, ok := s.items.(fileItems)
+	if !ok {
+		return s
+	}
+	f.loaded = sync.OnceValues(f.load)
+	return &Store{items: f, name: s.name}
+}
+
+type fileItems struct {
+	path, keyFile string
+	loaded        func() (map[string]string, error) // set in a snapshot
+}
 
 func (f fileItems) get(name string) (string, error) {
-	all, err := f.load()
+	load := f.load
+	if f.loaded != nil {
+		load = f.loaded
+	}
+	all, err := load()
 	if err != nil {
 		return "", err
 	}

@@ -125,13 +125,16 @@ func (p *Policy) CheckSecrets(user *preset.Preset) error {
 	return nil
 }
 
-// CheckStored says whether the store really holds a value, and its command is there. It runs nothing.
-func (p *Policy) CheckStored(id SecretID) error {
-	entry, err := p.store.Get(id.key())
-	if err == nil && len(entry.Command) > 0 {
-		_, err = exec.LookPath(entry.Command[0])
+// StoredCheck returns a function that says why a value could not be read. It runs no command.
+func (p *Policy) StoredCheck() func(SecretID) error {
+	store := p.store.Snapshot()
+	return func(id SecretID) error {
+		entry, err := store.Get(id.key())
+		if err == nil && len(entry.Command) > 0 {
+			_, err = exec.LookPath(entry.Command[0])
+		}
+		return err
 	}
-	return err
 }
 
 // ReadSecret returns a value for user to send, if the binding stored with the value allows it.

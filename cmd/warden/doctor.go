@@ -150,9 +150,9 @@ func (d *doctor) presets(policy *home.Policy) string {
 }
 
 func (d *doctor) secrets(policy *home.Policy) string {
-	secrets := policy.Secrets("")
+	secrets, check := policy.Secrets(""), policy.StoredCheck()
 	for _, secret := range secrets {
-		if err := policy.CheckStored(secret.SecretID); err != nil {
+		if err := check(secret.SecretID); err != nil {
 			d.add(fault, "%s cannot be read (%v); enter it again with `warden secret rotate %s`", secret.SecretID, err, secret.Args())
 		}
 	}

@@ -35,7 +35,7 @@ type killer struct {
 	kills  *atomic.Int32
 }
 
-// try reports whether the command succeeded. Any end but that or the kill is a fault.
+// try reports whether the command succeeded. It may be killed, or be a confirm that another change overtakes.
 func (k *killer) try(stdin string, args ...string) bool {
 	cmd := k.command("warden", args...)
 	var out strings.Builder
@@ -46,10 +46,10 @@ func (k *killer) try(stdin string, args ...string) bool {
 	}
 	defer time.AfterFunc(time.Duration(k.random.Float64()*float64(k.life)), func() { _ = cmd.Process.Kill() }).Stop()
 	err := cmd.Wait()
-	if cmd.ProcessState.ExitCode() > 0 {
+	if cmd.ProcessState.ExitCode() > 0 && !strings.Contains(out.String(), "the policy changed while you were reading") {
 		k.Errorf("warden %v: %s", args, &out)
 	}
-	if err == nil { // so that two in three die, on a slow machine too
+	if cmd.ProcessState.Exited() { // so that two in three die, on a slow machine too
 		k.life = k.life * 100 / 144
 	} else {
 		k.life = k.life * 120 / 100

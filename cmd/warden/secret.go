@@ -70,7 +70,7 @@ func (a *app) secretCommand() *cobra.Command {
 		"  warden secret add gh_pat --from-command -- op read op://dev/github/token"
 
 	rotate := a.secretEntry((*home.Home).RotateSecret, func(policy *home.Policy, id home.SecretID) error {
-		if policy.CheckStored(id) == nil { // though a crash may have left it unlisted
+		if policy.StoredCheck()(id) == nil { // though a crash may have left it unlisted
 			return nil
 		}
 		return policy.CheckPresent(id)
