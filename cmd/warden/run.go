@@ -35,7 +35,7 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run a command that can use your presets, and cannot get at your secrets",
 		Example: "  warden run -- claude\n  warden run --preset github-git -- git push\n" +
-			"  warden run --only-presets --allow-host registry.npmjs.org -- npm test",
+			"  warden run --only-presets --allow-host ci.example.com -- make test",
 		Args: cobra.MinimumNArgs(1),
 		RunE: a.withPolicy(func(_ *cobra.Command, policy *home.Policy, args []string) error {
 			var err error
