@@ -187,11 +187,11 @@ func (d *doctor) log(storeWorks bool) string {
 	if !storeWorks {
 		return "writable; not verified, for want of the store"
 	}
-	tip, _, err := d.home.VerifyLog(nil)
+	tip, anchor, err := d.home.VerifyLog(nil)
 	if err != nil {
 		d.add(fault, "%v; keep a copy, find out what changed it, and start afresh with `warden audit prune --all`", err)
 	}
-	return fmt.Sprintf("%d records, chain whole", tip.Seq)
+	return fmt.Sprintf("%d records, chain whole", tip.Seq-anchor.Start.Seq)
 }
 
 func (d *doctor) clients() string {

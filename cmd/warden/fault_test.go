@@ -253,3 +253,9 @@ func TestManyCallsLeaveTheServerFlat(t *testing.T) {
 		t.Fail()
 	}
 }
+
+func TestDoctorCountsTheRecordsThatAPruneLeaves(t *testing.T) {
+	w := newWorld(t)
+	w.ok("audit", "prune", "--all", "--yes")
+	expect(t, w.ok("doctor")+w.ok("audit", "verify"), " 1 records, chain whole", "chain of 1 records")
+}
