@@ -96,26 +96,25 @@ type oauthClient struct {
 	preset *preset.Preset
 	secret string
 
-	mu    sync.Mutex
-	known []string
+	mu       sync.Mutex
+	known    []string
+	scrubber *scrub.Scrubber // for known
 }
 
 func newOAuth(p *preset.Preset, secret string, known []string, source OAuth) *oauthClient {
 	if secret != "" {
 		known = append(known, url.QueryEscape(p.OAuthClientID)+":"+url.QueryEscape(secret)) // the Basic pair
 	}
-	return &oauthClient{OAuth: source, preset: p, secret: secret, known: known}
+	return &oauthClient{OAuth: source, preset: p, secret: secret, known: known, scrubber: scrub.New(known...)}
 }
 
-func (c *oauthClient) learn(values ...string) []string {
+func (c *oauthClient) learn(value string) *scrub.Scrubber {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, value := range values {
-		if !slices.Contains(c.known, value) {
-			c.known = append(c.known, value)
-		}
+	if !slices.Contains(c.known, value) {
+		c.known, c.scrubber = append(c.known, value), c.scrubber.With(value)
 	}
-	return slices.Clip(c.known)
+	return c.scrubber
 }
 
 func (c *oauthClient) apply(r *http.Request) (*scrub.Scrubber, error) {
@@ -124,7 +123,7 @@ func (c *oauthClient) apply(r *http.Request) (*scrub.Scrubber, error) {
 		err = errors.New("the token URL gave a token that cannot go in a header")
 	}
 	r.Header.Set("Authorization", "Bearer "+access)
-	return scrub.New(c.learn(strings.TrimSpace(access))...), err
+	return c.learn(strings.TrimSpace(access)), err
 }
 
 func (c *oauthClient) mint() (token *oauth2.Token, err error) {

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +20,7 @@ type signer struct {
 	*v4.Signer
 	keys            aws.Credentials
 	region, service string
-	known           []string
+	scrubber        *scrub.Scrubber
 	now             func() time.Time
 }
 
@@ -31,7 +30,7 @@ func newSigner(p *preset.Preset, values map[string]string, known []string) *sign
 		keys: aws.Credentials{
 			AccessKeyID: values[p.AWSAccessKeyID], SecretAccessKey: values[p.AWSSecretAccessKey], SessionToken: values[p.AWSSessionToken],
 		},
-		region: p.AWSRegion, service: p.AWSService, known: known, now: time.Now,
+		region: p.AWSRegion, service: p.AWSService, scrubber: scrub.New(known...), now: time.Now,
 	}
 }
 
@@ -39,7 +38,7 @@ func (s *signer) apply(r *http.Request) (*scrub.Scrubber, error) {
 	err := s.sign(r)
 	// A signature would let the agent repeat the request for 15 minutes, unasked.
 	_, signature, _ := strings.Cut(r.Header.Get("Authorization"), "Signature=")
-	return scrub.New(append(slices.Clip(s.known), signature)...), err
+	return s.scrubber.With(signature), err
 }
 
 func (s *signer) sign(r *http.Request) error {
