@@ -38,6 +38,9 @@ func Escape(text string) string {
 	return out.String()
 }
 
+// InEnv names a preset with its environment first, where a narrow column cannot cut it off.
+func InEnv(preset, env string) string { return strings.Trim(env+":"+preset, ":") }
+
 // Line is one labelled fact about a request. Its text is not yet escaped.
 type Line struct{ Label, Text string }
 

@@ -182,7 +182,7 @@ func (l *Log) catchUp(size int64) (Mark, error) {
 	}
 	if f, err := unframe(append(torn, '\n')); err == nil { // whole but for its line end
 		_, err := l.file.WriteString("\n")
-		return Mark{Seq: f.seq, Hash: string(f.hash), End: size + 1}, err
+		return f.mark(size + 1), err
 	}
 	if tip.Seq == 0 { // the file is new, so the chain goes on from the last segment
 		segments, err := l.segments()

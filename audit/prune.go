@@ -37,7 +37,7 @@ func (l *Log) Prune(before time.Time, by Intent, anchors Anchors) (removed int, 
 func endOf(s segment) (last Mark, second string, err error) {
 	for line, err := range (view{segments: []segment{s}}).backward() {
 		f, unframed := unframe(line.text)
-		return Mark{Seq: f.seq, Hash: string(f.hash), End: line.end}, string(f.second), errors.Join(err, unframed)
+		return f.mark(line.end), string(f.second), errors.Join(err, unframed)
 	}
 	return last, "", fmt.Errorf("%s is empty", s.path)
 }

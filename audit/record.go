@@ -123,6 +123,8 @@ type frame struct {
 	second, content, hash []byte
 }
 
+func (f frame) mark(end int64) Mark { return Mark{Seq: f.seq, Hash: string(f.hash), End: end} }
+
 const secondLayout = "2006-01-02T15:04:05"
 
 // second writes a time as a record's starts, in which form times compare as text.

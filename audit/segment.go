@@ -160,7 +160,7 @@ func (v view) tip() (Mark, error) {
 			return Mark{}, err
 		}
 		if f, err := unframe(line.text); err == nil {
-			return Mark{Seq: f.seq, Hash: string(f.hash), End: line.end}, nil
+			return f.mark(line.end), nil
 		}
 	}
 	return Mark{}, nil

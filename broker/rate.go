@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/keychain/lockfile"
 	"github.com/warden/warden/preset"
 )
 
@@ -66,7 +66,7 @@ func (l *rateLimiter) update(name string, change func([]int64) []int64) error {
 	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return err
 	}
-	return home.WithLock(filepath.Join(l.dir, ".lock"), 5*time.Second, func() error { return l.rewrite(name, change) })
+	return lockfile.With(filepath.Join(l.dir, ".lock"), 5*time.Second, func() error { return l.rewrite(name, change) })
 }
 
 func (l *rateLimiter) rewrite(name string, change func([]int64) []int64) error {

@@ -62,7 +62,7 @@ func (b *Broker) stream(ctx context.Context, s *stream) (audit.Outcome, *preset.
 
 func (s *stream) pass(response *http.Response) error {
 	contentType := strings.ToLower(response.Header.Get("Content-Type"))
-	if encoding := response.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") && response.Body != http.NoBody {
+	if shape.IsEncoded(response.Header) && response.Body != http.NoBody {
 		return errors.New("the reply has an encoding that Warden did not ask for, and cannot scrub")
 	}
 	scrubber := s.scrubber.Wide()

@@ -2,7 +2,6 @@ package keychain
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,11 +12,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"filippo.io/age"
-	"github.com/gofrs/flock"
 	"github.com/natefinch/atomic"
+
+	"github.com/warden/warden/keychain/lockfile"
 )
 
 // File returns the store in the age-encrypted file at path.
@@ -93,19 +92,14 @@ func (f fileItems) names() ([]string, error) {
 }
 
 func (f fileItems) update(change func(map[string]string)) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	lock := flock.New(f.path+".lock", flock.SetFlag(os.O_CREATE|os.O_RDWR))
-	if _, err := lock.TryLockContext(ctx, time.Millisecond); err != nil {
-		return fmt.Errorf("locking %s: %w", f.path, err)
-	}
-	defer lock.Close()
-	all, err := f.load()
-	if err != nil {
-		return err
-	}
-	change(all)
-	return f.save(all)
+	return lockfile.With(f.path+".lock", patience, func() error {
+		all, err := f.load()
+		if err != nil {
+			return err
+		}
+		change(all)
+		return f.save(all)
+	})
 }
 
 // key drops the parser's error, which could quote the key.

@@ -32,8 +32,8 @@ type Home interface {
 	Recent(count int) []Call
 	Locked() bool
 	Lock() error
-	// Always stops the preset from asking about r's exact method and path.
-	Always(r approval.Request) error
+	// AllowAlways stops the preset from asking about r's exact method and path.
+	AllowAlways(r approval.Request) error
 }
 
 // Run shows the inbox for the servers that use dir, until the person quits.
@@ -203,7 +203,7 @@ func (m *model) answer(key string) tea.Cmd {
 	case key == "w":
 		m.tell("This preset has no window: warden approval " + w.Preset + " prompt --window 60")
 	case w.Read:
-		return act("Always allowing "+call, say(approval.Approve), func() error { return m.home.Always(w.Request) })
+		return act("Always allowing "+call, say(approval.Approve), func() error { return m.home.AllowAlways(w.Request) })
 	default:
 		m.tell("Only a read can be always allowed.")
 	}

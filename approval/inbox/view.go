@@ -76,7 +76,7 @@ func (m *model) above() []string {
 			method = warm.Bold(true)
 		}
 		lines = append(lines, m.spread(
-			fmt.Sprintf(" %s%-2d %s %s %s %s", marker, i+1, cell(w.Client, 13), cell(inEnv(w.Preset, w.Env), 14), method.Render(cell(w.Method, max(6, len(w.Method)))), approval.Escape(w.Path)),
+			fmt.Sprintf(" %s%-2d %s %s %s %s", marker, i+1, cell(w.Client, 13), cell(approval.InEnv(w.Preset, w.Env), 14), method.Render(cell(w.Method, max(6, len(w.Method)))), approval.Escape(w.Path)),
 			faint.Render(clock(m.now().Sub(w.Time).Seconds()))+" "))
 	}
 	return lines
@@ -90,7 +90,7 @@ func (m *model) below() []string {
 		}
 		covers := strings.TrimSuffix("reads and "+w.Write, " and ")
 		lines = append(lines, m.spread(
-			fmt.Sprintf(" %s %s: %s by %s", faint.Render(heading("Window", true)), inEnv(w.Preset, w.Env), covers, approval.Escape(w.Client)),
+			fmt.Sprintf(" %s %s: %s by %s", faint.Render(heading("Window", true)), approval.InEnv(w.Preset, w.Env), covers, approval.Escape(w.Client)),
 			good.Render(clock(math.Ceil(w.SecondsLeft))+" left")+" "))
 	}
 	if hidden := len(m.Windows) - len(lines); hidden > 0 {
@@ -110,9 +110,6 @@ func (m *model) below() []string {
 	}
 	return lines
 }
-
-// inEnv puts the environment first, where a narrow column cannot cut it off.
-func inEnv(preset, env string) string { return strings.Trim(env+":"+preset, ":") }
 
 func heading(text string, shown bool) string {
 	if !shown {

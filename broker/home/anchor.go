@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/warden/warden/audit"
-	"github.com/warden/warden/keychain"
 )
 
 const anchorItem = "audit-anchor"
@@ -15,23 +14,11 @@ const anchorItem = "audit-anchor"
 type anchors struct{ *Home }
 
 func (h anchors) Load() (anchor audit.Anchor, err error) {
-	store, err := h.knownStore()
-	if err == nil {
-		err = store.GetState(anchorItem, &anchor)
-	}
-	if errors.Is(err, keychain.ErrMissing) {
-		return anchor, nil
-	}
+	err = h.getState(anchorItem, &anchor)
 	return anchor, err
 }
 
-func (h anchors) Save(anchor audit.Anchor) error {
-	store, err := h.knownStore()
-	if err != nil {
-		return err
-	}
-	return store.PutState(anchorItem, anchor)
-}
+func (h anchors) Save(anchor audit.Anchor) error { return h.putState(anchorItem, anchor) }
 
 // AnchorLog keeps the tip of what this process has logged in the store.
 func (h *Home) AnchorLog() error {

@@ -32,8 +32,9 @@ func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(sl
 
 // bind ties p's secrets to its service if it is their first preset, and otherwise checks that they are.
 func (t *tx) bind(p *preset.Preset) error {
+	byEnv := bindings(p)
 	for _, name := range p.Secrets() {
-		envs := slices.Collect(maps.Keys(bindings(p)))
+		envs := slices.Collect(maps.Keys(byEnv))
 		if t.Varies(name) {
 			envs = t.index.envsOf[name]
 		}
@@ -46,7 +47,7 @@ func (t *tx) bind(p *preset.Preset) error {
 				t.notef("Secret %s does not exist yet; add it with `warden secret add %[1]s`.", name)
 			case entry == nil:
 			case len(entry.Origins) == 0:
-				entry.Origins = firstBinding(id, bindings(p))
+				entry.Origins = firstBinding(id, byEnv)
 				t.putSecret(id, *entry)
 				t.noteBinding(id)
 			default:

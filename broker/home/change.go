@@ -3,7 +3,6 @@ package home
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,11 +11,11 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/gofrs/flock"
 	"github.com/natefinch/atomic"
 
 	"github.com/warden/warden/audit"
 	"github.com/warden/warden/keychain"
+	"github.com/warden/warden/keychain/lockfile"
 )
 
 // A tx is one change in the making. Nothing is written until commit.
@@ -38,19 +37,7 @@ func (t *tx) notef(format string, args ...any) {
 
 // exclusively runs f while no other process changes the home.
 func (h *Home) exclusively(f func() error) error {
-	return WithLock(h.Path(lockFile), 15*time.Second, f)
-}
-
-// WithLock runs f while it holds the lock file at path, which it waits for with so much patience.
-func WithLock(path string, patience time.Duration, f func() error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	lock := flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR)) // read-only, it would block on a pipe
-	if _, err := lock.TryLockContext(ctx, time.Millisecond); err != nil {
-		return fmt.Errorf("locking %s: %w", path, err)
-	}
-	defer lock.Close()
-	return f()
+	return lockfile.With(h.Path(lockFile), 15*time.Second, f)
 }
 
 // begin needs the lock. It first finishes, or discards, a change whose process died.

@@ -52,7 +52,7 @@ func (h *Home) Review(names ...string) (review Review, err error) {
 		if err != nil {
 			return err
 		}
-		all = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(all, maps.Keys(t.manifest.Presets)))))
+		all = sortedSet(slices.AppendSeq(all, maps.Keys(t.manifest.Presets)))
 		all = append([]string{ConfigFile}, all...)
 		for _, name := range names {
 			if !slices.Contains(all, name) {

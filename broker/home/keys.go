@@ -2,14 +2,12 @@ package home
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/warden/warden/audit"
-	"github.com/warden/warden/keychain"
 	"github.com/warden/warden/preset"
 )
 
@@ -103,13 +101,7 @@ const (
 
 // Sessions returns those that have not run out.
 func (h *Home) Sessions() (sessions []Session, err error) {
-	store, err := h.knownStore()
-	if err == nil {
-		err = store.GetState(sessionsItem, &sessions)
-	}
-	if errors.Is(err, keychain.ErrMissing) {
-		err = nil
-	}
+	err = h.getState(sessionsItem, &sessions)
 	return slices.DeleteFunc(sessions, func(s Session) bool { return time.Now().After(s.Expires) }), err
 }
 
@@ -120,10 +112,7 @@ func (h *Home) UpdateSessions(change func([]Session) []Session) error {
 		if err != nil {
 			return err
 		}
-		store, err := h.knownStore()
-		if sessions = change(sessions); err != nil {
-			return err
-		}
-		return store.PutState(sessionsItem, sessions[max(len(sessions)-maxSessions, 0):])
+		sessions = change(sessions)
+		return h.putState(sessionsItem, sessions[max(len(sessions)-maxSessions, 0):])
 	})
 }

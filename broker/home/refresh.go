@@ -7,6 +7,7 @@ import (
 
 	"github.com/warden/warden/audit"
 	"github.com/warden/warden/keychain"
+	"github.com/warden/warden/keychain/lockfile"
 	"github.com/warden/warden/preset"
 )
 
@@ -14,7 +15,7 @@ import (
 // token works once, so processes take turns, and each reads it afresh.
 func (p *Policy) RefreshSecret(name string, user *preset.Preset, exchange func(keychain.Secret) (keychain.Secret, bool, error)) error {
 	h, key := p.home, p.Resolve(name, user.Env()).key()
-	return WithLock(h.Path("refresh-"+digest([]byte(key))[:16]+".lock"), 30*time.Second, func() error {
+	return lockfile.With(h.Path("refresh-"+digest([]byte(key))[:16]+".lock"), 30*time.Second, func() error {
 		if err := h.saveRefreshed(key); err != nil {
 			return err
 		}

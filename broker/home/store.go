@@ -88,6 +88,26 @@ func (h *Home) knownStore() (*keychain.Store, error) {
 	return store, err
 }
 
+// getState reads one of Warden's own items, and leaves into as it is if there is none.
+func (h *Home) getState(name string, into any) error {
+	store, err := h.knownStore()
+	if err == nil {
+		err = store.GetState(name, into)
+	}
+	if errors.Is(err, keychain.ErrMissing) {
+		return nil
+	}
+	return err
+}
+
+func (h *Home) putState(name string, value any) error {
+	store, err := h.knownStore()
+	if err != nil {
+		return err
+	}
+	return store.PutState(name, value)
+}
+
 func (h *Home) hasManifest() bool {
 	_, err := os.Lstat(h.Path(manifestFile))
 	return err == nil

@@ -15,7 +15,6 @@ import (
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/cmd/warden/internal/ui"
-	"github.com/warden/warden/preset"
 )
 
 // needPerson keeps a script, or an agent's shell tool, from widening access by accident.
@@ -61,10 +60,6 @@ func (h inboxHome) Lock() error { return h.Home.Lock("") }
 func (h inboxHome) Locked() bool {
 	_, err := h.Unlocked()
 	return errors.Is(err, home.ErrLocked)
-}
-
-func (h inboxHome) Always(r approval.Request) error {
-	return h.AllowAlways(r.Preset, r.Stamp.Policy, preset.Always{Method: r.Method, Path: r.Path, Env: r.Env})
 }
 
 func (a *app) pendingCommand() *cobra.Command {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/warden/warden/broker"
 	"github.com/warden/warden/broker/home"
-	"github.com/warden/warden/preset"
 )
 
 const (
@@ -33,9 +32,9 @@ func (f *clientFlags) register(command *cobra.Command) {
 // client reads the project's file once, so that an agent's later edit of it changes nothing.
 func (f *clientFlags) client() (client broker.Client, err error) {
 	client = broker.Client{ID: broker.NewClientID(), ApprovalWait: f.wait}
-	env, err := preset.ParseEnv(f.env)
+	env, err := parseEnvFlag(f.env)
 	if err != nil {
-		return client, usagef("--env: %w", err)
+		return client, err
 	}
 	if client.Folder, err = filepath.Abs(f.workdir); err != nil {
 		return client, err

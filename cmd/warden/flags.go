@@ -20,6 +20,14 @@ func (l *listFlag) Set(value string) error {
 	return nil
 }
 
+func parseEnvFlag(value string) (string, error) {
+	env, err := preset.ParseEnv(value)
+	if err != nil {
+		return "", usagef("--env: %w", err)
+	}
+	return env, nil
+}
+
 func jsonFlag(command *cobra.Command, value *bool) {
 	command.Flags().BoolVar(value, "json", false, "print one JSON object a line")
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/cmd/warden/internal/ui"
-	"github.com/warden/warden/preset"
 )
 
 func (a *app) keyCommand() *cobra.Command {
@@ -62,8 +61,8 @@ func (a *app) keyAdd() *cobra.Command {
 			case !key.Admin && key.AllPresets == (key.Presets != nil):
 				return usagef("give either --preset or --all-presets, or else --admin")
 			}
-			if key.Env, err = preset.ParseEnv(key.Env); err != nil {
-				return usagef("--env: %w", err)
+			if key.Env, err = parseEnvFlag(key.Env); err != nil {
+				return err
 			}
 			if expires != "" {
 				life, err := listing.ParseDuration(expires)

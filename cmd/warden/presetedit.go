@@ -3,11 +3,11 @@ package main
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/warden/warden/approval"
 	"github.com/warden/warden/audit"
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/cmd/warden/internal/listing"
@@ -25,15 +25,15 @@ func (a *app) approvalCommand() *cobra.Command {
 		Example: "  warden approval github-read prompt --window 60\n  warden approval repos auto --confirm-auto",
 		Args:    arguments(2, 2),
 		RunE: a.withPolicy(func(c *cobra.Command, policy *home.Policy, args []string) error {
-			approval, err := preset.ParseApproval(args[1])
+			chosen, err := preset.ParseApproval(args[1])
 			if err != nil {
 				return usageError{err}
 			}
-			if err := checkAuto(approval, confirmAuto); err != nil {
+			if err := checkAuto(chosen, confirmAuto); err != nil {
 				return err
 			}
-			if env, err = preset.ParseEnv(env); err != nil {
-				return usagef("--env: %w", err)
+			if env, err = parseEnvFlag(env); err != nil {
+				return err
 			}
 			key := "approval"
 			if env != "" && !slices.Contains(policy.Envs(), env) {
@@ -41,18 +41,18 @@ func (a *app) approvalCommand() *cobra.Command {
 			} else if env != "" {
 				key = "env." + env + ".approval"
 			}
-			detail, setsWindow := string(approval), c.Flags().Changed("window")
+			detail, setsWindow := string(chosen), c.Flags().Changed("window")
 			if setsWindow {
 				detail += fmt.Sprintf(", window %d s", window)
 			}
-			done := []string{fmt.Sprintf("Preset %s: %s.", strings.Trim(env+":"+args[0], ":"), detail)}
+			done := []string{fmt.Sprintf("Preset %s: %s.", approval.InEnv(args[0], env), detail)}
 			intent := audit.Intent{Action: "preset.approval", Preset: args[0], Env: env, Detail: detail}
 			notes, err := a.home.EditPreset(intent, func(p home.Confirmed, file *tomlfile.File) error {
-				hasOwn := func(r preset.Rule) bool { return r.Approval != "" && r.Approval != approval }
-				if approval != preset.Deny && (len(p.Always) > 0 || slices.ContainsFunc(p.Rules, hasOwn) || env == "" && len(p.Overrides) > 0) {
+				hasOwn := func(r preset.Rule) bool { return r.Approval != "" && r.Approval != chosen }
+				if chosen != preset.Deny && (len(p.Always) > 0 || slices.ContainsFunc(p.Rules, hasOwn) || env == "" && len(p.Overrides) > 0) {
 					done = append(done, "Its rules and environments with an approval of their own keep it; see `warden preset show "+p.Name+"`.")
 				}
-				if err := file.Set(key, approval); err != nil || !setsWindow {
+				if err := file.Set(key, chosen); err != nil || !setsWindow {
 					return err
 				}
 				return file.Set("window", window)

@@ -40,8 +40,8 @@ func (f *secretFlags) change(c *cobra.Command, name string) (change home.SecretC
 		return change, usagef("the note and tags are past the limit of 2,000 bytes")
 	}
 	change.Name = name
-	if change.Env, err = preset.ParseEnv(f.env); err != nil {
-		return change, usagef("--env: %w", err)
+	if change.Env, err = parseEnvFlag(f.env); err != nil {
+		return change, err
 	}
 	for _, host := range f.hosts {
 		origins, err := preset.ParseOrigins(host)
@@ -152,8 +152,8 @@ func (a *app) secretList() *cobra.Command {
 	command := &cobra.Command{
 		Use: "list [QUERY]", Short: "Find secrets by name, tag, note, host or login; never by value", Example: "  warden secret list github",
 		RunE: a.withPolicy(func(_ *cobra.Command, policy *home.Policy, args []string) (err error) {
-			if env, err = preset.ParseEnv(env); err != nil {
-				return usagef("--env: %w", err)
+			if env, err = parseEnvFlag(env); err != nil {
+				return err
 			}
 			secrets := slices.DeleteFunc(policy.Secrets(strings.Join(args, " ")), func(s home.SecretListing) bool {
 				return env != "" && policy.Resolve(s.Name, env) != s.SecretID

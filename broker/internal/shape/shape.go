@@ -53,7 +53,7 @@ func Clean(response *send.Response, scrubber *scrub.Scrubber) *Reply {
 
 	// Scrubbed before decoding too: a false charset would garble the secret, but reversibly.
 	body(response.Body)
-	if encoding := response.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
+	if IsEncoded(response.Header) {
 		r.Binary, r.MediaType = len(r.Body) > 0, "an encoding that Warden did not ask for"
 		return r
 	}
@@ -68,6 +68,12 @@ func Clean(response *send.Response, scrubber *scrub.Scrubber) *Reply {
 		r.Body = bytes.ToValidUTF8(r.Body, []byte("\uFFFD"))
 	}
 	return r
+}
+
+// IsEncoded reports whether a body is still in an encoding, which the scrubber cannot see through.
+func IsEncoded(header http.Header) bool {
+	encoding := header.Get("Content-Encoding")
+	return encoding != "" && !strings.EqualFold(encoding, "identity")
 }
 
 func isText(mediaType string) bool {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/warden/warden/approval"
-	"github.com/warden/warden/preset"
 )
 
 // presence makes an open page count as a channel, for as long as it polls.
@@ -76,7 +75,7 @@ func (d *Daemon) answer(w http.ResponseWriter, r *http.Request, who admin) {
 	case err != nil:
 	case answer == "always" && request.Read:
 		if err = request.Answer(approval.Approve, via); err == nil {
-			err = d.Home.AllowAlways(request.Preset, request.Stamp.Policy, preset.Always{Method: request.Method, Path: request.Path, Env: request.Env})
+			err = d.Home.AllowAlways(request.Request)
 		}
 	case answer == approval.Approve || answer == approval.Deny || answer == approval.ApproveWindow && request.Window > 0:
 		err = request.Answer(answer, via)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/warden/warden/approval"
 	"github.com/warden/warden/audit"
 )
 
@@ -85,7 +86,7 @@ func Rows(rows ...audit.Row) []Row {
 }
 
 // Where returns the environment and the preset.
-func (r Row) Where() string { return strings.Trim(r.Env+":"+r.Preset, ":") }
+func (r Row) Where() string { return approval.InEnv(r.Preset, r.Env) }
 
 // Failed reports whether the call was refused, or went wrong.
 func (r Row) Failed() bool { return r.Code != "" || r.Status >= 400 }
