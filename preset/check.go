@@ -75,7 +75,7 @@ func (p *Preset) Check(r Request, now time.Time) (*Grant, *Refusal) {
 		return nil, ApprovalDenied.Refuse("a rule of preset %s denies %s %s", p.Name, g.method, g.path)
 	}
 	g.rule, g.approval, g.read = matched, approval, isRead(method) || matched.read && !mutation
-	if g.read && slices.Contains(p.Always, Always{Method: g.method, Path: g.path, Env: p.env}) {
+	if g.isAlwaysAllowed() {
 		g.approval = Auto
 	}
 	return g, nil

@@ -64,14 +64,6 @@ type Rule struct {
 	Query map[string]string `toml:"query" json:"query,omitzero"`
 }
 
-// Always spares one read, in one environment, the asking. Path is literal, and it admits nothing
-// that the rest of the preset does not.
-type Always struct {
-	Method string `toml:"method" json:"method"`
-	Path   string `toml:"path" json:"path"`
-	Env    string `toml:"env,omitempty" json:"env,omitempty"`
-}
-
 // Approval says what an admitted call needs before it is sent.
 type Approval string
 
