@@ -1,0 +1,70 @@
+package budget
+
+import (
+	"bytes"
+	"context"
+	"io"
+)
+
+// ReadAll reads r to its end, or to one byte past limit, so a result longer than limit means that there was too much.
+// length is r's declared length, which r must not exceed, or -1. pause may be nil.
+//
+// The caller must release the share, even after an error, which comes with the bytes that were read before it.
+func (p *Pool) ReadAll(ctx context.Context, r io.Reader, length, limit int64, pause Pause) ([]byte, *Share, error) {
+	if length < 0 || length > limit {
+		return p.readGrowing(ctx, r, limit+1, pause)
+	}
+	share, err := p.reserve(ctx, length, pause)
+	if err != nil {
+		return nil, nil, err
+	}
+	// The spare byte lets r report its end, at which net/http frees or watches the connection.
+	data, _, err := fill(r, length+1)
+	return data, share, err
+}
+
+// readGrowing moves up a lane each time that it has filled its share. It only ever waits for a later lane than the
+// one that it holds, so two readers cannot wait for each other.
+func (p *Pool) readGrowing(ctx context.Context, r io.Reader, most int64, pause Pause) ([]byte, *Share, error) {
+	var (
+		parts [][]byte
+		size  int64
+		share *Share
+		ended bool
+		err   error
+	)
+	for room := min(free, most); size < most && !ended; {
+		if size == room {
+			room = min(p.laneFor(size+1).largest, most)
+			var larger *Share
+			if larger, err = p.reserve(ctx, room, pause); err != nil {
+				break
+			}
+			share.Release()
+			share = larger
+		}
+		var part []byte
+		part, ended, err = fill(r, min(max(size, free), room-size, mib))
+		parts = append(parts, part)
+		size += int64(len(part))
+	}
+	share.Shrink(size)
+	if len(parts) == 1 {
+		return parts[0], share, err
+	}
+	return bytes.Join(parts, nil), share, err
+}
+
+// fill reads size bytes, or fewer if r ends or fails. Unlike io.ReadFull, it tells a clean end from a cut one.
+func fill(r io.Reader, size int64) (data []byte, ended bool, err error) {
+	data = make([]byte, 0, size)
+	for len(data) < cap(data) && err == nil {
+		var n int
+		n, err = r.Read(data[len(data):cap(data)])
+		data = data[:len(data)+n]
+	}
+	if err == io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
+		return data, true, nil
+	}
+	return data, err != nil, err
+}
