@@ -96,6 +96,21 @@ func (g *Grant) checkGraphQL() (mutation bool, refusal *Refusal) {
 	return mutation, nil
 }
 
+// mutationNames returns the fields that an admitted mutation runs, sorted and each once.
+func (g *Grant) mutationNames() []string {
+	// checkGraphQL has read the same bytes, so neither step can fail.
+	requests, _, _ := g.graphQLRequests()
+	document, _ := parser.ParseQueryWithTokenLimit(&ast.Source{Input: requests[0].Query}, maxTokens)
+	var names []string
+	for _, selection := range document.Operations[0].SelectionSet {
+		if field, ok := selection.(*ast.Field); ok {
+			names = append(names, field.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 func (g *Grant) graphQLRequests() (requests []graphQLRequest, batch bool, err error) {
 	const form = `send GraphQL by POST, with no URL query and the body {"query": "...", "variables": {...}}`
 	mediaType, _, _ := ContentType(g.headers)

@@ -33,11 +33,8 @@ func (p *Preset) loadRules() error {
 		compiled.number = i + 1
 		p.rules = append(p.rules, compiled)
 	}
-	for i := range p.Always {
-		a := &p.Always[i]
-		if a.Method = cleanMethod(a.Method); !slices.Contains(knownMethods, a.Method) || !strings.HasPrefix(a.Path, "/") {
-			return &tomlfile.KeyError{Key: "always", Index: i, Err: errors.New(`needs a method, and a path that starts with "/"`)}
-		}
+	if err := p.loadAlways(); err != nil {
+		return err
 	}
 	sources := trimmed(p.AllowedPaths)
 	if p.Open() {

@@ -2,6 +2,7 @@ package preset
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -23,11 +24,39 @@ type Summary struct {
 	GraphQLDeniedFields []string            `json:"graphql_denied_fields,omitempty"`
 	ResponseFields      []string            `json:"response_fields,omitempty"`
 	Approval            Approval            `json:"approval"`
-	Always              []Always            `json:"never_asks,omitempty"`
+	Always              []AlwaysSummary     `json:"never_asks,omitempty"`
 	AllowedHeaders      []string            `json:"allowed_headers,omitempty"`
 	Window              int                 `json:"window_seconds,omitzero"`
 	RateLimit           int                 `json:"rate_limit_per_minute,omitzero"`
 	Expires             time.Time           `json:"expires,omitzero"`
+}
+
+// AlwaysSummary is what an agent is told about an always-allowed read. It has no
+// place for the digest, against which one agent could test guesses at another's query.
+type AlwaysSummary struct {
+	Method string `json:"method"`
+	Path   string `json:"path"`
+	Env    string `json:"env,omitempty"`
+	Only   string `json:"only"`
+}
+
+func (p *Preset) summariseAlways() []AlwaysSummary {
+	var all []AlwaysSummary
+	for _, entry := range p.Always {
+		summary := AlwaysSummary{Method: entry.Method, Path: entry.Path, Env: entry.Env}
+		switch {
+		case entry.Digest != "":
+			summary.Only = "exactly as it was approved"
+		case entry.Path != p.GraphQLPath:
+			summary.Only = "with no query or body"
+		default:
+			continue // it covers nothing
+		}
+		if !slices.Contains(all, summary) {
+			all = append(all, summary)
+		}
+	}
+	return all
 }
 
 // Summary describes the preset with its defaults filled in.
@@ -35,7 +64,7 @@ func (p *Preset) Summary() Summary {
 	s := Summary{
 		Name: p.Name, Description: p.Description, BaseURL: p.BaseURL, Envs: p.Overrides,
 		DeniedPaths: p.DeniedPaths, DeniedQuery: p.DeniedQuery, AllowedPaths: p.AllowedPaths, AllowedHeaders: p.AllowedHeaders,
-		Approval: p.Approval, Always: p.Always, Window: p.Window, RateLimit: p.RateLimit, Expires: p.Expires,
+		Approval: p.Approval, Always: p.summariseAlways(), Window: p.Window, RateLimit: p.RateLimit, Expires: p.Expires,
 		GraphQLPath: p.GraphQLPath, GraphQLMutations: p.GraphQLMutations, GraphQLDeniedFields: p.GraphQLDeniedFields, ResponseFields: p.ResponseFields,
 	}
 	if p.Open() {
