@@ -41,6 +41,8 @@ type Desk struct {
 // A ticket is a request from when it is first asked until its answer is used.
 type ticket struct {
 	Request
+	// owner is the one call that a held request belongs to, and nil for any other request.
+	owner  *call
 	span   span
 	answer Answer
 	via    string
@@ -83,20 +85,30 @@ type Wait struct {
 	UseBy time.Time
 }
 
+// A call is one Ask.
+type call struct {
+	Request
+	// waited is set once the call has waited on a ticket.
+	waited bool
+	// late is set once an approval has to be kept for the repeat.
+	late bool
+}
+
 // Ask returns what a person says to r, or said to the same request a moment ago.
 func (d *Desk) Ask(ctx context.Context, r Request, w Wait) Verdict {
 	ctx, cancel := context.WithDeadline(ctx, w.Until)
 	defer cancel()
+	r.WholeBody = nil
+	c := &call{Request: r}
 	if r.Held {
-		_, _ = rand.Read(r.Fingerprint[:])
 		defer func() {
 			d.mu.Lock()
 			defer d.mu.Unlock()
-			d.dropAll(func(t *ticket) bool { return t.Fingerprint == r.Fingerprint })
+			d.dropAll(func(t *ticket) bool { return t.owner == c })
 		}()
 	}
-	for late := false; ; late = time.Now().After(w.UseBy) {
-		t, verdict := d.enter(r, w.Channels, late)
+	for {
+		t, verdict := d.enter(c, w.Channels)
 		if t == nil {
 			return verdict
 		}
@@ -106,37 +118,50 @@ func (d *Desk) Ask(ctx context.Context, r Request, w Wait) Verdict {
 		if verdict, over := d.leave(t); over {
 			return verdict
 		}
+		c.waited = true
+		c.late = time.Now().After(w.UseBy)
 	}
 }
 
+// isFor reports whether an answer to t is an answer to c.
+func (t *ticket) isFor(c *call) bool {
+	if t.Held || c.Held {
+		return t.owner == c
+	}
+	samePlace := t.ClientID == c.ClientID && t.Preset == c.Preset && t.Env == c.Env
+	return samePlace && t.Stamp.Policy == c.Stamp.Policy && t.Fingerprint == c.Fingerprint
+}
+
 // enter returns the ticket to wait on, or else the verdict that is already there.
-func (d *Desk) enter(r Request, channels []Channel, late bool) (*ticket, Verdict) {
+func (d *Desk) enter(c *call, channels []Channel) (*ticket, Verdict) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.expire()
-	t := d.find(func(t *ticket) bool {
-		return t.ClientID == r.ClientID && t.Preset == r.Preset && t.Env == r.Env && t.Stamp.Policy == r.Stamp.Policy && t.Fingerprint == r.Fingerprint
-	})
-	covering := d.covering(&r)
+	t := d.find(func(t *ticket) bool { return t.isFor(c) })
+	// A write that has had to wait needs an answer of its own, even if it is the twin of one that opened a window.
+	var covering *window
+	if c.Read || t == nil && !c.waited {
+		covering = d.covering(&c.Request)
+	}
 	switch {
 	case t != nil && t.answer == Deny:
 		d.drop(t)
 		return nil, Verdict{Denied, t.ID, t.via}
-	case t != nil && t.answer != NoAnswer && late:
+	case t != nil && t.answer != NoAnswer && c.late:
 		return nil, Verdict{Kept, t.ID, t.via}
 	case t != nil && t.answer != NoAnswer:
 		d.drop(t)
 		return nil, Verdict{Approved, t.ID, t.via}
-	case covering != nil && late:
+	case covering != nil && c.late:
 		return nil, Verdict{Kept, covering.ID, covering.via}
 	case covering != nil:
 		return nil, Verdict{Windowed, covering.ID, covering.via}
 	case t != nil:
 		return t, Verdict{}
-	case d.waitingFor(r.ClientID) >= MaxWaiting:
+	case d.waitingFor(c.ClientID) >= MaxWaiting:
 		return nil, Verdict{Result: Full}
 	default:
-		return d.open(r, channels), Verdict{}
+		return d.open(c, channels), Verdict{}
 	}
 }
 
@@ -186,10 +211,16 @@ func (d *Desk) leave(t *ticket) (Verdict, bool) {
 	}
 }
 
-func (d *Desk) open(r Request, channels []Channel) *ticket {
+func (d *Desk) open(c *call, channels []Channel) *ticket {
 	now := d.Now()
-	r.ID, r.Time = strings.ToLower(rand.Text()[:12]), now.Wall
+	r := c.Request
+	r.ID = strings.ToLower(rand.Text()[:12])
+	r.Time = now.Wall
+	r.dir = d.Dir
 	t := &ticket{Request: r, span: span{now, Lifetime}, deserted: make(chan struct{})}
+	if c.Held {
+		t.owner = c
+	}
 	t.asking, t.settle = context.WithCancel(context.Background())
 	d.tickets = append(d.tickets, t)
 	d.listen()
@@ -229,8 +260,8 @@ func (d *Desk) answer(id string, answer Answer, via string) error {
 	}
 	t.answer, t.via, t.span, t.Body = answer, via, span{d.Now(), Lifetime}, ""
 	t.settle()
-	if answer == ApproveWindow && t.Window > 0 {
-		w := newWindow(&t.Request, via, d.Now())
+	if answer == ApproveWindow && t.OffersWindow() {
+		w := newWindow(t, d.tickets, d.Now())
 		d.windows = append(d.windows, w)
 		d.dropAll(func(t *ticket) bool { return t.answer == NoAnswer && w.covers(&t.Request) })
 	}

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+	"weak"
 )
 
 // rig is a desk with a fake clock, and a person who answers over its real socket.
@@ -41,7 +43,10 @@ func (r *rig) pass(wall, monotonic time.Duration) {
 }
 
 func request(method string, id byte) Request {
-	return Request{ClientID: "c", Preset: "p", Method: method, Read: method == "GET", Window: 60, Stamp: Stamp{Policy: "1"}, Fingerprint: [32]byte{method[1], id}}
+	return Request{
+		ClientID: "c", Preset: "p", Method: method, Read: method == "GET", Window: 60, Scope: method,
+		Stamp: Stamp{Policy: "1"}, Fingerprint: Fingerprint{method[1], id},
+	}
 }
 
 type channelFunc func(context.Context) (Answer, error)
@@ -172,11 +177,11 @@ func TestWhatAWindowCovers(t *testing.T) {
 	already := make(chan Verdict)
 	go func() { already <- r.Ask(t.Context(), request("GET", 9), patiently(silent)) }()
 	r.waiting(1)
-	opener := r.expect(Approved, request("POST", 1), says(ApproveWindow, nil))
+	opener := r.expect(Approved, request("GET", 1), says(ApproveWindow, nil))
 	if got := <-already; got.Result != Windowed || got.ID != opener.ID {
 		t.Errorf("a call that was already waiting got %+v", got)
 	}
-	r.expect(Windowed, request("POST", 2))
+	r.expect(Windowed, request("GET", 2))
 	r.expect(Unheard, request("DELETE", 1))
 	for _, change := range []func(*Request){
 		func(r *Request) { r.ClientID = "other" }, func(r *Request) { r.Preset = "other" }, func(r *Request) { r.Stamp.Edits = 1 },
@@ -191,6 +196,62 @@ func TestWhatAWindowCovers(t *testing.T) {
 	r.expect(Approved, request("GET", 1), says(Approve, nil))
 	r.expect(Approved, request("GET", 2), says(ApproveWindow, nil))
 	r.expect(Unheard, request("POST", 1))
+}
+
+func TestAWindowNeverCoversAWriteThatWasWaiting(t *testing.T) {
+	r := newRig(t)
+	r.expect(Unheard, request("POST", 1))
+	r.expect(Unheard, request("POST", 2))
+	opener := request("POST", 3)
+	opener.Window = 3600
+	r.expect(Approved, opener, says(ApproveWindow, nil))
+	r.expect(Windowed, request("POST", 4))
+	r.expect(Unheard, request("GET", 4))
+	r.expect(Unheard, request("POST", 1))
+
+	r.say(Deny, 3)
+	r.expect(Denied, request("POST", 1))
+	r.expect(Unheard, request("POST", 1))
+
+	r.pass(Lifetime, Lifetime)
+	r.expect(Unheard, request("POST", 2))
+	r.expect(Windowed, request("POST", 5))
+}
+
+func TestAWindowDoesNotSendTheTwinOfItsWrite(t *testing.T) {
+	r := newRig(t)
+	twin := &call{Request: request("POST", 1)}
+	if ticket, _ := r.enter(twin, nil); ticket == nil {
+		t.Fatal("the twin did not wait")
+	}
+	r.say(ApproveWindow, 1)
+	r.expect(Approved, request("POST", 1))
+	twin.waited = true
+	if ticket, verdict := r.enter(twin, nil); ticket == nil {
+		t.Errorf("the twin got %+v", verdict)
+	}
+}
+
+func TestAWaitingRequestLetsGoOfItsBody(t *testing.T) {
+	r := newRig(t)
+	ask := func() weak.Pointer[byte] {
+		body := make([]byte, 10<<20)
+		large := request("POST", 1)
+		large.SetBody(body)
+		neverReads := &Command{Args: []string{"sleep", "60"}, WholeBody: large.WholeBody}
+		r.Ask(t.Context(), large, Wait{Channels: []Channel{silent, neverReads}, Until: time.Now()})
+		return weak.Make(&body[0])
+	}
+	body := ask()
+	for deadline := time.Now().Add(30 * time.Second); body.Value() != nil; runtime.GC() {
+		if time.Now().After(deadline) {
+			t.Fatal("the body is still in memory")
+		}
+	}
+	shown := Look(r.Dir, r.waiting(1)[0].ID).Waiting[0]
+	if len(shown.Body) != MaxShownBody || !shown.BodyIsCut() {
+		t.Errorf("%d of %d bytes are shown", len(shown.Body), shown.BodyBytes)
+	}
 }
 
 func TestNothingExtendsAWindow(t *testing.T) {

@@ -28,8 +28,8 @@ var errAbsent = errors.New("there is no desktop to ask on")
 
 // A screen is a platform's way to show a popup. It is cleared when ctx ends.
 type screen interface {
-	// ask shows r with buttons, and returns NoAnswer if it is dismissed.
-	ask(ctx context.Context, r *Request) (Answer, error)
+	// ask shows r with buttons, and returns NoAnswer if it is dismissed. It calls shown as the popup appears.
+	ask(ctx context.Context, r *Request, shown func()) (Answer, error)
 	// point shows fixed text that leads to the inbox.
 	point(ctx context.Context) error
 	describe(ctx context.Context) string
@@ -78,8 +78,24 @@ func (d *Desktop) Ask(ctx context.Context, r Request) (Answer, error) {
 	return answer, err
 }
 
+// askGuarded shows r again for as long as its button is pressed too soon after the popups have moved.
+func (d *Desktop) askGuarded(ctx context.Context, r *Request) (Answer, error) {
+	guard := popupGuard{dir: r.dir}
+	for {
+		answer, err := d.screen.ask(ctx, r, guard.restart)
+		if errors.Is(err, errAbsent) {
+			return NoAnswer, err
+		}
+		passed := guard.passed()
+		guard.restart() // this popup has gone, and the others close the gap
+		if answer == NoAnswer || err != nil || passed {
+			return answer, err
+		}
+	}
+}
+
 func (d *Desktop) show(ctx context.Context, r *Request) (Answer, error) {
-	b := d.join()
+	b := d.join(r.dir)
 	defer d.leave(b)
 	alone, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -92,7 +108,7 @@ func (d *Desktop) show(ctx context.Context, r *Request) (Answer, error) {
 	}()
 	select {
 	case <-time.After(settle):
-		if answer, err := d.screen.ask(alone, r); answer != NoAnswer || alone.Err() == nil {
+		if answer, err := d.askGuarded(alone, r); answer != NoAnswer || alone.Err() == nil {
 			return answer, err
 		}
 	case <-alone.Done():
@@ -110,7 +126,7 @@ func (d *Desktop) show(ctx context.Context, r *Request) (Answer, error) {
 	}
 }
 
-func (d *Desktop) join() *burst {
+func (d *Desktop) join(dir string) *burst {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if n := len(d.bursts); n == 0 || n < maxPopups && time.Since(d.bursts[n-1].last) > burstGap {
@@ -119,6 +135,9 @@ func (d *Desktop) join() *burst {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
+			guard := popupGuard{dir: dir}
+			guard.restart()
+			defer guard.restart()
 			return d.screen.point(ctx)
 		}
 		d.bursts = append(d.bursts, &burst{crowded: make(chan struct{}), pointer: sync.OnceValue(point), end: end})
@@ -152,7 +171,9 @@ func (d *Desktop) leave(b *burst) {
 // plain is a notification without buttons.
 type plain struct{}
 
-func (p plain) ask(ctx context.Context, _ *Request) (Answer, error) { return NoAnswer, p.point(ctx) }
+func (p plain) ask(ctx context.Context, _ *Request, _ func()) (Answer, error) {
+	return NoAnswer, p.point(ctx)
+}
 
 func (plain) describe(context.Context) string { return "notifications without buttons" }
 

@@ -17,13 +17,15 @@ end run`
 // dialog asks on macOS, where a notification can have buttons only from an app bundle.
 type dialog struct{ program string }
 
-func (d dialog) ask(ctx context.Context, r *Request) (Answer, error) {
+func (d dialog) ask(ctx context.Context, r *Request, shown func()) (Answer, error) {
 	title, body := r.popupText()
 	args := []string{"-e", dialogScript, "--", title, body}
 	choices := r.choices()
 	for _, c := range slices.Backward(choices) { // macOS puts the affirmative on the right
 		args = append(args, c.label)
 	}
+	// osascript does not say when its dialog is drawn.
+	shown()
 	pressed, err := exec.CommandContext(ctx, d.program, args...).Output() //nolint:gosec // see dialogScript
 	if err != nil {
 		return NoAnswer, fmt.Errorf("showing a dialog: %w", err)

@@ -50,7 +50,7 @@ func (n notifier) with(ctx context.Context, use func(*daemon) error) error {
 
 var markup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-func (n notifier) ask(ctx context.Context, r *Request) (answer Answer, err error) {
+func (n notifier) ask(ctx context.Context, r *Request, shown func()) (answer Answer, err error) {
 	err = n.with(ctx, func(d *daemon) error {
 		if !slices.Contains(d.capabilities, "actions") {
 			return plain{}.point(ctx)
@@ -59,7 +59,7 @@ func (n notifier) ask(ctx context.Context, r *Request) (answer Answer, err error
 		if slices.Contains(d.capabilities, "body-markup") {
 			body = markup.Replace(body)
 		}
-		answer, err = d.show(ctx, title, body, r.choices())
+		answer, err = d.show(ctx, title, body, r.choices(), shown)
 		return err
 	})
 	return answer, err
@@ -77,12 +77,12 @@ func (n notifier) describe(ctx context.Context) (text string) {
 
 func (n notifier) point(ctx context.Context) error {
 	return n.with(ctx, func(d *daemon) error {
-		_, err := d.show(ctx, pointerTitle, pointerText, nil)
+		_, err := d.show(ctx, pointerTitle, pointerText, nil, func() {})
 		return err
 	})
 }
 
-func (d *daemon) show(ctx context.Context, title, body string, choices []choice) (Answer, error) {
+func (d *daemon) show(ctx context.Context, title, body string, choices []choice, shown func()) (Answer, error) {
 	signals := make(chan *dbus.Signal, 16)
 	d.conn.Signal(signals)
 	if err := d.conn.AddMatchSignal(dbus.WithMatchSender(d.owner), dbus.WithMatchInterface(notifications)); err != nil {
@@ -101,6 +101,7 @@ func (d *daemon) show(ctx context.Context, title, body string, choices []choice)
 	if err != nil {
 		return NoAnswer, fmt.Errorf("showing a notification: %w", err)
 	}
+	shown()
 	defer object.Call(notifications+".CloseNotification", 0, id)
 	for {
 		select {

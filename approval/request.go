@@ -3,6 +3,7 @@ package approval
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -24,18 +25,63 @@ type Request struct {
 	Path     string    `json:"path"`
 	Query    []string  `json:"query"`
 	Headers  []string  `json:"headers"`
-	// Body is shorter than BodyBytes when the rest was left out.
+	// Body is as much as can be shown of the BodyBytes that there are. SetBody sets both.
 	Body      string `json:"body"`
 	BodyBytes int    `json:"body_bytes"`
 	Read      bool   `json:"read"`
 	// Window is how many seconds an approval may cover later calls for.
 	Window int   `json:"window_seconds"`
 	Stamp  Stamp `json:"stamp"`
+	// Scope says which calls that window would cover: those whose Scope is the same.
+	Scope string `json:"window_covers,omitempty"`
+	// AlwaysKey identifies the exact call to whoever stores an "always allow". It is empty if none can be given.
+	AlwaysKey string `json:"always_key,omitempty"`
+	// WholeBody is the caller's own bytes, for a Command. The desk does not keep them.
+	WholeBody []byte `json:"-"`
 	// Held marks a request that ends with the connection that waits on it, and that no repeat joins.
-	Held bool `json:"-"`
-	// Fingerprint is equal only for byte-identical calls.
-	Fingerprint [32]byte `json:"-"`
+	Held        bool        `json:"-"`
+	Fingerprint Fingerprint `json:"-"`
+
+	// dir is the private folder of the desk that asks, which its channels may use.
+	dir string
 }
+
+// Fingerprint is equal only for byte-identical calls.
+type Fingerprint [32]byte
+
+// MaxShownBody is how many bytes of a body a waiting request keeps, and a person can see.
+const MaxShownBody = 256 << 10
+
+// SetBody copies only the part of body that can be shown.
+func (r *Request) SetBody(body []byte) {
+	r.Body = string(body[:min(len(body), MaxShownBody)])
+	r.BodyBytes = len(body)
+	r.WholeBody = body
+}
+
+// BodyIsCut reports whether some of the body was left out. The length of Body
+// cannot tell, since bytes that are not UTF-8 grow on their way to an inbox.
+func (r *Request) BodyIsCut() bool { return r.BodyBytes > MaxShownBody }
+
+// OffersWindow reports whether an approval of r can open a window.
+func (r *Request) OffersWindow() bool { return r.Window > 0 && r.Scope != "" }
+
+// WindowCovers says what that window would let through. It is not yet escaped.
+func (r *Request) WindowCovers() string {
+	if r.Read {
+		return "this client's " + r.Scope + " on this preset"
+	}
+	return "this client's later " + r.Scope
+}
+
+// OffersAlways reports whether r can be always allowed.
+func (r *Request) OffersAlways() bool { return r.Read && r.AlwaysKey != "" }
+
+// AlwaysCovers says what always allowing r would let through.
+func (*Request) AlwaysCovers() string { return "this exact request, for all agents" }
+
+// ErrNoAlways means that a request cannot be always allowed.
+var ErrNoAlways = errors.New("only a read that is shown whole can be always allowed")
 
 // Stamp identifies the policy under which a call was checked.
 type Stamp struct {
@@ -70,10 +116,16 @@ type choice struct {
 	label  string
 }
 
+// choices returns a popup's buttons.
 func (r *Request) choices() []choice {
 	choices := []choice{{Approve, "Approve"}}
-	if r.Window > 0 {
-		choices = append(choices, choice{ApproveWindow, fmt.Sprintf("Allow for %d s", r.Window)})
+	if r.popupWindowLine() != "" {
+		const longest = 32 // a desktop cuts a long label, and may not mark the cut
+		covers := oneLine(r.Scope)
+		if len(covers) > longest {
+			covers = "see Window"
+		}
+		choices = append(choices, choice{ApproveWindow, fmt.Sprintf("Allow for %d s (%s)", r.Window, covers)})
 	}
 	return append(choices, choice{Deny, "Deny"})
 }

@@ -25,7 +25,6 @@ const (
 	inboxKind = "inbox"
 
 	socketPatience = 2 * time.Second
-	maxShownBody   = 256 << 10
 )
 
 // SocketDir returns the folder for the sockets of the home at realPath. It
@@ -162,7 +161,7 @@ func (d *Desk) state(withBody string) (state reply) {
 			continue
 		}
 		r := t.Request
-		if r.Body = r.Body[:min(len(r.Body), maxShownBody)]; r.ID != withBody {
+		if r.ID != withBody {
 			r.Body = ""
 		}
 		state.Requests = append(state.Requests, r)

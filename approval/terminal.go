@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Terminal asks on the terminal of the process that makes the call.
@@ -31,8 +32,14 @@ func (t *Terminal) Ask(ctx context.Context, r Request) (Answer, error) {
 			}
 		}()
 	})
-	text, _ := r.brief(600)
-	if _, err := fmt.Fprintf(t.Out, "%s\nApprove this call? [y/N] ", text); err != nil {
+	text, _ := r.brief(600, "")
+	if _, err := fmt.Fprintln(t.Out, text); err != nil {
+		return NoAnswer, err
+	}
+	if !t.awaitGuard(ctx) {
+		return NoAnswer, nil
+	}
+	if _, err := fmt.Fprint(t.Out, "Approve this call? [y/N] "); err != nil {
 		return NoAnswer, err
 	}
 	select {
@@ -46,5 +53,22 @@ func (t *Terminal) Ask(ctx context.Context, r Request) (Answer, error) {
 			return Deny, nil
 		}
 		return NoAnswer, nil
+	}
+}
+
+// awaitGuard discards lines that were typed ahead, or meant for an earlier question,
+// until none has come for the guard's time. It returns false if no answer can follow.
+func (t *Terminal) awaitGuard(ctx context.Context) bool {
+	for {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(Guard):
+			return true
+		case _, open := <-t.lines:
+			if !open {
+				return false
+			}
+		}
 	}
 }

@@ -71,8 +71,8 @@ func (r *Request) BodyLines() []string {
 }
 
 // brief renders r for a place that wraps text by itself, with at most width
-// characters a line. whole is false if anything was left out.
-func (r *Request) brief(width int) (text string, whole bool) {
+// characters a line. note is a line to go beneath the call, if any. whole is false if anything was left out.
+func (r *Request) brief(width int, note string) (text string, whole bool) {
 	var lines []Line
 	for _, line := range append(r.Lines(), Line{"Body", r.Body}) {
 		if last := len(lines) - 1; last >= 0 && lines[last].Label == line.Label {
@@ -88,21 +88,37 @@ func (r *Request) brief(width int) (text string, whole bool) {
 	var out strings.Builder
 	for _, line := range lines {
 		kept := line.Text[:min(len(line.Text), utf8.UTFMax*width+1)]
-		// Padding could wrap the agent's words to where a label would start.
-		shown := []rune(strings.ReplaceAll(Escape(kept), "  ", "··"))
+		shown := []rune(oneLine(kept))
 		if len(shown) > width || len(kept) < len(line.Text) {
 			shown, whole = append(shown[:min(len(shown), width)], []rune("… [more left out]")...), false
 		}
 		fmt.Fprintf(&out, "%s: %s\n", line.Label, string(shown))
+		if line.Label == "Call" && note != "" {
+			fmt.Fprintln(&out, note)
+		}
 	}
 	return strings.TrimSuffix(out.String(), "\n"), whole
+}
+
+// oneLine escapes text and marks its padding, which could wrap an agent's words to where a label would start.
+func oneLine(text string) string { return strings.ReplaceAll(Escape(text), "  ", "··") }
+
+// popupWindowLine says what a popup's window button covers. It is empty, and
+// there is no such button, if r offers no window or the words would have to be cut.
+func (r *Request) popupWindowLine() string {
+	const longest = 400
+	covers := oneLine(r.WindowCovers())
+	if !r.OffersWindow() || len(covers) > longest {
+		return ""
+	}
+	return fmt.Sprintf("Window: %d s for %s", r.Window, covers)
 }
 
 // popupText is the title and body of a notification or dialog. The title holds
 // no agent's text, and warns of cuts because a desktop may hide the last lines.
 func (r *Request) popupText() (title, body string) {
 	title = "Warden: approve this call?"
-	body, whole := r.brief(160)
+	body, whole := r.brief(160, r.popupWindowLine())
 	if !whole {
 		title = "Warden: approve this call? Shown in part; `warden approve` has the rest"
 	}

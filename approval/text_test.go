@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,23 +36,48 @@ func TestPopupCannotBeFakedAndMarksCuts(t *testing.T) {
 	}
 }
 
+func TestAPopupOffersAWindowOnlyWithAllThatItCovers(t *testing.T) {
+	r := Request{Method: "POST", Path: "/a", Window: 60, Scope: "POST to " + strings.Repeat("/long", 60)}
+	_, body := r.popupText()
+	if !strings.HasSuffix(body, r.Scope) || r.choices()[1].label != "Allow for 60 s (see Window)" {
+		t.Error(body, r.choices())
+	}
+	r.Scope += r.Scope
+	if _, body = r.popupText(); strings.Contains(body, "Window") || len(r.choices()) != 2 {
+		t.Error(body, r.choices())
+	}
+}
+
+func TestABodyEncodedInPiecesIsTheSameJSON(t *testing.T) {
+	for shift := range 5 {
+		r := Request{Path: `/,"body":"`, Body: strings.Repeat("x", shift) + strings.Repeat("😀", 5000)}
+		r.Body += strings.Repeat("\x80", 20_000) + strings.Repeat("\"\n\x00é\xf0\x9f", 5000)
+		var whole, pieces strings.Builder
+		err := errors.Join(send(&whole, r), writeRequest(&pieces, r, []byte(r.Body)))
+		if err != nil || whole.String() != pieces.String() {
+			t.Errorf("shifted by %d, they differ: %v", shift, err)
+		}
+	}
+}
+
 // macOS cannot run here, so a script stands in for osascript.
 func TestDialogPassesTextAsArguments(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "osascript")
-	if err := os.WriteFile(program, []byte("#!/bin/sh\nprintf '%s\\0' \"$@\" >\"$0.args\"\necho 'Allow for 60 s'\n"), 0o700); err != nil {
+	const script = "#!/bin/sh\nprintf '%s\\0' \"$@\" >\"$0.args\"\necho 'Allow for 60 s (reads)'\n"
+	if err := os.WriteFile(program, []byte(script), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	r := Request{Method: "GET", Path: `/" & (do shell script "x") & "`, Window: 60}
-	if answer, err := (dialog{program}).ask(t.Context(), &r); answer != ApproveWindow || err != nil {
+	r := Request{Method: "GET", Path: `/" & (do shell script "x") & "`, Read: true, Window: 60, Scope: "reads"}
+	if answer, err := (dialog{program}).ask(t.Context(), &r, func() {}); answer != ApproveWindow || err != nil {
 		t.Error(answer, err)
 	}
 	recorded, _ := os.ReadFile(program + ".args")
 	title, body := r.popupText()
-	want := []string{"-e", dialogScript, "--", title, body, "Deny", "Allow for 60 s", "Approve", ""}
+	want := []string{"-e", dialogScript, "--", title, body, "Deny", "Allow for 60 s (reads)", "Approve", ""}
 	if args := strings.Split(string(recorded), "\x00"); !slices.Equal(args, want) || strings.Contains(dialogScript, "default") {
 		t.Errorf("%q", args)
 	}
-	if answer, err := (dialog{program + "-missing"}).ask(t.Context(), &r); answer != NoAnswer || err == nil {
+	if answer, err := (dialog{program + "-missing"}).ask(t.Context(), &r, func() {}); answer != NoAnswer || err == nil {
 		t.Error(answer, err)
 	}
 }

@@ -1,15 +1,18 @@
 package approval
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
-// Window lets one client's calls on one preset through, for a time.
+// Window lets one client's calls of one scope, on one preset, through for a time.
 type Window struct {
 	ID     string `json:"id"` // of the request whose approval opened it
 	Client string `json:"client"`
 	Preset string `json:"preset"`
 	Env    string `json:"env,omitempty"`
-	// Write is the one method that is covered beside reads, if any.
-	Write       string  `json:"write,omitempty"`
+	// Scope is that of the request. It is not yet escaped.
+	Scope       string  `json:"covers"`
 	SecondsLeft float64 `json:"seconds_left"`
 }
 
@@ -19,21 +22,31 @@ type window struct {
 	stamp    Stamp
 	via      string
 	span     span
+	// excluded holds the writes that were already waiting. Each needs its own
+	// answer, even if it is repeated after its request was denied or has expired.
+	excluded []Fingerprint
 }
 
-func newWindow(r *Request, via string, now Instant) *window {
+// newWindow returns the window that an approval of opener opens, while tickets are at the desk.
+func newWindow(opener *ticket, tickets []*ticket, now Instant) *window {
 	w := &window{
-		Window:   Window{ID: r.ID, Client: r.Client, Preset: r.Preset, Env: r.Env},
-		clientID: r.ClientID, stamp: r.Stamp, via: via,
-		span: span{now, time.Duration(r.Window) * time.Second},
+		Window: Window{
+			ID: opener.ID, Client: opener.Client, Preset: opener.Preset, Env: opener.Env, Scope: opener.Scope,
+		},
+		clientID: opener.ClientID,
+		stamp:    opener.Stamp,
+		via:      opener.via,
+		span:     span{now, time.Duration(opener.Window) * time.Second},
 	}
-	if !r.Read {
-		w.Write = r.Method
+	for _, t := range tickets {
+		if t != opener && !t.Read && t.ClientID == opener.ClientID {
+			w.excluded = append(w.excluded, t.Fingerprint)
+		}
 	}
 	return w
 }
 
 func (w *window) covers(r *Request) bool {
-	return r.Window > 0 && w.clientID == r.ClientID && w.Preset == r.Preset && w.Env == r.Env && w.stamp == r.Stamp &&
-		(r.Read || w.Write != "" && w.Write == r.Method)
+	samePlace := w.clientID == r.ClientID && w.Preset == r.Preset && w.Env == r.Env && w.stamp == r.Stamp
+	return samePlace && r.OffersWindow() && w.Scope == r.Scope && !slices.Contains(w.excluded, r.Fingerprint)
 }

@@ -48,15 +48,19 @@ func (c Client) useBy(started time.Time, t terms) time.Time {
 // approve returns neither consent nor a refusal if the policy changed meanwhile.
 func (b *Broker) approve(ctx context.Context, client Client, action checked, started time.Time) (consent, *preset.Refusal) {
 	t := action.terms()
-	wait := approval.Wait{Channels: []approval.Channel{b.desktop}, Until: started.Add(client.ApprovalWait), UseBy: client.useBy(started, t)}
-	if command := t.policy.Settings().Approval.Command; len(command) > 0 {
-		wait.Channels = append(wait.Channels, approval.Command(command))
+	question := action.question(client)
+	wait := approval.Wait{
+		Channels: []approval.Channel{b.desktop},
+		Until:    started.Add(client.ApprovalWait),
+		UseBy:    client.useBy(started, t),
+	}
+	if args := t.policy.Settings().Approval.Command; len(args) > 0 {
+		wait.Channels = append(wait.Channels, &approval.Command{Args: args, WholeBody: question.WholeBody})
 	}
 	if client.Channel != nil {
 		wait.Channels = append(wait.Channels, client.Channel)
 	}
 	stop := client.reportWaiting()
-	question := action.question(client)
 	verdict := b.desk.Ask(ctx, question, wait)
 	stop()
 

@@ -55,13 +55,29 @@ func (c Client) question() approval.Request {
 
 // question puts a call into a person's terms.
 func (p permit) question(client Client) approval.Request {
-	r, g := client.question(), p.grant
-	r.Preset, r.Env, r.Host, r.Method, r.Path = p.Name, p.Env(), p.BaseURL, g.Method(), g.Path()
-	r.Query, r.Headers = joined(g.Query(), "="), joined(g.Headers(), ": ")
-	r.Body, r.BodyBytes = string(g.Body()), len(g.Body())
-	r.Read, r.Window, r.Stamp, r.Fingerprint = g.Read(), p.Window, stampOf(p.Confirmed), g.Fingerprint()
-	if r.Held = g.Unread(); r.Held && r.BodyBytes == 0 {
+	g := p.grant
+	r := client.question()
+	r.Preset = p.Name
+	r.Env = p.Env()
+	r.Host = p.BaseURL
+	r.Method = g.Method()
+	r.Path = g.Path()
+	r.Query = joined(g.Query(), "=")
+	r.Headers = joined(g.Headers(), ": ")
+	r.SetBody(g.Body())
+	r.Read = g.Read()
+	r.Stamp = stampOf(p.Confirmed)
+	r.Fingerprint = g.Fingerprint()
+	r.Held = g.Unread()
+	if r.Held && r.BodyBytes == 0 {
 		r.Effect = "Its body is streamed, and not shown."
+	}
+	if p.Window > 0 {
+		r.Window = p.Window
+		r.Scope = g.WindowScope()
+	}
+	if !r.BodyIsCut() {
+		r.AlwaysKey = g.AlwaysDigest()
 	}
 	return r
 }

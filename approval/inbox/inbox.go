@@ -16,8 +16,6 @@ import (
 const (
 	refresh    = 200 * time.Millisecond
 	noticeLife = 5 * time.Second
-	// guard is how long a request must be on screen before it takes an answer.
-	guard = 700 * time.Millisecond
 )
 
 // Call is a line of the log.
@@ -32,7 +30,7 @@ type Home interface {
 	Recent(count int) []Call
 	Locked() bool
 	Lock() error
-	// AllowAlways stops the preset from asking about r's exact method and path.
+	// AllowAlways stops the preset from asking about the exact read in r.
 	AllowAlways(r approval.Request) error
 }
 
@@ -43,7 +41,8 @@ func Run(ctx context.Context, dir string, home Home) error {
 		return err
 	}
 	defer presence.Close()
-	_, err = tea.NewProgram(&model{dir: dir, home: home, now: time.Now}, tea.WithAltScreen(), tea.WithContext(ctx)).Run()
+	m := &model{dir: dir, home: home, now: time.Now}
+	_, err = tea.NewProgram(m, tea.WithAltScreen(), tea.WithReportFocus(), tea.WithContext(ctx)).Run()
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}
@@ -65,6 +64,7 @@ type model struct {
 	loaded   bool      // whether selected has its body
 	shownAt  time.Time // when it was put before the person, or last refused a key
 	detail   []string
+	legend   []string // what its w and a keys cover; nil if that does not fit
 	scroll   int
 }
 
@@ -97,6 +97,8 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		m.width, m.height = message.Width, message.Height
 		m.layOut()
+	case tea.FocusMsg: // the terminal may have been out of sight
+		m.shownAt = m.now()
 	case tick:
 		return m, m.look()
 	case snapshot:
@@ -130,13 +132,16 @@ func (m *model) take(s snapshot) {
 	case row < 0:
 		m.choose(m.Waiting[0])
 	case s.withBody == m.selected.ID:
-		m.selected, m.loaded, m.shownAt = m.Waiting[row], true, m.now()
+		m.selected = m.Waiting[row]
+		m.loaded = true
 		m.layOut()
 	}
 }
 
 func (m *model) choose(w approval.Waiting) {
-	m.selected, m.loaded, m.shownAt, m.scroll = w, w.BodyBytes == 0, m.now(), 0
+	m.selected = w
+	m.loaded = w.BodyBytes == 0
+	m.scroll = 0
 	m.layOut()
 }
 
@@ -180,7 +185,7 @@ func (m *model) answer(key string) tea.Cmd {
 		return nil
 	}
 	// Restarting the guard means that a key held down never gets through.
-	early := !m.loaded || m.now().Sub(m.shownAt) < guard
+	early := !m.loaded || m.now().Sub(m.shownAt) < approval.Guard
 	if early {
 		m.shownAt = m.now()
 		m.tell("That request has only just appeared. Read it, then press again.")
@@ -196,16 +201,19 @@ func (m *model) answer(key string) tea.Cmd {
 		return act("Approved "+call, say(approval.Approve))
 	case key == "n":
 		return act("Denied "+call, say(approval.Deny))
-	case key == "w" && w.Window > 0:
-		return act(fmt.Sprintf("Approved, and opened %s for %d s", w.Preset, w.Window), say(approval.ApproveWindow))
+	case key == "w" && w.OffersWindow() && m.legend == nil, key == "a" && w.OffersAlways() && m.legend == nil:
+		m.tell("Enlarge the terminal to see what that key covers.")
+	case key == "w" && w.OffersWindow():
+		return act(fmt.Sprintf("Approved, and allowing for %d s: %s", w.Window, w.Scope), say(approval.ApproveWindow))
 	case key == "w" && w.Preset == "":
 		m.tell("No window covers a secret.")
 	case key == "w":
 		m.tell("This preset has no window: warden approval " + w.Preset + " prompt --window 60")
-	case w.Read:
-		return act("Always allowing "+call, say(approval.Approve), func() error { return m.home.AllowAlways(w.Request) })
+	case w.OffersAlways():
+		allow := func() error { return m.home.AllowAlways(w.Request) }
+		return act("Always allowing, for all agents, this exact "+call, say(approval.Approve), allow)
 	default:
-		m.tell("Only a read can be always allowed.")
+		m.tell("Only a read that is shown whole can be always allowed.")
 	}
 	return nil
 }

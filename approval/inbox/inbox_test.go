@@ -24,22 +24,51 @@ func TestANewRequestTakesNoKeyMeantForAnother(t *testing.T) {
 	m := &model{now: func() time.Time { return now }, width: 80, height: 24}
 	answers := func(after time.Duration) bool { now = now.Add(after); return m.press("y") != nil }
 	m.take(holding("a"))
-	if answers(guard / 2) {
+	if answers(approval.Guard / 2) {
 		t.Error("a request that had just appeared was answered")
 	}
-	now = now.Add(guard)
+	now = now.Add(approval.Guard)
 	if m.take(holding("older", "a", "b")); m.selected.ID != "a" || !answers(0) {
 		t.Error("arrivals moved the selection, or held up its answer")
 	}
-	now = now.Add(guard)
+	now = now.Add(approval.Guard)
 	m.take(holding("older", "b"))
 	for range 100 {
 		if answers(30 * time.Millisecond) {
 			t.Fatal("a key held down answered the next request")
 		}
 	}
-	if !answers(guard) {
+	if !answers(approval.Guard) {
 		t.Error("the next request never took an answer")
+	}
+}
+
+func TestARequestThatComesIntoSightTakesNoKey(t *testing.T) {
+	for _, change := range []tea.Msg{tea.WindowSizeMsg{Width: 80, Height: 24}, tea.FocusMsg{}} {
+		now := time.Now()
+		m := &model{now: func() time.Time { return now }, width: 100, height: 30}
+		m.take(holding("a"))
+		now = now.Add(time.Minute)
+		m.Update(change)
+		if m.press("y") != nil {
+			t.Errorf("a key was taken just after %T", change)
+		}
+	}
+}
+
+func TestAKeyWorksOnlyWhileItsScopeIsOnScreen(t *testing.T) {
+	s := holding("a", "b", "c")
+	s.Windows = make([]approval.Window, 9)
+	s.Waiting[0].Window = 60
+	s.Waiting[0].Scope = "POST to " + strings.Repeat("/long", 40) + "/END"
+	for width, fits := range map[int]bool{40: false, 80: true} {
+		now := time.Now()
+		m := &model{now: func() time.Time { return now }, width: width, height: 16}
+		m.take(s)
+		now = now.Add(time.Minute)
+		if strings.Contains(m.View(), "/END") != fits || (m.press("w") != nil) != fits {
+			t.Error(m.View())
+		}
 	}
 }
 

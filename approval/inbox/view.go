@@ -17,6 +17,7 @@ const (
 	maxWindows = 2
 	maxRecent  = 12
 	labelWidth = 8
+	minPage    = 3
 )
 
 // The terminal's own sixteen colours suit both light and dark themes.
@@ -38,6 +39,7 @@ func (m *model) View() string {
 	lines := m.above()
 	if m.selected.ID != "" {
 		lines = append(lines, m.box()...)
+		lines = append(lines, m.legend...)
 	}
 	lines = append(lines, m.below()...)
 	for len(lines) < m.height-2 {
@@ -50,10 +52,12 @@ func (m *model) View() string {
 	return strings.Join(lines, "\n")
 }
 
-// pageHeight is how many lines of the selected request fit.
+// The rows that the box's edges take, and those of the notice and the keys.
+const borders, footer = 2, 2
+
+// pageHeight is how many lines of the selected request fit. Windows and recent calls give way to it.
 func (m *model) pageHeight() int {
-	const borders, footer = 2, 2
-	return max(m.height-len(m.above())-len(m.below())-borders-footer, 1)
+	return max(m.height-len(m.above())-len(m.legend)-len(m.below())-borders-footer, minPage)
 }
 
 func (m *model) above() []string {
@@ -86,15 +90,10 @@ func (m *model) below() []string {
 	var lines []string
 	for i, w := range m.Windows {
 		if i == maxWindows && m.selected.ID != "" {
+			lines = append(lines, faint.Render(fmt.Sprintf(" %s and %d more", heading("", true), len(m.Windows)-i)))
 			break
 		}
-		covers := strings.TrimSuffix("reads and "+w.Write, " and ")
-		lines = append(lines, m.spread(
-			fmt.Sprintf(" %s %s: %s by %s", faint.Render(heading("Window", true)), approval.InEnv(w.Preset, w.Env), covers, approval.Escape(w.Client)),
-			good.Render(clock(math.Ceil(w.SecondsLeft))+" left")+" "))
-	}
-	if hidden := len(m.Windows) - len(lines); hidden > 0 {
-		lines = append(lines, faint.Render(fmt.Sprintf(" %s and %d more", heading("", true), hidden)))
+		lines = append(lines, m.windowLines(w)...)
 	}
 	recent := m.recent
 	if m.selected.ID != "" {
@@ -107,6 +106,21 @@ func (m *model) below() []string {
 		}
 		lines = append(lines, fmt.Sprintf(" %s %s %s %s", faint.Render(heading("Recent", i == 0)+" "+call.Time.Local().Format(time.TimeOnly)),
 			cell(call.Decision, 8), style.Render(cell(call.Result, max(3, len(call.Result)))), approval.Escape(call.What)))
+	}
+	return lines
+}
+
+// windowLines describes an open window. It takes one line, cut if need be, while a request needs the room.
+func (m *model) windowLines(w approval.Window) []string {
+	left := good.Render(clock(math.Ceil(w.SecondsLeft))+" left") + " "
+	text := approval.Escape(fmt.Sprintf("%s: %s by %s", approval.InEnv(w.Preset, w.Env), w.Scope, w.Client))
+	if m.selected.ID == "" {
+		text = ansi.Hardwrap(text, m.width-labelWidth-lipgloss.Width(left)-2, true)
+	}
+	var lines []string
+	for line := range strings.SplitSeq(text, "\n") {
+		lines = append(lines, m.spread(" "+faint.Render(heading("Window", lines == nil))+" "+line, left))
+		left = ""
 	}
 	return lines
 }
@@ -143,7 +157,10 @@ func (m *model) box() []string {
 }
 
 // layOut wraps the selected request beside a column of labels that no agent's text can reach.
+// The person has yet to read the result, so it restarts the guard.
 func (m *model) layOut() {
+	m.shownAt = m.now()
+	m.legend = m.describeKeys()
 	m.detail = nil
 	add := func(label, text string, style lipgloss.Style) {
 		for line := range strings.SplitSeq(ansi.Hardwrap(approval.Escape(text), max(m.width-4-labelWidth, 1), true), "\n") {
@@ -158,14 +175,38 @@ func (m *model) layOut() {
 	if r.BodyBytes == 0 || !m.loaded {
 		return
 	}
-	if len(r.Body) < r.BodyBytes {
-		add("Body", fmt.Sprintf("Only the first %d of %d bytes are shown.", len(r.Body), r.BodyBytes), bad.Bold(true))
+	if r.BodyIsCut() {
+		warning := fmt.Sprintf("Only the first %d of %d bytes are shown.", approval.MaxShownBody, r.BodyBytes)
+		add("Body", warning, bad.Bold(true))
 	}
 	label := "Body"
 	for _, line := range r.BodyLines() {
 		add(label, line, lipgloss.NewStyle())
 		label = ""
 	}
+}
+
+// describeKeys says what w and a would cover, in lines that do not scroll away. It returns nil if they do not fit.
+func (m *model) describeKeys() []string {
+	var lines []string
+	add := func(key, text string) {
+		for line := range strings.SplitSeq(ansi.Hardwrap(approval.Escape(text), max(m.width-4, 1), true), "\n") {
+			lines = append(lines, " "+accent.Render(key)+" "+line)
+			key = " "
+		}
+	}
+	r := m.selected
+	if r.OffersWindow() {
+		add("w", fmt.Sprintf("allows for %d s %s", r.Window, r.WindowCovers()))
+	}
+	if r.OffersAlways() {
+		add("a", "always allows "+r.AlwaysCovers())
+	}
+	const list = 1 + maxListed
+	if len(lines) > m.height-list-borders-minPage-footer {
+		return nil
+	}
+	return lines
 }
 
 func (m *model) keys() string {
@@ -177,8 +218,8 @@ func (m *model) keys() string {
 	}
 	r, open := m.selected, m.selected.ID != ""
 	hint("y", "approve", open)
-	hint("w", fmt.Sprintf("allow %d s", r.Window), r.Window > 0)
-	hint("a", "always", r.Read)
+	hint("w", fmt.Sprintf("allow %d s", r.Window), r.OffersWindow() && m.legend != nil)
+	hint("a", "always", r.OffersAlways() && m.legend != nil)
 	hint("n", "deny", open)
 	hint("↑↓", "select", len(m.Waiting) > 1)
 	hint("L", "lock", true)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
+	"github.com/warden/warden/approval"
 	"github.com/warden/warden/keychain/keychaintest"
 )
 
@@ -30,7 +31,8 @@ func TestApprovalCommandAndWindows(t *testing.T) {
 	expect(t, s.call("api POST /a?x=1", `"body":"$(hi)"`), "^HTTP 200")
 	expect(t, w.read("asked"), `"client":"agent"`, `"folder":"`+w.dir, `"preset":"api","host":"http://127`, `"method":"POST","path":"/a","query":\["x=1"\]`, `"body":"\$\(hi\)"`)
 
-	s.call("api GET /b")
+	expect(t, w.read("asked"), `"window_seconds":600,.*"window_covers":"POST to any path"`)
+	s.call("api POST /b")
 	s.call("api POST /c")
 	expect(t, s.call("api GET /admin"), "path_not_allowed")
 	id := regexp.MustCompile(`"id":"(\w+)"`).FindStringSubmatch(w.read("asked"))[1]
@@ -38,6 +40,7 @@ func TestApprovalCommandAndWindows(t *testing.T) {
 
 	for i, next := range []func(){
 		func() { s.call("api DELETE /c") },
+		func() { s.call("api GET /b") },
 		func() { w.serve().call("api GET /b") },
 		func() { w.ok("approval", "api", "prompt", "--window", "601"); s.call("api GET /b") },
 		func() { w.ok("lock"); w.onTerminal("unlock").ends(0); s.call("api GET /b") },
@@ -151,12 +154,18 @@ func (d desktop) awaitShown(count string) {
 	eventually(d.w, count+" notifications", func() bool { return d.dunstctl("count", "displayed") == count })
 }
 
+// press waits out the guard of the one notification, and then presses its button.
 func (d desktop) press(label string) {
 	d.w.Helper()
 	d.awaitShown("1")
+	time.Sleep(approval.Guard + 300*time.Millisecond)
+	d.pressNow(label)
+	d.awaitShown("0")
+}
+
+func (d desktop) pressNow(label string) {
 	d.w.write("menu.choice", label)
 	d.dunstctl("action", "0")
-	d.awaitShown("0")
 }
 
 func TestNotificationButtons(t *testing.T) {
@@ -169,7 +178,9 @@ func TestNotificationButtons(t *testing.T) {
 		d.press(c.button)
 		expect(t, s.text(reply), c.want)
 	}
-	expect(t, s.call("api GET /covered"), "^HTTP 200")
+	expect(t, s.call("api POST /covered"), "^HTTP 200")
+	expect(t, d.traffic.String(), `"Allow for 60 s \(POST to any path\)"`)
+	expect(t, d.traffic.String(), `Window: 60 s for this client's later POST to any path\n`)
 	w.expectSent(3)
 	expect(t, d.traffic.String(), `Client: agent\nFolder: /`, `Call: POST /a\n`, `Body: &lt;span size='0'&gt;\\nHost: good"`)
 
@@ -177,6 +188,28 @@ func TestNotificationButtons(t *testing.T) {
 	d.awaitShown("1")
 	must(t, s.cmd.Process.Signal(os.Interrupt))
 	d.awaitShown("0")
+}
+
+func TestANotificationThatHasJustMovedTakesNoAnswer(t *testing.T) {
+	w := newWorld(t)
+	d := w.withDesktop()
+	w.preset("api", "prompt")
+	one := w.serve()
+	reply := one.start("api DELETE /a")
+	d.awaitShown("1")
+	two := w.serve()
+	two.start("api GET /b")
+	d.awaitShown("2")
+	time.Sleep(approval.Guard)
+
+	// The other server's notification goes, and this one slides into its place.
+	must(t, two.cmd.Process.Signal(os.Interrupt))
+	d.awaitShown("1")
+	d.pressNow("Approve")
+	eventually(t, "it to be shown again", func() bool { return strings.Count(d.traffic.String(), "DELETE /a") == 2 })
+	d.press("Deny")
+	expect(t, one.text(reply), "approval_denied")
+	w.expectSent(0)
 }
 
 func TestForgedSignalsAndDismissalApproveNothing(t *testing.T) {
@@ -280,6 +313,7 @@ func TestInboxAnswersTwoServers(t *testing.T) {
 
 	third := one.start("api GET /second/other")
 	inbox.shows("2 waiting")
+	inbox.shows(`(?s)w allows for 90 s this client's reads.*a always allows this exact request, for all agents`)
 	press("GET /second/.*", "a")
 	expect(t, two.text(second), "^HTTP 200")
 	inbox.shows("Always allowing")
@@ -289,10 +323,10 @@ func TestInboxAnswersTwoServers(t *testing.T) {
 	expect(t, one.text(third), "^HTTP 200")
 	fourth := two.start("api DELETE /fourth")
 	press("DELETE /fourth", "a")
-	inbox.shows("Only a read")
+	inbox.shows("(?s)w allows for 90 s this client's later DELETE to any path.*Only a read")
 	inbox.tmux("send-keys", "w")
 	expect(t, two.text(fourth), "^HTTP 200")
-	inbox.shows(`(?s)Window +api: reads and DELETE by agent +1:[23]\d left.*approved +200 api DELETE /fourth`)
+	inbox.shows(`(?s)Window +api: DELETE to any path by agent +1:[23]\d left.*approved +200 api DELETE /fourth`)
 
 	inbox.tmux("send-keys", "L")
 	inbox.shows("LOCKED")

@@ -278,3 +278,20 @@ func TestThePageInABrowser(t *testing.T) {
 	expect(t, <-write+s.text(read), "(?s)HTTP 200.*HTTP 200")
 	expect(t, w.read("presets/api.toml")+w.ok("audit", "--last", "2"), `\[\[always\]\]`, "me +lock")
 }
+
+func TestNoButtonOnThePageMovesWithoutItsGuard(t *testing.T) {
+	w := newWorld(t)
+	client := needNode(t)
+	keychaintest.Need(t, "chromium")
+	chromium, _ := exec.LookPath("chromium")
+	w.preset("api", "prompt", "--window", "60")
+	s := w.serve()
+	for _, path := range []string{"/first", "/second", "/third", "/fourth"} {
+		expect(t, s.call("api DELETE "+path), "approval_pending")
+	}
+	out, err := w.command("node", client+"/guard.js", chromium, w.daemon().url, w.key("me", "--admin")).CombinedOutput()
+	expect(t, fmt.Sprint(string(out), err), "^done\n<nil>$")
+	expect(t, w.ok("pending"), "/fourth", "!/first|/second|/third")
+	expect(t, s.call("api DELETE /second")+s.call("api DELETE /third"), "(?s)approval_denied.*approval_denied")
+	w.expectSent(0)
+}

@@ -143,6 +143,14 @@ func TestCallAsksOnItsOwnTerminal(t *testing.T) {
 	expect(t, w.ok("audit", "--last", "1", "--json"), `"decision":"approved"`, `"via":"terminal"`)
 }
 
+func TestAYesTypedAheadAnswersNothing(t *testing.T) {
+	w := newWorld(t)
+	w.preset("api", "prompt")
+	asking := w.onTerminal("call", "api", "DELETE", "/a").reply("", "y\r")
+	expect(t, asking.reply("[y/N]", "n\r").ends(1), "approval_denied")
+	w.expectSent(0)
+}
+
 func TestConfirmTakesOnlyWhatItShowed(t *testing.T) {
 	w := newWorld(t)
 	w.preset("api", "auto")

@@ -73,11 +73,13 @@ func (d *Daemon) answer(w http.ResponseWriter, r *http.Request, who admin) {
 	via := "page (" + who.Name + ")"
 	switch answer := approval.Answer(r.PostFormValue("answer")); {
 	case err != nil:
-	case answer == "always" && request.Read:
+	case answer == "always" && request.OffersAlways():
 		if err = request.Answer(approval.Approve, via); err == nil {
 			err = d.Home.AllowAlways(request.Request)
 		}
-	case answer == approval.Approve || answer == approval.Deny || answer == approval.ApproveWindow && request.Window > 0:
+	case answer == "always":
+		err = approval.ErrNoAlways
+	case answer == approval.Approve, answer == approval.Deny, answer == approval.ApproveWindow && request.OffersWindow():
 		err = request.Answer(answer, via)
 	default:
 		err = errors.New("answer is approve, deny, window (if the preset has one) or always (for a read)")

@@ -28,9 +28,10 @@ var files embed.FS
 var views = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		// html/template keeps text from being markup; this keeps it from hiding or turning a line.
-		"text":  approval.Escape,
-		"join":  func(items []string) string { return approval.Escape(strings.Join(items, ", ")) },
-		"stamp": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"text":     approval.Escape,
+		"shownKiB": func() int { return approval.MaxShownBody >> 10 },
+		"join":     func(items []string) string { return approval.Escape(strings.Join(items, ", ")) },
+		"stamp":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"clock": func(seconds float64) string {
 			return fmt.Sprintf("%d:%02d", int(math.Ceil(seconds))/60, int(math.Ceil(seconds))%60)
 		},
@@ -54,7 +55,8 @@ func (d *Daemon) render(w http.ResponseWriter, view string, data any) {
 
 func staticFiles() http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if name := r.PathValue("file"); slices.Contains([]string{"page.css", "page.js", "icon.svg"}, name) {
+		name := r.PathValue("file")
+		if slices.Contains([]string{"page.css", "page.js", "guard.js", "icon.svg"}, name) {
 			http.ServeFileFS(w, r, files, "page/"+name)
 		} else {
 			unauthorized(w, r)

@@ -11,6 +11,16 @@ page.on("dialog", () => problems.push("a script ran"));
 page.on("console", (message) => message.text().includes("Content Security") && problems.push(message.text()));
 const fits = async () => assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the page scrolls sideways");
 
+/** Scrolls first, since that restarts the guard. @type {(name: string) => Promise<void>} */
+async function press(name) {
+  const button = page.getByRole("button", { name });
+  await button.evaluate((element) => element.scrollIntoView({ block: "center" }));
+  await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+  await page.getByRole("button", { name, disabled: false }).waitFor();
+  const { x, y, width, height } = await button.boundingBox();
+  await page.mouse.click(x + width / 2, y + height / 2);
+}
+
 await page.goto(url);
 await page.fill("#key", "wrong");
 await page.click("text=Log in");
@@ -25,9 +35,9 @@ assert.equal(await write.locator("dd.Call").textContent(), "POST /<img src=x one
 assert.match(await write.locator("pre").textContent(), /"note": "<script>/);
 assert.equal(await write.locator("img, script").count(), 0);
 await fits();
-await write.getByRole("button", { name: "Allow for 60 s" }).click();
-await page.waitForSelector("text=reads and POST by ci");
-await page.getByRole("button", { name: "Always allow" }).click();
+await press("Allow for 60 s this client's later POST to any path");
+await page.waitForSelector("text=POST to any path by ci");
+await press("Always allow this exact request, for all agents");
 await page.waitForSelector("text=Nothing is waiting");
 
 await page.click("nav >> text=Audit");
@@ -47,9 +57,9 @@ await page.fill("[name=q]", "key");
 await page.waitForSelector("text=Bound to");
 assert.doesNotMatch(await page.content(), /canary/);
 
-await page.click("#lock");
+await press("Lock");
 await page.waitForSelector("#locked");
-await page.click("#logout");
+await press("Log out");
 await page.waitForURL("**/login");
 await page.goto(url);
 assert.match(page.url(), /login$/);

@@ -1,8 +1,7 @@
 // @ts-check
 // All markup comes from the server's html/template. This file only fetches and places it.
 
-/** How long a request must have stood still before it takes an answer. */
-const guardMillis = 700;
+import { guardButtons } from "./guard.js";
 
 /** @type {(selector: string, within?: ParentNode) => HTMLElement} */
 const one = (selector, within = document) => /** @type {HTMLElement} */ (within.querySelector(selector));
@@ -43,14 +42,6 @@ async function attempt(action) {
   }
 }
 
-/** Keeps a tap that was meant for one request from landing on another that took its place. @type {(card: HTMLElement) => void} */
-function hold(card) {
-  const buttons = one("fieldset", card);
-  buttons.toggleAttribute("disabled", true);
-  clearTimeout(Number(card.dataset.timer));
-  card.dataset.timer = String(setTimeout(() => buttons.toggleAttribute("disabled", false), guardMillis));
-}
-
 /** @type {() => Promise<void>} */
 async function drawApprovals() {
   const standing = await view("approvals");
@@ -58,14 +49,12 @@ async function drawApprovals() {
   const waiting = (state.dataset.waiting ?? "").split(" ").filter(Boolean);
   const fresh = waiting.filter((id) => !all(".request").some((card) => card.dataset.id === id));
   const cards = await Promise.allSettled(fresh.map((id) => view("request?id=" + id)));
-  const before = new Map(all(".request").map((card) => [card, card.getBoundingClientRect().top]));
-  for (const card of before.keys()) if (!waiting.includes(card.dataset.id ?? "")) card.remove();
+  for (const card of all(".request")) if (!waiting.includes(card.dataset.id ?? "")) card.remove();
   for (const card of cards) if (card.status === "fulfilled") one("#requests").append(card.value);
   one("#locked").hidden = state.getAttribute("value") !== "true";
   one("#count").textContent = waiting.length ? String(waiting.length) : "";
   document.title = waiting.length ? `(${waiting.length}) Warden` : "Warden";
   one("#standing").replaceChildren(standing);
-  for (const card of all(".request")) if (before.get(card) !== card.getBoundingClientRect().top) hold(card);
 }
 
 let offline = false;
@@ -90,7 +79,7 @@ async function drawTab() {
   const tab = all("[data-tab]").find((section) => "#" + section.dataset.tab === location.hash) ?? one("[data-tab]");
   for (const section of all("[data-tab]")) section.hidden = section !== tab;
   for (const link of all("nav a")) link.ariaCurrent = link.getAttribute("href") === "#" + tab.dataset.tab ? "page" : null;
-  if (!tab.querySelector(".view")) return all(".request").forEach(hold);
+  if (!tab.querySelector(".view")) return;
   const draw = ++latestDraw;
   const content = await view(`${tab.dataset.tab}?${fieldsOf(tab.querySelector("form"))}`);
   if (draw === latestDraw) one(".view", tab).replaceChildren(content);
@@ -104,11 +93,12 @@ if (location.pathname === "/login") {
       location.replace("/");
     });
 } else {
+  guardButtons();
   one("#requests").onclick = ({ target }) => {
-    const card = target instanceof HTMLButtonElement && target.closest("article");
-    if (!card) return;
-    hold(card);
-    attempt(() => api("/api/approvals/" + card.dataset.id, new URLSearchParams({ answer: target.value })));
+    const button = target instanceof Element && target.closest("button");
+    if (!button) return;
+    const id = button.closest("article")?.dataset.id;
+    attempt(() => api("/api/approvals/" + id, new URLSearchParams({ answer: button.value })));
   };
   one("#lock").onclick = () => attempt(() => api("/api/lock", new URLSearchParams()));
   one("#logout").onclick = () =>
