@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 )
@@ -12,8 +13,9 @@ import (
 const (
 	// Windows keeps 2,560 bytes an item and macOS about 3,000. One size for
 	// every platform means that the code tested here is the code run there.
-	itemBytes  = 2400
-	headFormat = "chunks %s %d"
+	itemBytes   = 2400
+	headFormat  = "chunks %s %d"
+	chunkPrefix = "chunk/"
 )
 
 // chunked spreads a long text over several items. They are written under a new
@@ -28,7 +30,7 @@ func chunkNames(name, head string) []string {
 	}
 	var names []string
 	for i := range min(count, 1000) {
-		names = append(names, fmt.Sprintf("chunk/%s/%s/%d", name, id, i))
+		names = append(names, fmt.Sprintf("%s%s/%s/%d", chunkPrefix, name, id, i))
 	}
 	return names
 }
@@ -78,22 +80,66 @@ func (c chunked) set(name, text string) error {
 	return c.deleteChunks(name, old)
 }
 
+// delete removes the head first, so a crash leaves only pieces that Sweep finds.
 func (c chunked) delete(name string) error {
 	head, err := c.items.get(name)
 	if err != nil {
 		return err
 	}
-	if err := c.deleteChunks(name, head); err != nil {
+	if err := c.items.delete(name); err != nil {
 		return err
 	}
-	return c.items.delete(name)
+	return c.deleteChunks(name, head)
 }
 
 func (c chunked) deleteChunks(name, head string) error {
-	for _, chunk := range chunkNames(name, head) {
-		if err := c.items.delete(chunk); err != nil && !errors.Is(err, ErrMissing) {
+	return c.deleteItems(chunkNames(name, head))
+}
+
+func (c chunked) deleteItems(names []string) error {
+	for _, name := range names {
+		if err := c.items.delete(name); err != nil && !errors.Is(err, ErrMissing) {
 			return err
 		}
 	}
 	return nil
+}
+
+// Sweep deletes the pieces that an interrupted write left of the named secrets, and of any that no longer exists.
+// No other process may write a secret meanwhile. Other secrets are not read, since each read can raise a prompt.
+func (s *Store) Sweep(names ...string) error {
+	c, ok := s.items.(chunked)
+	if !ok {
+		return nil
+	}
+	all, err := c.names()
+	if err != nil {
+		return err
+	}
+	chunksOf := map[string][]string{}
+	for _, item := range all {
+		if rest, ok := strings.CutPrefix(item, chunkPrefix+secretPrefix); ok {
+			name := path.Dir(path.Dir(rest))
+			chunksOf[name] = append(chunksOf[name], item)
+		}
+	}
+	for name, chunks := range chunksOf {
+		if slices.Contains(all, secretPrefix+name) && !slices.Contains(names, name) {
+			continue
+		}
+		if err := c.deleteUnused(secretPrefix+name, chunks); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deleteUnused deletes those of an item's chunks that its head does not name.
+func (c chunked) deleteUnused(name string, chunks []string) error {
+	head, err := c.items.get(name)
+	if err != nil && !errors.Is(err, ErrMissing) {
+		return err
+	}
+	used := chunkNames(name, head)
+	return c.deleteItems(slices.DeleteFunc(chunks, func(chunk string) bool { return slices.Contains(used, chunk) }))
 }

@@ -44,7 +44,7 @@ func CreateFile(path, keyFile string) error {
 			return err
 		}
 	}
-	return f.save(map[string]string{})
+	return f.save(memoryItems{})
 }
 
 // Snapshot returns s for a run of reads. The file is then decrypted once, and later changes are not seen.
@@ -57,9 +57,42 @@ func (s *Store) Snapshot() *Store {
 	return &Store{items: f, name: s.name}
 }
 
+// Batch runs change on a store that stands for s. With the file, all that change writes becomes
+// one write, or none if it fails. With the OS keychain, each write takes effect as it is made.
+func (s *Store) Batch(change func(*Store) error) error {
+	f, ok := s.items.(fileItems)
+	if !ok {
+		return change(s)
+	}
+	return f.update(func(all memoryItems) error { return change(&Store{items: all, name: s.name}) })
+}
+
+// memoryItems is the file's content, decrypted.
+type memoryItems map[string]string
+
+func (m memoryItems) get(name string) (string, error) {
+	text, ok := m[name]
+	if !ok {
+		return "", ErrMissing
+	}
+	return text, nil
+}
+
+func (m memoryItems) set(name, text string) error {
+	m[name] = text
+	return nil
+}
+
+func (m memoryItems) delete(name string) error {
+	delete(m, name)
+	return nil
+}
+
+func (m memoryItems) names() ([]string, error) { return slices.Collect(maps.Keys(m)), nil }
+
 type fileItems struct {
 	path, keyFile string
-	loaded        func() (map[string]string, error) // set in a snapshot
+	loaded        func() (memoryItems, error) // set in a snapshot
 }
 
 func (f fileItems) get(name string) (string, error) {
@@ -71,33 +104,34 @@ func (f fileItems) get(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text, ok := all[name]
-	if !ok {
-		return "", ErrMissing
-	}
-	return text, nil
+	return all.get(name)
 }
 
 func (f fileItems) set(name, text string) error {
-	return f.update(func(all map[string]string) { all[name] = text })
+	return f.update(func(all memoryItems) error { return all.set(name, text) })
 }
 
 func (f fileItems) delete(name string) error {
-	return f.update(func(all map[string]string) { delete(all, name) })
+	return f.update(func(all memoryItems) error { return all.delete(name) })
 }
 
 func (f fileItems) names() ([]string, error) {
 	all, err := f.load()
-	return slices.Collect(maps.Keys(all)), err
+	if err != nil {
+		return nil, err
+	}
+	return all.names()
 }
 
-func (f fileItems) update(change func(map[string]string)) error {
+func (f fileItems) update(change func(memoryItems) error) error {
 	return lockfile.With(f.path+".lock", patience, func() error {
 		all, err := f.load()
 		if err != nil {
 			return err
 		}
-		change(all)
+		if err := change(all); err != nil {
+			return err
+		}
 		return f.save(all)
 	})
 }
@@ -122,7 +156,7 @@ func (f fileItems) key() (age.Identity, age.Recipient, error) {
 	return nil, nil, fmt.Errorf("%s is not an age key file", f.keyFile)
 }
 
-func (f fileItems) load() (map[string]string, error) {
+func (f fileItems) load() (memoryItems, error) {
 	identity, _, err := f.key()
 	if err != nil {
 		return nil, err
@@ -139,11 +173,11 @@ func (f fileItems) load() (map[string]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s does not open with the key in %s: it is damaged, or has another key", f.path, f.keyFile)
 	}
-	all := map[string]string{}
+	all := memoryItems{}
 	return all, decode(f.path, plain, &all)
 }
 
-func (f fileItems) save(all map[string]string) error {
+func (f fileItems) save(all memoryItems) error {
 	_, recipient, err := f.key()
 	if err != nil {
 		return err
@@ -156,5 +190,27 @@ func (f fileItems) save(all map[string]string) error {
 	if err != nil {
 		return err
 	}
-	return atomic.WriteFile(f.path, sealed)
+	return replaceFile(f.path, sealed)
+}
+
+// replaceFile writes the file at path, or the one that it links to. The draft always has the same
+// name, so that one left by a crash, with values that may since be removed, ends at the next write.
+func replaceFile(path string, content io.Reader) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	draftPath := path + ".draft"
+	if err := os.RemoveAll(draftPath); err != nil {
+		return err
+	}
+	draft, err := os.OpenFile(draftPath, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(draftPath)
+	_, err = io.Copy(draft, content)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return atomic.ReplaceFile(draftPath, path)
 }

@@ -1,27 +1,41 @@
 package keychain
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/zalando/go-keyring"
 )
 
-// patience bounds one operation, since go-keyring has no timeout of its own.
-const patience = 4 * time.Second
+var (
+	osTurns   = newTurns()
+	errLocked = fmt.Errorf("%w; unlock it (%s) and try again", ErrLocked, unlockHint)
+	errKept   = errors.New("the OS keychain kept an item that it was told to delete; try again, and allow it")
+)
 
 // OS returns the part of the OS keychain that belongs to the home at realPath.
 func OS(realPath string) *Store {
 	return &Store{items: chunked{osItems{service(realPath)}}, name: "the OS keychain"}
 }
 
+// InOS reports whether s is a part of the OS keychain.
+func (s *Store) InOS() bool {
+	_, ok := s.items.(chunked)
+	return ok
+}
+
 // InOS reports whether the OS keychain, locked or not, is known to hold that home's state item.
 func InOS(realPath, name string) bool {
-	found, _ := bounded(func() (bool, error) { return exists(service(realPath), statePrefix+name), nil })
-	return found
+	_, err := osTurns.run(connect, func() (string, error) {
+		if !exists(service(realPath), statePrefix+name) {
+			return "", ErrMissing
+		}
+		return "", nil
+	})
+	return err == nil
 }
 
 // service is hashed because Windows and macOS limit its length.
@@ -41,9 +55,17 @@ func (o osItems) set(name, text string) error {
 	return err
 }
 
+// delete looks again, because go-keyring reports success when a person refuses the keychain's prompt.
 func (o osItems) delete(name string) error {
 	_, err := whenReady(func() (string, error) { return "", keyring.Delete(o.service, name) })
-	return err
+	if err != nil {
+		return err
+	}
+	_, err = o.get(name)
+	if errors.Is(err, ErrMissing) {
+		return nil
+	}
+	return cmp.Or(err, errKept)
 }
 
 func (o osItems) names() ([]string, error) {
@@ -57,12 +79,9 @@ func (o osItems) names() ([]string, error) {
 	return strings.Fields(list), err
 }
 
-// whenReady runs op unless it would block on a prompt, and names its failure.
+// whenReady runs op unless the keychain is known to be locked, and names its failure.
 func whenReady(op func() (string, error)) (string, error) {
-	return bounded(func() (string, error) {
-		if err := ready(); err != nil {
-			return "", err
-		}
+	return osTurns.run(connectUnlocked, func() (string, error) {
 		text, err := op()
 		switch {
 		case err == nil:
@@ -75,34 +94,9 @@ func whenReady(op func() (string, error)) (string, error) {
 	})
 }
 
-// turn lets one operation run at a time, so a hung keychain holds one goroutine and not one a call.
-var turn = make(chan struct{}, 1)
-
-func bounded[T any](op func() (T, error)) (T, error) {
-	var value, none T
-	timeout := time.NewTimer(patience)
-	defer timeout.Stop()
-	done := make(chan error, 1)
-	select {
-	case turn <- struct{}{}:
-		go func() {
-			defer func() { <-turn }()
-			var err error
-			value, err = op()
-			done <- err
-		}()
-	case <-timeout.C:
-		return none, errSilent
+func connectUnlocked() (probe, error) {
+	if err := ready(); err != nil {
+		return nil, err
 	}
-	select {
-	case err := <-done:
-		return value, err
-	case <-timeout.C:
-		return none, errSilent
-	}
+	return connect()
 }
-
-var (
-	errSilent = fmt.Errorf("%w: it did not answer within %s; answer its prompt, or restart it", ErrUnreachable, patience)
-	errLocked = fmt.Errorf("%w; unlock it (%s) and try again", ErrLocked, unlockHint)
-)

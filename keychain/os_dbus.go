@@ -3,6 +3,7 @@
 package keychain
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 const (
 	unlockHint  = "log in to the desktop, or open Passwords and Keys"
 	busVariable = "DBUS_SESSION_BUS_ADDRESS"
+	busName     = "org.freedesktop.secrets"
 )
 
 // FindSessionBus looks for the user's message bus and, since MCP clients strip
@@ -41,7 +43,7 @@ func SurvivesStrippedEnvironment() bool {
 	return strings.HasPrefix(os.Getenv(busVariable), "unix:path="+standardRuntimeDir()+"/bus")
 }
 
-func connect() (*secretservice.SecretService, error) {
+func openService() (*secretservice.SecretService, error) {
 	if !FindSessionBus() {
 		return nil, fmt.Errorf("%w: there is no session bus; log in to a desktop session", ErrUnreachable)
 	}
@@ -52,9 +54,37 @@ func connect() (*secretservice.SecretService, error) {
 	return service, nil
 }
 
+// connect returns a probe of the program that is the keyring now. If that program
+// answers other questions while an operation waits, it is waiting for a person.
+func connect() (probe, error) {
+	service, err := openService()
+	if err != nil {
+		return nil, err
+	}
+	// With no owner yet, the operation itself makes the bus start a keyring.
+	owner := busName
+	_ = service.BusObject().Call("org.freedesktop.DBus.GetNameOwner", 0, busName).Store(&owner)
+	program := service.Object(owner, "/org/freedesktop/secrets")
+	return func() state {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		// A ping would not do: a library's thread answers that for a program that hangs.
+		const get = "org.freedesktop.DBus.Properties.Get"
+		err := program.CallWithContext(ctx, get, 0, "org.freedesktop.Secret.Service", "Collections").Err
+		switch {
+		case err == nil:
+			return prompting
+		case ctx.Err() != nil:
+			return silent
+		default:
+			return gone
+		}
+	}, nil
+}
+
 // ready asks whether the keyring is locked, which, unlike a read, never prompts.
 func ready() error {
-	service, err := connect()
+	service, err := openService()
 	if err != nil {
 		return err
 	}
@@ -72,12 +102,15 @@ func explain(err error) error {
 	if cause := ready(); cause != nil {
 		return cause
 	}
+	if strings.HasPrefix(err.Error(), "failed to unlock") { // go-keyring has no type for this
+		return fmt.Errorf("%w: the user refused its prompt", ErrUnreachable)
+	}
 	return fmt.Errorf("%w: %w", ErrUnreachable, err)
 }
 
 // exists searches by attributes, which works on a locked keyring too.
 func exists(serviceName, name string) bool {
-	service, err := connect()
+	service, err := openService()
 	if err != nil {
 		return false
 	}

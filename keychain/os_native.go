@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"runtime"
 
 	"github.com/zalando/go-keyring"
 )
@@ -17,6 +18,17 @@ func FindSessionBus() bool { return false }
 
 // SurvivesStrippedEnvironment reports that no variable is needed to find the keychain.
 func SurvivesStrippedEnvironment() bool { return true }
+
+// connect returns a probe that knows only the platform. Credential Manager never prompts.
+// On macOS, `security` waits while a prompt shows, and fails at once where none can.
+func connect() (probe, error) {
+	return func() state {
+		if runtime.GOOS == "darwin" {
+			return prompting
+		}
+		return silent
+	}, nil
+}
 
 func ready() error { return nil }
 

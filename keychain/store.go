@@ -84,8 +84,10 @@ func (s *Store) Put(name string, e Entry) error {
 }
 
 // Delete removes the secret called name, if it is there.
-func (s *Store) Delete(name string) error {
-	if err := s.items.delete(secretPrefix + name); !errors.Is(err, ErrMissing) {
+func (s *Store) Delete(name string) error { return s.delete(secretPrefix + name) }
+
+func (s *Store) delete(name string) error {
+	if err := s.items.delete(name); !errors.Is(err, ErrMissing) {
 		return err
 	}
 	return nil
@@ -108,6 +110,9 @@ func (s *Store) GetState(name string, value any) error { return s.read(statePref
 
 // PutState writes one of Warden's own items.
 func (s *Store) PutState(name string, value any) error { return s.write(statePrefix+name, value) }
+
+// DeleteState removes one of Warden's own items, if it is there.
+func (s *Store) DeleteState(name string) error { return s.delete(statePrefix + name) }
 
 type envelope struct {
 	Version int `json:"version"`

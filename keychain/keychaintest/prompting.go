@@ -1,0 +1,161 @@
+package keychaintest
+
+import (
+	"fmt"
+	"maps"
+	"sync"
+
+	"github.com/godbus/dbus/v5"
+	secretservice "github.com/zalando/go-keyring/secret_service"
+)
+
+const (
+	servicePath = dbus.ObjectPath("/org/freedesktop/secrets")
+	promptPath  = servicePath + "/prompt/1"
+	noPrompt    = dbus.ObjectPath("/")
+)
+
+// PromptingKeyring stands in for KeePassXC, which needs a display. Its collection
+// is unlocked, but it can ask a person before it gives out an item.
+type PromptingKeyring struct {
+	conn *dbus.Conn
+	t    T
+
+	mu      sync.Mutex
+	items   map[dbus.ObjectPath]item
+	guarded string          // the name of the item that needs a person
+	asked   dbus.ObjectPath // the item that the prompt is about
+	showing bool
+}
+
+type item struct {
+	attributes map[string]string
+	value      []byte
+}
+
+// StartPromptingKeyring starts one that is empty, and guards nothing yet.
+func (b *Bus) StartPromptingKeyring() *PromptingKeyring {
+	b.t.Helper()
+	conn, err := dbus.Connect(b.Address)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	k := &PromptingKeyring{conn: conn, t: b.t, items: map[dbus.ObjectPath]item{}}
+	b.t.Cleanup(k.Quit)
+	for name, methods := range map[string]map[string]any{
+		"org.freedesktop.DBus.Properties":   {"Get": k.property},
+		"org.freedesktop.Secret.Service":    {"OpenSession": k.openSession, "Unlock": k.unlock},
+		"org.freedesktop.Secret.Session":    {"Close": func() *dbus.Error { return nil }},
+		"org.freedesktop.Secret.Collection": {"SearchItems": k.search, "CreateItem": k.create},
+		"org.freedesktop.Secret.Item":       {"GetSecret": k.secret},
+		"org.freedesktop.Secret.Prompt":     {"Prompt": k.show},
+	} {
+		if err := conn.ExportSubtreeMethodTable(methods, servicePath, name); err != nil {
+			b.t.Fatal(err)
+		}
+	}
+	if _, err := conn.RequestName("org.freedesktop.secrets", 0); err != nil {
+		b.t.Fatal(err)
+	}
+	return k
+}
+
+// Quit leaves the bus, with no answer to a prompt that is showing.
+func (k *PromptingKeyring) Quit() { _ = k.conn.Close() }
+
+// Guard makes the item called name need a person, until one allows it.
+func (k *PromptingKeyring) Guard(name string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.guarded = name
+}
+
+// AwaitPrompt returns once a prompt is showing.
+func (k *PromptingKeyring) AwaitPrompt() {
+	k.t.Helper()
+	Eventually(k.t, "the keyring's prompt", func() bool {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		return k.showing
+	})
+}
+
+// Allow answers the prompt that is showing.
+func (k *PromptingKeyring) Allow() {
+	k.t.Helper()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.guarded = ""
+	k.showing = false
+	unlocked := dbus.MakeVariant([]dbus.ObjectPath{k.asked})
+	if err := k.conn.Emit(promptPath, "org.freedesktop.Secret.Prompt.Completed", false, unlocked); err != nil {
+		k.t.Fatal(err)
+	}
+}
+
+func pathOf(call dbus.Message) dbus.ObjectPath {
+	return call.Headers[dbus.FieldPath].Value().(dbus.ObjectPath)
+}
+
+func (k *PromptingKeyring) property(call dbus.Message, _, name string) (dbus.Variant, *dbus.Error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	properties := map[string]any{
+		"Collections": []dbus.ObjectPath{loginCollection},
+		"Locked":      false,
+		"Attributes":  k.items[pathOf(call)].attributes,
+	}
+	return dbus.MakeVariant(properties[name]), nil
+}
+
+func (k *PromptingKeyring) openSession(string, dbus.Variant) (dbus.Variant, dbus.ObjectPath, *dbus.Error) {
+	return dbus.MakeVariant(""), servicePath + "/session/1", nil
+}
+
+func (k *PromptingKeyring) unlock(paths []dbus.ObjectPath) ([]dbus.ObjectPath, dbus.ObjectPath, *dbus.Error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if wanted, ok := k.items[paths[0]]; ok && wanted.attributes["username"] == k.guarded {
+		k.asked = paths[0]
+		return nil, promptPath, nil
+	}
+	return paths, noPrompt, nil
+}
+
+func (k *PromptingKeyring) show(string) *dbus.Error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.showing = true
+	return nil
+}
+
+func (k *PromptingKeyring) search(wanted map[string]string) ([]dbus.ObjectPath, *dbus.Error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	var found []dbus.ObjectPath
+	for path, item := range k.items {
+		merged := maps.Clone(item.attributes)
+		maps.Copy(merged, wanted)
+		if maps.Equal(merged, item.attributes) {
+			found = append(found, path)
+		}
+	}
+	return found, nil
+}
+
+func (k *PromptingKeyring) create(
+	properties map[string]dbus.Variant, secret secretservice.Secret, _ bool,
+) (dbus.ObjectPath, dbus.ObjectPath, *dbus.Error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	attributes := properties["org.freedesktop.Secret.Item.Attributes"].Value().(map[string]string)
+	path := dbus.ObjectPath(fmt.Sprintf("%s/%x", loginCollection, attributes["service"]+attributes["username"]))
+	k.items[path] = item{attributes, secret.Value}
+	return path, noPrompt, nil
+}
+
+func (k *PromptingKeyring) secret(call dbus.Message, session dbus.ObjectPath) (secretservice.Secret, *dbus.Error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return secretservice.NewSecret(session, string(k.items[pathOf(call)].value)), nil
+}
