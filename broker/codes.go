@@ -33,6 +33,7 @@ const (
 func explain(presetName string, err error) *preset.Refusal {
 	_, bad := errors.AsType[home.BadPresetError](err)
 	_, unbound := errors.AsType[*home.UnboundError](err)
+	_, moved := errors.AsType[*home.MovedError](err)
 	switch {
 	case errors.Is(err, home.ErrLocked):
 		return Locked.Refuse("%v, so no call goes out; tell the user if you need it", home.ErrLocked)
@@ -42,6 +43,8 @@ func explain(presetName string, err error) *preset.Refusal {
 		return PresetUnconfirmed.Refuse("the file of preset %s has a fault; the user can see it with `warden preset list`", presetName)
 	case errors.Is(err, home.ErrUnconfirmed), errors.Is(err, home.ErrNoManifest):
 		return PresetUnconfirmed.Refuse("%v; ask the user to review it", err)
+	case moved:
+		return SecretUnavailable.Refuse("Warden's home was moved; `warden doctor` tells the user how to mend that")
 	case unbound:
 		return SecretUnavailable.Refuse("%v; only the user can change that", err)
 	default:

@@ -21,7 +21,11 @@ func (h anchors) Load() (anchor audit.Anchor, err error) {
 func (h anchors) Save(anchor audit.Anchor) error { return h.putState(anchorItem, anchor) }
 
 // AnchorLog keeps the tip of what this process has logged in the store.
+// Servers call it while idle too, so it also moves a pending lock there.
 func (h *Home) AnchorLog() error {
+	if h.pending.look() != nil {
+		_, _ = h.Policy() // a store that fails is tried again next time
+	}
 	if !h.hasManifest() && h.pinned.Load() == nil {
 		return nil // never set up, so there is no store to write to
 	}

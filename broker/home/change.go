@@ -1,17 +1,14 @@
 package home
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/natefinch/atomic"
 
 	"github.com/warden/warden/audit"
 	"github.com/warden/warden/keychain"
@@ -21,8 +18,10 @@ import (
 // A tx is one change in the making. Nothing is written until commit.
 type tx struct {
 	*Policy
-	// lost is set if the manifest had to be started afresh.
-	lost    bool
+	// lost says why the manifest had to be started afresh, if it had.
+	lost error
+	// stored is for reading secrets, and decrypts the file store once.
+	stored  *keychain.Store
 	unlocks bool
 	files   map[string][]byte          // by path in the home; nil removes the file
 	entries map[string]*keychain.Entry // secrets as they will be; nil if there is none
@@ -42,31 +41,37 @@ func (h *Home) exclusively(f func() error) error {
 
 // begin needs the lock. It first finishes, or discards, a change whose process died.
 func (h *Home) begin() (*tx, error) {
-	store, r, err := h.openStore()
+	store, r, err := h.openSettled()
 	if err != nil {
 		return nil, err
 	}
 	if err := h.publish(r); err != nil {
 		return nil, err
 	}
+	t := &tx{
+		stored: store.Snapshot(),
+		files:  map[string][]byte{}, entries: map[string]*keychain.Entry{}, dirty: map[string]bool{},
+	}
 	m, err := h.readManifest(r)
-	lost := errors.Is(err, ErrNoManifest)
-	if lost {
+	switch {
+	case errors.Is(err, ErrNoManifest):
 		m = newManifest()
-	} else if err != nil {
+		t.lost = ErrNoManifest
+		if r.Manifest == "" && store.InOS() {
+			t.lost = ErrNotInKeychain
+		}
+	case err != nil:
 		return nil, err
 	}
-	return &tx{
-		Policy: h.newPolicy(store, r, m), lost: lost,
-		files: map[string][]byte{}, entries: map[string]*keychain.Entry{}, dirty: map[string]bool{},
-	}, nil
+	t.Policy = h.newPolicy(store, r, m)
+	return t, nil
 }
 
 // change logs and commits what edit does, and returns the notes that it left.
 func (h *Home) change(intent audit.Intent, edit func(*tx) error) ([]string, error) {
 	return h.changeEvenIfLost(intent, func(t *tx) error {
-		if t.lost {
-			return ErrNoManifest
+		if t.lost != nil {
+			return t.lost
 		}
 		return edit(t)
 	})
@@ -89,7 +94,8 @@ func (h *Home) changeEvenIfLost(intent audit.Intent, edit func(*tx) error) (note
 		if err != nil {
 			return err
 		}
-		notes, err = t.notes, t.commit()
+		err = t.commit()
+		notes = t.notes
 		if unlogged := h.Log.End(ref, failure(err)); unlogged != nil && err == nil {
 			notes = append(notes, "The change was made, but "+unlogged.Error()+".")
 		}
@@ -114,63 +120,48 @@ func (t *tx) commit() error {
 		return err
 	}
 	t.files[manifestFile] = data
+	if t.store.InOS() {
+		t.files[locationFile] = []byte(h.Dir + "\n")
+	}
 	for name, content := range t.files {
-		if content == nil {
-			err = os.RemoveAll(h.Path(name))
-		} else if err = os.MkdirAll(filepath.Dir(h.Path(stagingDir, name)), 0o700); err == nil {
-			err = atomic.WriteFile(h.Path(stagingDir, name), bytes.NewReader(content))
-		}
-		if err != nil {
+		if err := h.stage(name, content); err != nil {
 			return err
 		}
 	}
+	t.root.Manifest = digest(data)
+	if err := t.store.Batch(t.writeItems); err != nil {
+		return err
+	}
+	if err := h.publish(t.root); err != nil {
+		return err
+	}
+	if len(t.dirty) > 0 {
+		if err := t.store.Sweep(slices.Collect(maps.Keys(t.dirty))...); err != nil {
+			t.notef("Warning: pieces of an earlier value may remain in the keychain: %v.", err)
+		}
+	}
+	return nil
+}
+
+func (t *tx) writeItems(store *keychain.Store) error {
 	for name := range t.dirty {
+		var err error
 		if entry := t.entries[name]; entry == nil {
-			err = t.store.Delete(name)
+			err = store.Delete(name)
 		} else {
-			err = t.store.Put(name, *entry)
+			err = store.Put(name, *entry)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	// Lock does not wait for a slow change, which must then not undo it.
-	if _, now, err := h.openStore(); err != nil {
-		return err
-	} else if now.Locked && !t.unlocks {
-		t.root.Locked = true
-	}
-	t.root.Manifest = digest(data)
-	if err := t.store.PutState(rootItem, t.root); err != nil {
-		return err
-	}
-	return h.publish(t.root)
-}
-
-// publish moves the staged files into place if r vouches for them, and clears them if not.
-func (h *Home) publish(r root) error {
-	staging := h.Path(stagingDir)
-	staged, err := os.ReadFile(filepath.Join(staging, manifestFile))
-	if err != nil || digest(staged) != r.Manifest {
-		return os.RemoveAll(staging)
-	}
-	move := func(name string) error {
-		if err := os.MkdirAll(filepath.Dir(h.Path(name)), 0o700); err != nil {
-			return err
-		}
-		return atomic.ReplaceFile(filepath.Join(staging, name), h.Path(name))
-	}
-	err = fs.WalkDir(os.DirFS(staging), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || name == manifestFile {
-			return err
-		}
-		return move(name)
-	})
-	if err == nil {
-		err = move(manifestFile) // last, so that a crash before it leaves the job to be finished
-	}
+	now, err := readRoot(store)
 	if err != nil {
 		return err
 	}
-	return os.RemoveAll(staging)
+	if now.Locked && !t.unlocks {
+		t.root.Locked = true
+	}
+	return store.PutState(rootItem, t.root)
 }

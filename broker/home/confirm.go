@@ -31,8 +31,10 @@ type Change struct {
 // Review is all that waits to be confirmed.
 type Review struct {
 	Changes []Change
-	// Lost is set if there is no confirmed copy, so that everything is new.
-	Lost bool
+	// Lost says why there is no confirmed copy, if there is none. Everything is then new.
+	Lost error
+	// Drops is what confirming gives up for good, since only the lost copy vouched for it.
+	Drops []string
 
 	digest string
 }
@@ -48,6 +50,9 @@ func (h *Home) Review(names ...string) (review Review, err error) {
 			return err
 		}
 		review = Review{Lost: t.lost, digest: t.Digest()}
+		if t.lost != nil {
+			review.Drops = t.drops()
+		}
 		all, err := h.PresetNames()
 		if err != nil {
 			return err
@@ -74,6 +79,32 @@ func (h *Home) Review(names ...string) (review Review, err error) {
 		return nil
 	})
 	return review, err
+}
+
+// drops names what the lost manifest had and the new one lacks, as far as the manifest's file still tells.
+func (t *tx) drops() []string {
+	before := t.home.untrustedManifest()
+	if before == nil {
+		before = newManifest()
+	}
+	var keys, secrets []string
+	for _, key := range before.Keys {
+		keys = append(keys, fmt.Sprintf("%.64q", key.Name))
+	}
+	for key := range before.Secrets {
+		if _, kept := t.manifest.Secrets[key]; !kept {
+			secrets = append(secrets, fmt.Sprintf("%.130q", parseKey(key)))
+		}
+	}
+	// The file may be an older one, so it cannot show that there were no keys.
+	drops := []string{"any keys to the daemon, and their logins"}
+	if len(keys) > 0 {
+		drops[0] += ", including " + strings.Join(sortedSet(keys), ", ")
+	}
+	if len(secrets) > 0 {
+		drops = append(drops, "the secrets that are not in this home's store: "+strings.Join(sortedSet(secrets), ", "))
+	}
+	return drops
 }
 
 func (t *tx) compare(name string) (Change, bool) {
@@ -136,7 +167,7 @@ func (h *Home) Confirm(review Review) error {
 		intent.Preset, intent.Detail = names[0], ""
 	}
 	_, err := h.changeEvenIfLost(intent, func(t *tx) error {
-		if t.Digest() != review.digest || t.lost != review.Lost {
+		if t.Digest() != review.digest || (t.lost == nil) != (review.Lost == nil) {
 			return errors.New("the policy changed while you were reading; run `warden confirm` again")
 		}
 		if err := t.recoverSecrets(); err != nil {

@@ -34,14 +34,27 @@ func (id SecretID) Args() string { return strings.TrimSuffix(id.Name+" --env "+i
 type index struct {
 	declared []string
 	envsOf   map[string][]string // by secret
+	users    map[string][]string // by secret, oldest preset first
+	// spellings lists the values by their name in lower case. A change adds to it as it adds values.
+	spellings map[string][]SecretID
+}
+
+func (x index) addSpelling(id SecretID) {
+	name := strings.ToLower(id.Name)
+	if !slices.Contains(x.spellings[name], id) {
+		x.spellings[name] = append(x.spellings[name], id)
+	}
 }
 
 func (m *manifest) newIndex() index {
-	x := index{envsOf: map[string][]string{}}
+	x := index{envsOf: map[string][]string{}, users: m.users(), spellings: map[string][]SecretID{}}
 	declared := map[string]bool{}
 	for key := range m.Secrets {
-		if id := parseKey(key); id.Env != "" {
-			declared[id.Env], x.envsOf[id.Name] = true, append(x.envsOf[id.Name], id.Env)
+		id := parseKey(key)
+		x.addSpelling(id)
+		if id.Env != "" {
+			declared[id.Env] = true
+			x.envsOf[id.Name] = append(x.envsOf[id.Name], id.Env)
 		}
 	}
 	for _, p := range m.Presets {

@@ -31,6 +31,8 @@ const (
 	confirmedDir = "confirmed" // copies of what the manifest has digests of
 	stagingDir   = "staged"
 	lockFile     = "policy.lock"
+	markerFile   = "locked"   // a lock that is not in the store yet
+	locationFile = "location" // the real path at which a keychain home was last changed
 )
 
 // Home is safe for many goroutines, and its folder for many processes.
@@ -41,24 +43,38 @@ type Home struct {
 	// Actor is who the log says makes changes.
 	Actor string
 
+	// named is the path that the home was opened by, with its links.
+	named string
 	// pinned is set once a store is seen to hold the root, and is never swapped.
 	pinned atomic.Pointer[keychain.Store]
 
 	policyMu sync.Mutex
 	cached   cachedPolicy
+	// lastManifest is that of the last policy that could be read.
+	lastManifest atomic.Pointer[manifest]
+
+	pending pendingLock
+	// skipAnchor keeps Close from waiting for a store that Lock has given up on.
+	skipAnchor atomic.Bool
 
 	presets sync.Map // name → *presetFile
 	unsaved sync.Map // name → keychain.Entry, a refresh token that the store has yet to take
 }
 
+// DefaultDir returns the home of a user who names none.
+func DefaultDir() (string, error) {
+	config, err := os.UserConfigDir()
+	return filepath.Join(config, "warden"), err
+}
+
 // Open opens the home at dir, and makes the folder if need be. It does not touch the store.
 func Open(dir string) (*Home, error) {
-	dir, err := filepath.Abs(dir)
+	named, err := filepath.Abs(dir)
 	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
+		err = os.MkdirAll(named, 0o700)
 	}
 	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
+		dir, err = filepath.EvalSymlinks(named)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the home: %w", err)
@@ -69,21 +85,43 @@ func Open(dir string) (*Home, error) {
 			return nil, fmt.Errorf("opening the home: %w", err)
 		}
 	}
-	return &Home{Dir: dir, Log: audit.New(filepath.Join(dir, logFile))}, nil
+	h := &Home{Dir: dir, Log: audit.New(filepath.Join(dir, logFile)), named: named}
+	h.pending.marker = h.Path(markerFile)
+	return h, nil
 }
 
 // Path returns the place of a file in the home.
 func (h *Home) Path(name ...string) string { return filepath.Join(h.Dir, filepath.Join(name...)) }
 
 // Close anchors what this process has logged.
-func (h *Home) Close() error { return errors.Join(h.saveAllRefreshed(), h.AnchorLog(), h.Log.Close()) }
+func (h *Home) Close() error {
+	err := h.saveAllRefreshed()
+	if !h.skipAnchor.Load() {
+		err = errors.Join(err, h.AnchorLog())
+	}
+	return errors.Join(err, h.Log.Close())
+}
 
-// readSmall reads a file that people edit. It refuses a pipe or device, which could block for ever.
-func readSmall(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err != nil {
+// checkRegular refuses a pipe or device, whose reading could block for ever.
+func checkRegular(path string) error {
+	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file", path)
+	}
+	return err
+}
+
+func readRegular(path string) ([]byte, error) {
+	if err := checkRegular(path); err != nil {
 		return nil, err
-	} else if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	return os.ReadFile(path)
+}
+
+// readSmall reads a file that people edit.
+func readSmall(path string) ([]byte, error) {
+	if err := checkRegular(path); err != nil {
+		return nil, err
 	}
 	file, err := os.Open(path)
 	if err != nil {

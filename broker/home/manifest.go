@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -22,11 +23,23 @@ const (
 type root struct {
 	Manifest string `json:"manifest"` // its SHA-256; empty in a new home
 	Locked   bool   `json:"locked"`
+	// Unlocked is when a lock was last lifted.
+	Unlocked time.Time `json:"unlocked,omitzero"`
+}
+
+// readRoot returns the root in store, or an empty one if there is none.
+func readRoot(store *keychain.Store) (root, error) {
+	var r root
+	err := store.GetState(rootItem, &r)
+	if errors.Is(err, keychain.ErrMissing) {
+		return r, nil
+	}
+	return r, err
 }
 
 type manifest struct {
 	Version int `json:"version"`
-	// Serial counts changes, and Locks the times that the home was locked or unlocked.
+	// Serial counts changes, and Locks the times that a lock was lifted.
 	Serial   uint64                     `json:"serial"`
 	Locks    uint64                     `json:"locks"`
 	Settings Settings                   `json:"settings"`
@@ -84,4 +97,17 @@ func (h *Home) readManifest(r root) (*manifest, error) {
 		return nil, fmt.Errorf("%s was written by a newer warden; upgrade this one", h.Path(manifestFile))
 	}
 	return m, nil
+}
+
+// untrustedManifest returns what the manifest's file says, though nothing vouches for it, or nil if it is unreadable.
+func (h *Home) untrustedManifest() *manifest {
+	data, err := readRegular(h.Path(manifestFile))
+	if err != nil {
+		return nil
+	}
+	m := newManifest()
+	if err := json.Unmarshal(data, m); err != nil {
+		return nil
+	}
+	return m
 }

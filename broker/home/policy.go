@@ -2,6 +2,7 @@ package home
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -35,7 +36,8 @@ type cachedPolicy struct {
 var ErrLocked = errors.New("the user has locked Warden")
 
 // Policy returns the policy in force. A read of the store costs as much as ten
-// calls, so it is skipped while the manifest's file stays as it was.
+// calls, so it is skipped while the manifest's file stays as it was, which Lock sees to.
+// If the policy cannot be read and a lock is known of, the error is also ErrLocked.
 func (h *Home) Policy() (*Policy, error) {
 	asked := time.Now()
 	file, _ := os.Stat(h.Path(manifestFile))
@@ -54,29 +56,54 @@ func (h *Home) Policy() (*Policy, error) {
 }
 
 func (h *Home) loadPolicy() (*Policy, error) {
+	h.pending.look() // another process may move the lock into the store just after the root is read
+	p, err := h.readPolicy()
+	if err != nil {
+		if h.pending.look() != nil && !errors.Is(err, ErrLocked) {
+			err = fmt.Errorf("%w, and %w", ErrLocked, err)
+		}
+		return nil, err
+	}
+	h.lastManifest.Store(p.manifest)
+	h.skipAnchor.Store(false)
+	return p, nil
+}
+
+func (h *Home) readPolicy() (*Policy, error) {
 	store, r, err := h.openStore()
 	if err != nil {
 		return nil, err
 	}
 	m, err := h.readManifest(r)
-	if !errors.Is(err, ErrNoManifest) {
-		if err != nil {
-			return nil, err
-		}
-		return h.newPolicy(store, r, m), nil
+	if errors.Is(err, ErrNoManifest) {
+		return h.recoverPolicy()
 	}
-	// Another process may be between its two writes, or have died there.
-	var t *tx
-	if err := h.exclusively(func() (err error) { t, err = h.begin(); return err }); err != nil {
+	if err != nil {
 		return nil, err
 	}
+	if h.pending.missingFrom(r) {
+		r.Locked = true
+		_ = h.storeLock() // if this fails, the lock stays pending
+	}
+	return h.newPolicy(store, r, m), nil
+}
+
+// recoverPolicy waits for a process that is between its two writes, or finishes the change of one that died there.
+func (h *Home) recoverPolicy() (*Policy, error) {
+	var t *tx
+	err := h.exclusively(func() (err error) {
+		t, err = h.begin()
+		return err
+	})
 	switch {
-	case t.lost && t.Locked():
-		return nil, errors.Join(ErrLocked, ErrNoManifest)
-	case t.lost:
-		return nil, ErrNoManifest
-	default:
+	case err != nil:
+		return nil, err
+	case t.lost == nil:
 		return t.Policy, nil
+	case t.Locked():
+		return nil, fmt.Errorf("%w, and %w", ErrLocked, t.lost)
+	default:
+		return nil, t.lost
 	}
 }
 

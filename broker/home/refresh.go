@@ -26,6 +26,9 @@ func (p *Policy) RefreshSecret(name string, user *preset.Preset, exchange func(k
 		if len(entry.Command) > 0 {
 			return fmt.Errorf("secret %s comes from a command, so its successor could not be saved; the user must store it in Warden", id)
 		}
+		if entry.Value, err = p.valueUnlessLocked(id, entry); err != nil {
+			return err
+		}
 		var changed bool
 		if entry.Value, changed, err = exchange(entry.Value); err != nil || !changed {
 			return err

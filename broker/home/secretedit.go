@@ -19,7 +19,7 @@ func (t *tx) secret(id SecretID) (*keychain.Entry, error) {
 	if entry, ok := t.entries[id.key()]; ok {
 		return entry, nil
 	}
-	entry, err := t.store.Get(id.key())
+	entry, err := t.stored.Get(id.key())
 	if errors.Is(err, keychain.ErrMissing) {
 		t.entries[id.key()] = nil
 		return nil, nil
@@ -27,16 +27,26 @@ func (t *tx) secret(id SecretID) (*keychain.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.entries[id.key()], t.manifest.Secrets[id.key()] = &entry, entry.Info
+	t.listSecret(id, &entry)
 	return &entry, nil
+}
+
+func (t *tx) listSecret(id SecretID, entry *keychain.Entry) {
+	t.entries[id.key()] = entry
+	t.manifest.Secrets[id.key()] = entry.Info
+	t.index.addSpelling(id)
 }
 
 // recoverSecrets lists again every value that the store holds, if the manifest was lost.
 func (t *tx) recoverSecrets() error {
-	if !t.lost {
+	if t.lost == nil {
 		return nil
 	}
-	keys, err := t.store.Names()
+	return t.listStoredSecrets()
+}
+
+func (t *tx) listStoredSecrets() error {
+	keys, err := t.stored.Names()
 	for _, key := range keys {
 		_, unreadable := t.secret(parseKey(key))
 		err = errors.Join(err, unreadable)
@@ -46,7 +56,8 @@ func (t *tx) recoverSecrets() error {
 }
 
 func (t *tx) putSecret(id SecretID, entry keychain.Entry) {
-	t.entries[id.key()], t.dirty[id.key()], t.manifest.Secrets[id.key()] = &entry, true, entry.Info
+	t.listSecret(id, &entry)
+	t.dirty[id.key()] = true
 }
 
 // SecretChange is a change to one value.
@@ -81,9 +92,9 @@ func (h *Home) changeSecret(action string, c SecretChange, edit func(*tx) error)
 
 // CheckNew says whether id could be added.
 func (p *Policy) CheckNew(id SecretID) error {
-	for key := range p.manifest.Secrets {
+	for _, other := range p.index.spellings[strings.ToLower(id.Name)] {
 		// Windows would take two spellings for one item.
-		if other := parseKey(key); strings.EqualFold(other.Name, id.Name) && (other.Name != id.Name || other.Env == id.Env) {
+		if other.Name != id.Name || other.Env == id.Env {
 			return fmt.Errorf("secret %s %w; replace its value with `warden secret rotate %s`", other, ErrSecretExists, other.Args())
 		}
 	}
@@ -163,10 +174,16 @@ func (h *Home) ImportSecrets(changes []SecretChange) (kept []SecretID, err error
 	}
 	_, err = h.change(audit.Intent{Action: "secret.import", Detail: strings.Join(names, ", ")}, func(t *tx) error {
 		for _, c := range changes {
+			if err := preset.CheckName(c.Name); err != nil {
+				return err
+			}
 			// A value for one environment would take the place of a plain one that is in use.
 			if _, plain := t.Secret(SecretID{Name: c.Name}); plain && !t.Varies(c.Name) {
 				kept = append(kept, c.SecretID)
-			} else if err := cmp.Or(preset.CheckName(c.Name), t.add(c)); errors.Is(err, ErrSecretExists) {
+				continue
+			}
+			err := t.add(c)
+			if errors.Is(err, ErrSecretExists) {
 				kept = append(kept, c.SecretID)
 			} else if err != nil {
 				return err
@@ -206,9 +223,10 @@ func (h *Home) DescribeSecret(c SecretChange) ([]string, error) {
 func (h *Home) RemoveSecret(c SecretChange) ([]string, error) {
 	return h.changeSecret("secret.remove", c, func(t *tx) error {
 		if err := t.present(c.SecretID); err != nil {
-			return err
+			return errors.Join(err, t.store.Sweep()) // an interrupted add or remove leaves pieces and no secret
 		}
-		t.entries[c.key()], t.dirty[c.key()] = nil, true
+		t.entries[c.key()] = nil
+		t.dirty[c.key()] = true
 		delete(t.manifest.Secrets, c.key())
 		t.notef("Removed %s.", c.SecretID)
 		users := strings.Join(t.Users(c.Name), ", ")

@@ -28,7 +28,7 @@ func (p *Policy) Secrets(query string) []SecretListing {
 
 // SecretsFor is Secrets for someone who may know of only some presets.
 func (p *Policy) SecretsFor(query string, knows func(preset string) bool) []SecretListing {
-	users := p.manifest.users()
+	users := p.index.users
 	var all []SecretListing
 	for _, key := range slices.Sorted(maps.Keys(p.manifest.Secrets)) {
 		s := SecretListing{SecretID: parseKey(key), Info: p.manifest.Secrets[key]}
@@ -45,7 +45,7 @@ func (p *Policy) SecretsFor(query string, knows func(preset string) bool) []Secr
 }
 
 // Users lists the presets that name a secret, oldest first.
-func (p *Policy) Users(name string) []string { return p.manifest.users()[name] }
+func (p *Policy) Users(name string) []string { return slices.Clone(p.index.users[name]) }
 
 // users maps each secret's name to the presets that name it, oldest first.
 func (m *manifest) users() map[string][]string {
@@ -143,7 +143,19 @@ func (p *Policy) ReadSecret(name string, user *preset.Preset) (keychain.Secret, 
 	if err != nil {
 		return keychain.Secret{}, err
 	}
-	return valueOf(id, entry)
+	return p.valueUnlessLocked(id, entry)
+}
+
+// valueUnlessLocked looks at the lock last, since the keychain or a command may have waited long for a person.
+func (p *Policy) valueUnlessLocked(id SecretID, entry keychain.Entry) (keychain.Secret, error) {
+	value, err := valueOf(id, entry)
+	if err != nil {
+		return keychain.Secret{}, err
+	}
+	if _, err := p.home.Unlocked(); err != nil {
+		return keychain.Secret{}, err
+	}
+	return value, nil
 }
 
 func (p *Policy) readBound(name string, user *preset.Preset) (id SecretID, entry keychain.Entry, err error) {
@@ -173,5 +185,5 @@ func (p *Policy) ReadRevealable(id SecretID) (keychain.Secret, error) {
 	if err != nil {
 		return keychain.Secret{}, err
 	}
-	return valueOf(id, entry)
+	return p.valueUnlessLocked(id, entry)
 }

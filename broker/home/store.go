@@ -76,6 +76,11 @@ func (h *Home) openStore() (*keychain.Store, root, error) {
 	case !errors.Is(err, keychain.ErrMissing):
 		return nil, r, err
 	}
+	if r.Manifest == "" && store.InOS() && h.hasManifest() {
+		if err := h.checkNotMoved(); err != nil {
+			return nil, r, err
+		}
+	}
 	return store, r, nil
 }
 
@@ -140,7 +145,11 @@ func (h *Home) InitFile(keyFile string) (string, error) {
 		if err != nil {
 			return err
 		}
-		return atomic.WriteFile(h.Path(storeFile), strings.NewReader("# This home keeps its secrets in "+secretsFile+".\n"+choice))
+		place, err := h.destination(storeFile)
+		if err != nil {
+			return err
+		}
+		return atomic.WriteFile(place, strings.NewReader("# This home keeps its secrets in "+secretsFile+".\n"+choice))
 	})
 	if err != nil {
 		return "", err

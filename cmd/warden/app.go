@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"os/user"
-	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -45,11 +44,9 @@ func (a *app) open() (err error) {
 	}
 	dir := cmp.Or(a.homeDir, os.Getenv("WARDEN_HOME"))
 	if dir == "" {
-		config, err := os.UserConfigDir()
-		if err != nil {
+		if dir, err = home.DefaultDir(); err != nil {
 			return fmt.Errorf("%w; name Warden's folder with --home", err)
 		}
-		dir = filepath.Join(config, "warden")
 	}
 	if a.home, err = home.Open(dir); err == nil {
 		a.home.Actor = actor()

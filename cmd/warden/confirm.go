@@ -24,16 +24,17 @@ func (a *app) confirmCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if review.Lost {
+			if review.Lost != nil {
 				ui.Say("The confirmed copy is missing or was replaced, so everything is shown as new. Read all of it.")
 			} else if len(review.Changes) == 0 {
 				ui.Say("Nothing to confirm.")
 				return nil
 			}
 			sound, faults := showChanges(review.Changes)
-			if len(sound) == 0 && !review.Lost {
+			if len(sound) == 0 && review.Lost == nil {
 				return faults
 			}
+			showDrops(review)
 			switch {
 			case !yes && !ui.Interactive():
 				return errors.New("nothing was confirmed: run this on a terminal, or add --yes")
@@ -48,6 +49,16 @@ func (a *app) confirmCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&yes, "yes", false, "do not ask")
 	return command
+}
+
+// showDrops says, just above the question, what confirming gives up.
+func showDrops(review home.Review) {
+	for _, dropped := range review.Drops {
+		ui.Say("Confirming drops " + dropped + ".")
+	}
+	if errors.Is(review.Lost, home.ErrNotInKeychain) {
+		ui.Say("If this home was moved, do not confirm: `warden init --moved-from OLD_PATH` keeps all of that.")
+	}
 }
 
 // showChanges prints each change, and returns the names of those that can be confirmed.

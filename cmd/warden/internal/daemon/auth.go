@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -28,11 +29,8 @@ func presentedKey(r *http.Request) string {
 // identify returns the holder of the key with this hash, or else answers the request.
 func (d *Daemon) identify(w http.ResponseWriter, r *http.Request, hash string) (holder, bool) {
 	policy, err := d.Home.Policy()
-	if err != nil { // a stranger is not told why
-		if d.failures.Allow() {
-			d.Warn(err)
-		}
-		fail(w, http.StatusServiceUnavailable, "Warden cannot read its policy; the user can run `warden doctor`")
+	if err != nil {
+		d.unavailable(w, hash, err)
 		return holder{}, false
 	}
 	key, ok := policy.Key(hash)
@@ -42,6 +40,21 @@ func (d *Daemon) identify(w http.ResponseWriter, r *http.Request, hash string) (
 		d.turnAway(w, r)
 	}
 	return holder{key, hash, policy}, ok
+}
+
+// unavailable answers a request while the store or the policy cannot be read. A stranger
+// is not told why. An admin is told of a lock, since the page has no other way to show it.
+func (d *Daemon) unavailable(w http.ResponseWriter, hash string, cause error) {
+	if d.failures.Allow() {
+		d.Warn(cause)
+	}
+	message := "Warden cannot read its policy; the user can run `warden doctor`"
+	if errors.Is(cause, home.ErrLocked) {
+		if _, isAdmin := d.Home.KeyForLock(hash); isAdmin {
+			message = "Warden is locked, and cannot read its policy; run `warden doctor`"
+		}
+	}
+	fail(w, http.StatusServiceUnavailable, message)
 }
 
 // turnAway slows a wrong key down. A good key never comes here, so no flood locks one out.
@@ -97,21 +110,36 @@ const maxAdminBody = 8 << 10
 func (d *Daemon) forAdmin(next adminHandler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.Body = http.MaxBytesReader(w, r.Body, maxAdminBody)
-		var who admin
-		var hash string
-		if key := presentedKey(r); key != "" {
-			hash = home.HashToken(key)
-		} else if who.session = d.session(r); who.session != nil && who.session.Token == home.HashToken(r.Header.Get(tokenHeader)) {
-			hash = who.session.Key
-		} else {
+		var unread error
+		if presentedKey(r) == "" && d.hasCookie(r) {
+			unread = d.readSessions()
+		}
+		hash, session := d.credential(r)
+		if hash == "" {
 			unauthorized(w, r)
 			return
 		}
-		var ok bool
-		if who.holder, ok = d.identifyAdmin(w, r, hash); ok {
-			next(w, r, who)
+		who, ok := d.identifyAdmin(w, r, hash)
+		switch {
+		case !ok:
+		case unread != nil: // a 401 would send the page to the login, away from its Lock button
+			d.unavailable(w, hash, unread)
+		default:
+			next(w, r, admin{holder: who, session: session})
 		}
 	})
+}
+
+// credential returns the hash of the key that r shows, itself or by a known session, or "" if it shows none.
+func (d *Daemon) credential(r *http.Request) (hash string, session *home.Session) {
+	if key := presentedKey(r); key != "" {
+		return home.HashToken(key), nil
+	}
+	session = d.knownSession(r)
+	if session == nil || session.Token != home.HashToken(r.Header.Get(tokenHeader)) {
+		return "", nil
+	}
+	return session.Key, session
 }
 
 func (d *Daemon) identifyAdmin(w http.ResponseWriter, r *http.Request, hash string) (holder, bool) {

@@ -39,6 +39,7 @@ type Daemon struct {
 // Handler returns all the routes. Its calls are cancelled when ctx ends.
 func (d *Daemon) Handler(ctx context.Context) http.Handler {
 	d.failures = rate.NewLimiter(rate.Every(10*time.Second), 10)
+	go d.readSessions() //nolint:errcheck // so that the logins are known for Lock if the store fails later
 	mux := http.NewServeMux()
 	tools := d.forAgent(d.mcpHandler(ctx))
 	mux.Handle("/mcp", tools)
@@ -51,12 +52,12 @@ func (d *Daemon) Handler(ctx context.Context) http.Handler {
 	mux.HandleFunc("GET /login", func(w http.ResponseWriter, _ *http.Request) { d.render(w, "login", nil) })
 	mux.HandleFunc("POST /login", d.login)
 	mux.HandleFunc("POST /api/auth/login", d.login)
-	mux.HandleFunc("GET /{$}", d.shell)
+	mux.HandleFunc("GET /{$}", d.shellForLock)
+	mux.HandleFunc("POST /api/lock", d.lockHome)
 	for pattern, handle := range map[string]adminHandler{
 		"POST /api/auth/logout":    d.logout,
 		"GET /api/audit":           d.auditAPI,
 		"POST /api/approvals/{id}": d.answer,
-		"POST /api/lock":           d.lock,
 		"GET /api/view/approvals":  d.approvalsView,
 		"GET /api/view/request":    d.requestView,
 		"GET /api/view/audit":      d.auditView,

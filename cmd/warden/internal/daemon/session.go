@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -26,27 +27,51 @@ func (d *Daemon) cookieName() string { return "warden_" + home.HashToken(d.Home.
 
 // sessionCache spares each poll a read of the store.
 type sessionCache struct {
-	mu       sync.Mutex
-	sessions []home.Session
-	read     time.Time
+	mu   sync.Mutex
+	err  error
+	read time.Time
+	// known is the last list that could be read. Lock uses it without waiting for mu.
+	known atomic.Pointer[[]home.Session]
 }
 
-func (d *Daemon) session(r *http.Request) *home.Session {
-	cookies := r.CookiesNamed(d.cookieName()) // another port can set one of the same name
-	if len(cookies) == 0 {
-		return nil
-	}
+// readSessions brings the known sessions up to date. After an error they are good for Lock alone.
+func (d *Daemon) readSessions() error {
 	c := &d.sessions
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if time.Since(c.read) > 2*time.Second {
-		c.sessions, _ = d.Home.Sessions() // then nobody is logged in
+		var sessions []home.Session
+		sessions, c.err = d.Home.Sessions()
 		c.read = time.Now()
+		if c.err == nil {
+			c.known.Store(&sessions)
+		}
 	}
-	for _, cookie := range cookies {
+	return c.err
+}
+
+func (d *Daemon) hasCookie(r *http.Request) bool { return len(r.CookiesNamed(d.cookieName())) > 0 }
+
+// session returns the login that r's cookie names, or nil if there is none or the store cannot say.
+func (d *Daemon) session(r *http.Request) *home.Session {
+	if !d.hasCookie(r) || d.readSessions() != nil {
+		return nil
+	}
+	return d.knownSession(r)
+}
+
+// knownSession is session without a look at the store.
+func (d *Daemon) knownSession(r *http.Request) *home.Session {
+	known := d.sessions.known.Load()
+	if known == nil {
+		return nil
+	}
+	for _, cookie := range r.CookiesNamed(d.cookieName()) { // another port can set one of the same name
 		hash := home.HashToken(cookie.Value)
-		if i := slices.IndexFunc(c.sessions, func(s home.Session) bool { return s.Cookie == hash }); i >= 0 {
-			return new(c.sessions[i])
+		for _, session := range *known {
+			if session.Cookie == hash && time.Now().Before(session.Expires) {
+				return &session
+			}
 		}
 	}
 	return nil
@@ -59,9 +84,9 @@ func (d *Daemon) changeSessions(who holder, action string, change func([]home.Se
 	}
 	err := d.Home.UpdateSessions(change)
 	d.sessions.mu.Lock()
-	defer d.sessions.mu.Unlock()
 	d.sessions.read = time.Time{}
-	return err
+	d.sessions.mu.Unlock()
+	return cmp.Or(err, d.readSessions())
 }
 
 func (d *Daemon) setCookie(w http.ResponseWriter, r *http.Request, value string, life time.Duration) {

@@ -3,7 +3,10 @@ package listing
 import (
 	"errors"
 	"fmt"
+	"runtime"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/preset"
@@ -14,7 +17,14 @@ func WithNextStep(err error) error {
 	if unbound, ok := errors.AsType[*home.UnboundError](err); ok {
 		return fmt.Errorf("%w; to allow it, enter the value again: `warden secret rotate %s --host %s`", err, unbound.Secret.Args(), unbound.Origin)
 	}
+	if moved, ok := errors.AsType[*home.MovedError](err); ok {
+		return fmt.Errorf("%w; nothing is lost: move it back, or run `warden init --moved-from %s`",
+			err, shellWord(moved.From))
+	}
 	switch {
+	case errors.Is(err, home.ErrNotInKeychain):
+		return fmt.Errorf("%w; if the home was moved, run `warden init --moved-from OLD_PATH`, which loses nothing; "+
+			"otherwise start afresh with `warden confirm`", err)
 	case errors.Is(err, home.ErrUnconfirmed), errors.Is(err, home.ErrNoManifest):
 		return fmt.Errorf("%w; review it with `warden confirm`", err)
 	case errors.Is(err, home.ErrUnknownPreset):
@@ -22,6 +32,20 @@ func WithNextStep(err error) error {
 	default:
 		return err
 	}
+}
+
+// shellWord quotes a path for a command that a person will paste, if it needs that.
+func shellWord(path string) string {
+	if runtime.GOOS == "windows" {
+		return `"` + path + `"`
+	}
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("/._-", r)
+	}
+	if !strings.ContainsFunc(path, special) {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }
 
 // State is ok, or why no call can go through a preset.
