@@ -14,8 +14,6 @@ import (
 	"github.com/warden/warden/preset"
 )
 
-const withheld = "the body is withheld: this preset shows only some fields of JSON, and it is not JSON"
-
 // present shapes a scrubbed reply for the agent.
 func (b *Broker) present(client Client, call Call, h *hop) Result {
 	reply := h.reply
@@ -26,12 +24,14 @@ func (b *Broker) present(client Client, call Call, h *hop) Result {
 	result := Result{Status: reply.Status, Head: head}
 	body := reply.Body
 	switch {
+	case reply.Withheld != nil:
+		return result.noting("%v", reply.Withheld)
 	case len(body) == 0:
 		return result
 	case h.ResponseFields != nil:
 		var err error
 		if body, _, err = shape.Select(body, h.ResponseFields); err != nil || reply.Binary {
-			return result.noting(withheld)
+			return result.noting("%v", shape.ErrNotSelectable)
 		}
 	case reply.IsImage():
 		result.Image, result.Body = reply.MediaType, body

@@ -1,169 +1,129 @@
 package broker
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
-	"slices"
-	"strconv"
-	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/warden/warden/audit"
-	"github.com/warden/warden/broker/internal/scrub"
+	"github.com/warden/warden/broker/internal/relay"
 	"github.com/warden/warden/broker/internal/send"
-	"github.com/warden/warden/broker/internal/shape"
 	"github.com/warden/warden/preset"
 )
+
+// defaultIdle is how long nothing may move, where the preset sets no timeout.
+const defaultIdle = 5 * time.Minute
 
 // A stream is a hop whose reply goes straight to a program.
 type stream struct {
 	*hop
-	upload       io.ReadCloser
-	uploadLength int64
-	moved        func()
-
 	w       http.ResponseWriter
+	program *http.Request
+	body    *programBody
+	moved   func()
 	begun   bool
-	flush   bool
-	outcome audit.Outcome
 }
 
-// wholeBelow is the size of reply that is read whole, which spares it the chunks.
-const wholeBelow = 64 << 10
+// stream is perform for a program's request, whose bodies may have any size.
+func (b *Broker) stream(h *hop, body *programBody, w http.ResponseWriter, r *http.Request) (*preset.Refusal, bool) {
+	idle := cmp.Or(time.Duration(h.Timeout)*time.Second, defaultIdle)
+	ctx, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
+	timer := time.AfterFunc(idle, func() {
+		cancel(fmt.Errorf("nothing moved for %s", idle))
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now())
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now())
+	})
+	defer timer.Stop()
+	s := &stream{hop: h, w: w, program: r, body: body, moved: func() { timer.Reset(idle) }}
+	result := b.record(h.intent, !h.grant.Read(), func() (audit.Outcome, *preset.Refusal) { return b.pass(ctx, s) })
+	return result.Refusal, s.begun
+}
 
-// stream is fetch for a reply of any size.
-func (b *Broker) stream(ctx context.Context, s *stream) (audit.Outcome, *preset.Refusal) {
+// pass is fetch for a stream.
+func (b *Broker) pass(ctx context.Context, s *stream) (audit.Outcome, *preset.Refusal) {
+	var upload *outgoing
+	if s.body.streams() {
+		checked, refusal := s.body.upload(s.grant, s.moved)
+		if refusal != nil {
+			return audit.Outcome{}, refusal
+		}
+		upload = &outgoing{body: checked}
+		defer upload.Close()
+	}
 	sender, request, refusal := b.prepare(ctx, s.hop)
 	if refusal != nil {
 		return audit.Outcome{}, refusal
 	}
-	if s.upload != nil {
-		request.Body, request.ContentLength = s.upload, s.uploadLength
+	if upload != nil {
+		request.Body = upload
+		request.ContentLength = s.program.ContentLength
 	}
+	exchange := relay.New(s.w, s.program, s.grant, s.scrubber)
+	exchange.Ask(request)
 	response, failure := sender.Open(request)
-	if failure == nil {
-		defer response.Body.Close()
-		s.outcome.Status = response.StatusCode
-		if response.Body != http.NoBody {
-			response.Body = watched{response.Body, s.moved}
-		}
-		if err := s.pass(response); err != nil {
-			failure = send.Broke(ctx, response.StatusCode, err)
-		}
-	}
 	if failure != nil {
-		return s.outcome, s.explainFailure(failure)
+		return audit.Outcome{}, cmp.Or(upload.refusal(), s.explainFailure(failure))
 	}
-	return s.outcome, nil
-}
-
-func (s *stream) pass(response *http.Response) error {
-	contentType := strings.ToLower(response.Header.Get("Content-Type"))
-	if shape.IsEncoded(response.Header) && response.Body != http.NoBody {
-		return errors.New("the reply has an encoding that Warden did not ask for, and cannot scrub")
+	defer response.Body.Close()
+	outcome := audit.Outcome{Status: response.StatusCode}
+	if response.Body != http.NoBody {
+		response.Body = watched{response.Body, s.moved}
 	}
-	scrubber := s.scrubber.Wide()
-	s.flush = strings.HasPrefix(contentType, "text/event-stream")
-	filtered := s.ResponseFields != nil || len(s.HiddenFields) > 0 && !s.flush && mayBeJSON(contentType, response)
-	if !filtered && (response.ContentLength < 0 || response.ContentLength > wholeBelow) {
-		s.begin(response)
-		if s.flush {
-			_ = http.NewResponseController(s.w).Flush() // a write would report it
-		}
-		count, err := scrubber.Copy(s, response.Body, s.flush)
-		s.outcome.Redactions += count
-		return err
-	}
-	limit := wholeBelow
-	if filtered {
-		limit = s.DownloadLimit()
-	}
-	body, err := send.ReadBody(response, limit)
-	if err == nil {
-		body, err = s.filter(response, body, scrubber, filtered)
-	}
+	err := exchange.Pass(ctx, response)
+	s.begun = exchange.Begun
+	outcome.ResponseBytes = exchange.Bytes
+	outcome.Redactions = exchange.Redactions
 	if err != nil {
-		return err
+		return outcome, cmp.Or(upload.refusal(), s.explainFailure(send.Broke(ctx, outcome.Status, err)))
 	}
-	if length := response.Header.Get("Content-Length"); response.Body == http.NoBody && length != "" && !filtered {
-		s.w.Header().Set("Content-Length", length) // as HEAD says it
-	} else if len(body) > 0 {
-		s.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	}
-	s.begin(response)
-	_, err = s.Write(body)
-	return err
+	return outcome, nil
 }
 
-// mayBeJSON is false only for a download or a log that starts as JSON does not, so that those stream.
-func mayBeJSON(contentType string, response *http.Response) bool {
-	download := slices.ContainsFunc([]string{"octet-stream", "zip", "text/plain"}, func(kind string) bool { return strings.Contains(contentType, kind) })
-	if !download || strings.Contains(contentType, "json") {
-		return true
-	}
-	if response.Body == http.NoBody {
-		return false
-	}
-	ahead := bufio.NewReader(response.Body)
-	_, _ = ahead.Peek(1) // a body reports its failure again at the next read
-	start, _ := ahead.Peek(ahead.Buffered())
-	response.Body = io.NopCloser(ahead)
-	start = bytes.TrimLeft(start, " \t\r\n\x00\uFEFF\uFFFD") // spaces and byte-order marks, in any width
-	return len(start) == 0 || start[0] == '{' || start[0] == '['
+// An outgoing body is read by net/http, on a goroutine that can outlive the call.
+type outgoing struct {
+	body    io.Reader
+	closed  atomic.Bool
+	refused atomic.Pointer[preset.Refusal]
 }
 
-func (s *stream) filter(response *http.Response, body []byte, scrubber *scrub.Scrubber, filtered bool) ([]byte, error) {
-	if !filtered || len(body) == 0 {
-		body, s.outcome.Redactions = scrubber.Bytes(body)
-		return body, nil
+// Read fails after Close, since the rest of the body is then someone else's to read.
+func (o *outgoing) Read(p []byte) (int, error) {
+	if o.closed.Load() {
+		return 0, http.ErrBodyReadAfterClose
 	}
-	reply := shape.Clean(&send.Response{Header: response.Header, Body: body}, scrubber)
-	reply.Hide(s.HiddenFields)
-	if !reply.Binary && reply.MediaType != "" {
-		response.Header.Set("Content-Type", reply.MediaType+"; charset=utf-8")
-	}
-	if s.outcome.Redactions = reply.Redactions; s.ResponseFields == nil {
-		return reply.Body, nil
-	}
-	body, _, err := shape.Select(reply.Body, s.ResponseFields)
-	if err != nil && response.StatusCode < http.StatusMultipleChoices {
-		return nil, errors.New(withheld)
-	}
-	return body, nil
-}
-
-// keptFromPrograms are a session, a way round the proxy, or about bytes that scrubbing can change.
-var keptFromPrograms = []string{
-	"Set-Cookie", "Set-Cookie2", "Alt-Svc", "Accept-Ranges", "Content-Length", "Content-Encoding", "Content-Md5",
-	"Connection", "Keep-Alive", "Proxy-Authenticate", "Trailer", "Transfer-Encoding", "Upgrade",
-}
-
-func (s *stream) begin(response *http.Response) {
-	header := s.w.Header()
-	header["Content-Type"] = nil // or net/http would guess one
-	for name, values := range response.Header {
-		if slices.Contains(keptFromPrograms, name) || s.scrubber.InName(name) {
-			continue
-		}
-		for _, value := range values {
-			clean, count := s.scrubber.String(value)
-			header[name], s.outcome.Redactions = append(header[name], clean), s.outcome.Redactions+count
-		}
-	}
-	s.begun = true
-	s.w.WriteHeader(response.StatusCode)
-}
-
-func (s *stream) Write(p []byte) (int, error) {
-	if len(p) == 0 {
-		return 0, nil
-	}
-	n, err := s.w.Write(p)
-	if s.outcome.ResponseBytes += n; err == nil && s.flush {
-		err = http.NewResponseController(s.w).Flush()
+	n, err := o.body.Read(p)
+	if refusal, ok := errors.AsType[*preset.Refusal](err); ok {
+		o.refused.Store(refusal.Code.Refuse("%s; the upload was cut off there, unfinished", refusal.Reason))
 	}
 	return n, err
+}
+
+func (o *outgoing) Close() error {
+	o.closed.Store(true)
+	return nil
+}
+
+// refusal returns why the check stopped the upload, or nil.
+func (o *outgoing) refusal() *preset.Refusal {
+	if o == nil {
+		return nil
+	}
+	return o.refused.Load()
+}
+
+// watched tells the idle timer of each read.
+type watched struct {
+	io.ReadCloser
+	moved func()
+}
+
+func (w watched) Read(p []byte) (int, error) {
+	defer w.moved()
+	return w.ReadCloser.Read(p)
 }

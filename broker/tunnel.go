@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/netip"
@@ -38,6 +39,19 @@ func (b *Broker) Tunnel(ctx context.Context, client Client, address string, forb
 		return audit.Outcome{}, UpstreamFailed.Refuse("%v", err)
 	})
 	return conn, result.Refusal
+}
+
+// TLSConfig returns how to verify a host that no preset covers, for a program that leaves TLS to its proxy.
+func (b *Broker) TLSConfig(host string) (*tls.Config, error) {
+	policy, err := b.home.Policy()
+	if err != nil {
+		return nil, err
+	}
+	sender, err := b.senders.get(policy)
+	if err != nil {
+		return nil, err
+	}
+	return sender.TLSConfig(host), nil
 }
 
 // RejectRelay logs a request that the proxy turned away before it reached a preset.

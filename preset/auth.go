@@ -140,28 +140,40 @@ func (p *Preset) loadAuth() error {
 	return nil
 }
 
-func (p *Preset) loadFixedHeaders() error {
-	fixed := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(p.Headers)) {
-		clean, value := cleanHeader(name), strings.TrimSpace(p.Headers[name])
-		var fault error
-		switch _, twice := fixed[clean]; {
-		case !httpguts.ValidHeaderFieldName(clean) || !httpguts.ValidHeaderFieldValue(value):
-			fault = errors.New("an entry is not a header's name and value")
-		case twice:
-			fault = fmt.Errorf("%s is given twice", clean)
-		case isFraming(clean) || clean == "content-type":
-			fault = fmt.Errorf("%s cannot be fixed; it belongs to each request", clean)
-		case clean == p.AuthHeaderName || isListed(credentialHeaders, clean):
-			fault = fmt.Errorf("%s carries a credential, which belongs in a secret; use auth_header", clean)
-		}
-		if fault != nil {
-			return at("headers", fault)
-		}
-		fixed[clean] = value
+func (p *Preset) loadFixedHeaders() (err error) {
+	if p.Headers, err = p.cleanHeaderTable(p.Headers); err != nil {
+		return at("headers", err)
 	}
-	p.Headers = fixed
+	if p.DefaultHeaders, err = p.cleanHeaderTable(p.DefaultHeaders); err != nil {
+		return at("default_headers", err)
+	}
+	for name := range p.DefaultHeaders {
+		if p.ownsHeader(name) || isListed(routingHeaders, name) {
+			return tomlfile.Errorf("default_headers", "%s is fixed, or is not one that a caller may set", name)
+		}
+	}
 	return nil
+}
+
+// cleanHeaderTable returns a table of headers with lower-case names. It refuses those that no preset may give a value.
+func (p *Preset) cleanHeaderTable(written map[string]string) (map[string]string, error) {
+	table := map[string]string{}
+	for _, spelling := range slices.Sorted(maps.Keys(written)) {
+		name := cleanHeader(spelling)
+		value := strings.TrimSpace(written[spelling])
+		switch _, twice := table[name]; {
+		case !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value):
+			return nil, errors.New("an entry is not a header's name and value")
+		case twice:
+			return nil, fmt.Errorf("%s is given twice", name)
+		case isFraming(name) || name == "content-type":
+			return nil, fmt.Errorf("%s cannot be fixed; it belongs to each request", name)
+		case name == p.AuthHeaderName || isListed(credentialHeaders, name):
+			return nil, fmt.Errorf("%s carries a credential, which belongs in a secret; use auth_header", name)
+		}
+		table[name] = value
+	}
+	return table, nil
 }
 
 // Scheme returns how the preset authenticates.
@@ -176,9 +188,21 @@ func (p *Preset) ownsHeader(name string) bool {
 	return same(p.AuthHeaderName) || slices.ContainsFunc(slices.Collect(maps.Keys(p.Headers)), same)
 }
 
-// OwnsField reports whether a query or form field of this name could stand in for the credential.
+// OwnsField reports whether a query or form field of this name could stand in for the credential, or under SigV4
+// for a header that the preset does not list.
 func (p *Preset) OwnsField(name string) bool {
+	return p.isCredentialField(name) || p.scheme == SigV4 && strings.HasPrefix(fieldName(name), "x_amz_")
+}
+
+// presigningFields make up a signature in an address, and mean nothing else.
+var presigningFields = []string{
+	"awsaccesskeyid", "x_amz_algorithm", "x_amz_content_sha256", "x_amz_credential", "x_amz_date", "x_amz_expires",
+	"x_amz_security_token", "x_amz_signature", "x_amz_signedheaders",
+}
+
+// isCredentialField reports whether a query field holds what Warden sends anew.
+func (p *Preset) isCredentialField(name string) bool {
 	name = fieldName(name)
 	return p.scheme == Query && name == fieldName(p.AuthQueryName) ||
-		p.scheme == SigV4 && (strings.HasPrefix(name, "x_amz_") || name == "awsaccesskeyid")
+		p.scheme == SigV4 && slices.Contains(presigningFields, name)
 }

@@ -38,6 +38,8 @@ type Grant struct {
 	read     bool
 	unread   bool
 	rule     fmt.Stringer
+	// byteRange is the part of the reply that a program asked for, or nil.
+	byteRange *ByteRange
 }
 
 // Check admits r at the time now, or says why not.
@@ -198,7 +200,10 @@ func (g *Grant) Auto() bool { return g.approval == Auto }
 // Read reports whether the call changes nothing.
 func (g *Grant) Read() bool { return g.read }
 
-// Unread reports whether the call has a body that the check did not look into.
+// Range returns the part of the reply that a program asked for, or nil.
+func (g *Grant) Range() *ByteRange { return g.byteRange }
+
+// Unread reports whether the call has a body that the check did not look into, or has yet to.
 func (g *Grant) Unread() bool { return g.unread }
 
 // Rule names the entry that admitted the call.
@@ -206,5 +211,8 @@ func (g *Grant) Rule() string { return g.rule.String() }
 
 // Fingerprint is the same for two grants only if they send the same bytes.
 func (g *Grant) Fingerprint() [sha256.Size]byte {
-	return sha256.Sum256(append(fmt.Appendf(nil, "%s %q %q\n", g.method, &g.url, g.headers), g.body...))
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%s %q %q\n", g.method, &g.url, g.headers)
+	hash.Write(g.body)
+	return [sha256.Size]byte(hash.Sum(nil))
 }

@@ -52,7 +52,7 @@ func (p *Preset) Relative(target *url.URL) (path string, ok bool) {
 func (p *Preset) AgentQuery(target *url.URL) string {
 	pairs := slices.DeleteFunc(strings.Split(target.RawQuery, "&"), func(pair string) bool {
 		fields, _ := ParseFields(pair)
-		return pair == "" || len(fields) > 0 && p.OwnsField(fields[0].Name)
+		return pair == "" || len(fields) > 0 && p.isCredentialField(fields[0].Name)
 	})
 	if len(pairs) == 0 {
 		return ""

@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"mime/multipart"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -32,7 +30,7 @@ func fieldName(name string) string {
 func (g *Grant) checkFields() *Refusal {
 	names, err := g.bodyFields()
 	if err != nil {
-		return InvalidRequest.Refuse("the body cannot be read as its Content-Type says: %v", err)
+		return unreadableBody(err)
 	}
 	for _, f := range g.query {
 		// Many servers prefer a token in the URL to the one in the header, and would act for its owner.
@@ -41,14 +39,22 @@ func (g *Grant) checkFields() *Refusal {
 		}
 		names = append(names, f.Name)
 	}
+	return g.preset.checkFieldNames(names)
+}
+
+func unreadableBody(err error) *Refusal {
+	return InvalidRequest.Refuse("the body cannot be read as its Content-Type says: %v", err)
+}
+
+func (p *Preset) checkFieldNames(names []string) *Refusal {
 	for _, name := range names {
-		if g.preset.deniesField(name) {
-			return QueryNotAllowed.Refuse("preset %s denies the parameter %.40q", g.preset.Name, name)
+		if p.deniesField(name) {
+			return QueryNotAllowed.Refuse("preset %s denies the parameter %.40q", p.Name, name)
 		}
 		if slices.Contains(overrideFields, fieldName(name)) {
 			return InvalidRequest.Refuse("field %.40q overrides the method; use the method argument", name)
 		}
-		if g.preset.OwnsField(name) {
+		if p.OwnsField(name) {
 			return shadowsCredential(name)
 		}
 	}
@@ -65,20 +71,17 @@ func shadowsCredential(name string) *Refusal {
 
 // bodyFields returns the names that a framework would take as parameters.
 func (g *Grant) bodyFields() ([]string, error) {
-	mediaType, params, err := ContentType(g.headers)
-	if err != nil || len(g.body) == 0 || g.unread {
+	if _, _, err := ContentType(g.headers); err != nil || len(g.body) == 0 || g.unread {
 		return nil, err
 	}
-	if charset := strings.ToLower(params["charset"]); !slices.Contains([]string{"", "utf-8", "utf8", "us-ascii"}, charset) {
-		return nil, errors.New("a body is sent as UTF-8, so it can declare no other charset")
+	if err := g.checkCharset(); err != nil {
+		return nil, err
 	}
 	// Some frameworks look for "json" anywhere in the header, parameters included.
 	declared := strings.ToLower(g.contentType())
 	var names []string
 	if strings.Contains(declared, "json") {
-		for name := range Members(bytes.TrimPrefix(g.body, []byte("\uFEFF"))) {
-			names = append(names, name)
-		}
+		names = memberNames(g.body)
 	}
 	if strings.Contains(declared, "x-www-form-urlencoded") {
 		for pair := range bytes.FieldsFuncSeq(g.body, func(r rune) bool { return r == '&' || r == ';' }) {
@@ -90,32 +93,33 @@ func (g *Grant) bodyFields() ([]string, error) {
 			names = append(names, name)
 		}
 	}
-	if strings.HasPrefix(mediaType, "multipart/") {
-		parts, err := multipartFields(g.body, params["boundary"])
-		return append(names, parts...), err
+	for scanner := g.newScanner(bytes.NewReader(g.body)); scanner != nil; {
+		more, err := scanner.next()
+		if err == io.EOF { // A wrapped EOF is a body that was cut short.
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, more...)
 	}
 	return names, nil
 }
 
-var encodedName = regexp.MustCompile(`(?i);\s*name\*`)
+func (g *Grant) checkCharset() error {
+	_, params, _ := ContentType(g.headers)
+	if !slices.Contains([]string{"", "utf-8", "utf8", "us-ascii"}, strings.ToLower(params["charset"])) {
+		return errors.New("a body is sent as UTF-8, so it can declare no other charset")
+	}
+	return nil
+}
 
-func multipartFields(body []byte, boundary string) ([]string, error) {
-	if _, after, _ := bytes.Cut(body, []byte("--"+boundary+"--")); len(bytes.TrimSpace(after)) > 0 {
-		return nil, errors.New("it goes on after its closing boundary")
+var byteOrderMark = []byte("\uFEFF")
+
+// memberNames returns the names at the top level of a JSON object.
+func memberNames(object []byte) (names []string) {
+	for name := range Members(bytes.TrimPrefix(object, byteOrderMark)) {
+		names = append(names, name)
 	}
-	var names []string
-	for reader := multipart.NewReader(bytes.NewReader(body), boundary); ; {
-		part, err := reader.NextRawPart()
-		if err == io.EOF { // a wrapped EOF is a body that was cut short
-			return names, nil
-		}
-		if err != nil {
-			return nil, errors.New("it is not a multipart body with that boundary")
-		}
-		dispositions := part.Header.Values("Content-Disposition")
-		if len(dispositions) > 1 || len(dispositions) == 1 && (part.FormName() == "" || encodedName.MatchString(dispositions[0])) {
-			return nil, errors.New("a part's Content-Disposition does not give one plain name")
-		}
-		names = append(names, part.FormName(), part.Header.Get("Content-ID"))
-	}
+	return names
 }

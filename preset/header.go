@@ -30,7 +30,7 @@ var (
 		"x-host", "forwarded", "x-forwarded-", "x-original-", "x-rewrite-url", "destination", "x-amz-date", "x-amz-content-sha256",
 		"x-http-method", "x-http-method-override", "x-method-override",
 	}
-	// How the bytes travel. A slice or an unknown encoding of a reply would get past the scrubber.
+	// How the bytes travel. A bare slice or an unknown encoding of a reply would get past the scrubber.
 	framingHeaders = []string{
 		"host", "proxy-", "connection", "content-encoding", "content-length", "expect", "keep-alive", "te", "trailer", "transfer-encoding",
 		"upgrade", "range", "if-range", "x-range", "x-ms-range", "request-range", "accept-encoding", "accept-charset",
@@ -61,12 +61,18 @@ func (p *Preset) loadHeaders() error {
 	return nil
 }
 
+// opensHeader reports whether an agent may set a header in a tool's call.
+func (p *Preset) opensHeader(name string) bool {
+	_, hasDefault := p.DefaultHeaders[name]
+	return hasDefault || slices.Contains(harmlessHeaders, name) || slices.Contains(p.AllowedHeaders, name)
+}
+
 func (g *Grant) setHeaders(r Request) *Refusal {
 	size := 0
 	for _, f := range r.Headers {
 		name := cleanHeader(f.Name)
 		if r.Relayed {
-			if pass, refusal := g.preset.relayable(name); refusal != nil {
+			if pass, refusal := g.relayable(name, f.Value); refusal != nil {
 				return refusal
 			} else if !pass {
 				continue
@@ -77,7 +83,7 @@ func (g *Grant) setHeaders(r Request) *Refusal {
 			return TooLarge.Refuse("the headers are past the limit of 16 KiB")
 		case g.preset.ownsHeader(name) && name != "":
 			return InvalidRequest.Refuse("Warden sets header %s itself; leave it out", name)
-		case !r.Relayed && !slices.Contains(harmlessHeaders, name) && !slices.Contains(g.preset.AllowedHeaders, name):
+		case !r.Relayed && !g.preset.opensHeader(name):
 			return InvalidRequest.Refuse("header %.60q is not allowed; Warden adds the credential itself, and you may set %s",
 				f.Name, strings.Join(slices.Concat(harmlessHeaders, g.preset.AllowedHeaders), ", "))
 		case !httpguts.ValidHeaderFieldValue(f.Value):

@@ -7,48 +7,98 @@ import (
 	"strings"
 )
 
-// relayable decides on one header from a program such as git or an SDK. Those
-// send more than an agent needs to, so here all but the dangerous ones pass.
-func (p *Preset) relayable(name string) (pass bool, refusal *Refusal) {
+// relayable decides on one header from a program such as git or an SDK. Those send more than an agent needs to.
+// A header passes or is refused. It is dropped only if Warden sets it anew, or if that changes no meaning.
+func (g *Grant) relayable(name, value string) (pass bool, refusal *Refusal) {
+	p := g.preset
 	switch {
-	case name == "content-encoding" || slices.Contains(p.AllowedHeaders, name): // git compresses what it sends
+	case name == "range":
+		byteRange, err := parseRange(value)
+		if err != nil {
+			return false, InvalidRequest.Refuse("header range %v", err)
+		}
+		g.byteRange = &byteRange
 		return true, nil
-	case isFraming(name) || isListed(credentialHeaders, name) || p.ownsHeader(name) || isListed(signingHeaders, name):
+	case name == "upgrade":
+		return false, refuseUpgrade(value)
+	case name == "x-amz-content-sha256" && strings.HasPrefix(value, "STREAMING-"):
+		return false, InvalidRequest.Refuse("Warden signs a body whole, so it cannot be in aws-chunked frames")
+	case slices.Contains(passedFraming, name) || slices.Contains(p.AllowedHeaders, name):
+		return true, nil
+	case isListed(otherRangeHeaders, name):
+		return false, InvalidRequest.Refuse("header %.60q is not allowed; ask for a part with Range", name)
+	case isFraming(name) || isListed(signingHeaders, name) || name == "http2-settings":
 		return false, nil
-	case isListed(routingHeaders, name) || p.deniesField(name) || p.scheme == SigV4 && strings.HasPrefix(name, "x-amz-") && name != "x-amz-user-agent":
+	case isListed(credentialHeaders, name) || p.ownsHeader(name):
+		return false, nil
+	case isListed(routingHeaders, name) || p.deniesField(name) || p.isUnlistedForAWS(name):
 		return false, InvalidRequest.Refuse("header %.60q is not allowed", name)
 	default:
 		return true, nil
 	}
 }
 
-// signingHeaders are made anew by Warden, or only ask for a checksum of a body that scrubbing can change.
-var signingHeaders = []string{"x-amz-date", "x-amz-content-sha256", "x-amz-checksum-mode"}
+var (
+	// passedFraming is about how the bytes travel, and passes all the same. git compresses what it sends.
+	passedFraming = []string{"content-encoding", "if-range"}
+	// otherRangeHeaders ask for a slice in a way that Warden does not widen.
+	otherRangeHeaders = []string{"x-range", "x-ms-range", "request-range"}
+	// signingHeaders are made anew by Warden, or only ask for a checksum of a body that scrubbing can change.
+	signingHeaders = []string{"x-amz-date", "x-amz-content-sha256", "x-amz-checksum-mode"}
+)
 
-// MustRead reports whether Check needs the whole of a body of this type to this path.
+// isUnlistedForAWS finds the headers by which AWS sets an object's access, its source and the like.
+func (p *Preset) isUnlistedForAWS(name string) bool {
+	return p.scheme == SigV4 && strings.HasPrefix(name, "x-amz-") && name != "x-amz-user-agent"
+}
+
+// refuseUpgrade lets only an offer of HTTP/2 be ignored. Any other upgrade is what the request is for.
+func refuseUpgrade(protocols string) *Refusal {
+	switch protocols = strings.ToLower(strings.TrimSpace(protocols)); {
+	case protocols == "h2c":
+		return nil
+	case strings.Contains(protocols, "websocket"):
+		return InvalidRequest.Refuse("a WebSocket is not served: Warden could neither check nor scrub its messages")
+	default:
+		return InvalidRequest.Refuse("an upgrade to %.40q is not served", protocols)
+	}
+}
+
+// MustRead reports whether the check needs to see a body of this type to this path.
 func (p *Preset) MustRead(path, contentType string) bool {
+	return p.needsWholeBody(path) || hasFields(contentType)
+}
+
+// needsWholeBody reports whether a body is signed, or parsed as GraphQL.
+func (p *Preset) needsWholeBody(path string) bool {
 	path, _, _ = strings.Cut(path, "?")
 	decoded, _ := decodePath(path)
-	return p.scheme == SigV4 || p.GraphQLPath != "" && decoded == p.GraphQLPath || hasFields(contentType)
+	return p.scheme == SigV4 || p.GraphQLPath != "" && decoded == p.GraphQLPath
 }
 
 func hasFields(contentType string) bool {
 	contentType = strings.ToLower(contentType)
-	return slices.ContainsFunc([]string{"json", "x-www-form-urlencoded", "multipart/"}, func(kind string) bool { return strings.Contains(contentType, kind) })
+	return slices.ContainsFunc([]string{"json", "x-www-form-urlencoded", "multipart/"}, func(kind string) bool {
+		return strings.Contains(contentType, kind)
+	})
 }
 
 // checkRelayedBody refuses a body that the policy must read, and cannot.
 func (g *Grant) checkRelayedBody(r Request) *Refusal {
 	encoded := slices.ContainsFunc(g.headers, func(f Field) bool { return f.Name == "content-encoding" })
-	switch mustRead := g.preset.MustRead(r.Path, g.contentType()); {
-	case mustRead && r.Streamed:
-		return TooLarge.Refuse("Warden must read this body, and it is past the limit of 10 MiB")
+	mustRead := g.preset.MustRead(r.Path, g.contentType())
+	switch {
 	case mustRead && encoded:
 		return InvalidRequest.Refuse("Warden must read this body, so it cannot be compressed")
-	default:
-		g.unread = !mustRead && (r.Streamed || len(g.body) > 0)
-		return nil
+	case mustRead && r.Streamed && (g.preset.needsWholeBody(r.Path) || !g.isScannable()):
+		return TooLarge.Refuse("Warden must read this body whole, and it is past the limit of 10 MiB")
+	case mustRead && r.Streamed:
+		if err := g.checkCharset(); err != nil {
+			return unreadableBody(err)
+		}
 	}
+	g.unread = r.Streamed || !mustRead && len(g.body) > 0
+	return nil
 }
 
 // isGitProbe finds the empty request with which git tests its credential before a large push.

@@ -46,7 +46,10 @@ type Spec struct {
 	MaxDownloadBytes int `toml:"max_download_bytes,omitzero" json:"max_download_bytes,omitzero"`
 	Timeout          int `toml:"timeout,omitzero" json:"timeout,omitzero"`
 
-	Headers   map[string]string   `toml:"headers,omitempty" json:"headers,omitempty"`
+	Headers map[string]string `toml:"headers,omitempty" json:"headers,omitempty"`
+	// DefaultHeaders are sent unless the caller gives a value of its own.
+	DefaultHeaders map[string]string `toml:"default_headers,omitempty" json:"default_headers,omitempty"`
+
 	Overrides map[string]Override `toml:"env,omitempty" json:"env,omitempty"`
 	Rules     []Rule              `toml:"rule,omitempty" json:"rules,omitempty"`
 	Always    []Always            `toml:"always,omitempty" json:"always,omitempty"`

@@ -119,10 +119,10 @@ func TestWhatTheProxySendsAndReturns(t *testing.T) {
 	w.routes.Handle("/json", typed("application/json", `{"temp":"credential"}`))
 	w.routes.Handle("/cut", rawReply("HTTP/1.1 200 OK\r\nContent-Length: 999999\r\n\r\n"+token[:10]))
 	out := w.sh("", `u=https://example.com
-		curl -si -H 'Authorization: warden-placeholder' -H 'Cookie: a' -H 'Range: bytes=0-3' -H 'X-Sdk: 1' -d warden-placeholder $u/echo?t=warden-placeholder | tr -s x`)
-	expect(t, out, `X-Echo: \[redacted\]`, `x\[redacted\] end`, "!session", "!canary")
+		curl -si -H 'Authorization: warden-placeholder' -H 'Cookie: a' -H 'X-Sdk: 1' -d warden-placeholder $u/echo?t=warden-placeholder | tr -s x`)
+	expect(t, out, `X-Echo: \[redacted\]`, `x\[redacted\]\*{9} end`, "!session", "!canary")
 	sent := w.last()
-	expect(t, fmt.Sprint(sent.RequestURI, sent.Header, sent.body), `^/echo\?t=warden-placeholder`, "Bearer canary", "X-Sdk", "!Cookie", "!Range", "warden-placeholder$")
+	expect(t, fmt.Sprint(sent.RequestURI, sent.Header, sent.body), `^/echo\?t=warden-placeholder`, "Bearer canary", "X-Sdk", "!Cookie", "warden-placeholder$")
 	expect(t, w.sh("", "curl -s https://example.com/json; curl -sf https://example.com/cut"), `"temp":"\[redacted\]"`, "!canary", "!status 0")
 	w.routes.Handle("/raw", typed("application/octet-stream", "\uFEFF"+` [{"temp":"credential"}]`))
 	w.routes.Handle("/wide", typed("application/zip", "\xff\xfe"+strings.Join(strings.Split(token, ""), "\x00")+"\x00"))
@@ -203,7 +203,7 @@ func TestStreams(t *testing.T) {
 	out, _ := cmd.StdoutPipe()
 	keychaintest.Start(t, cmd)
 	event, _ := bufio.NewReader(out).ReadString('\n')
-	expect(t, event, `^data: \[redacted\]\n$`)
+	expect(t, event, `^data: \[redacted\]\*{9}\n$`)
 	expect(t, w.sh("--preset brief", "curl -sN "+w.api.URL+"/events")+w.ok("audit", "--last", "1", "--json"), "!status 0\n", "nothing moved for 1s")
 	close(heard)
 }

@@ -78,6 +78,7 @@ func (c *cursor) readings() []reading { return readings(c.spare[:0], c.text, c.a
 
 // read returns the next character that is no introducer, unescaped if need be, or -1.
 func (c *cursor) read() rune {
+	c.at = skipPadding(c.text, c.at)
 	if c.at < len(c.text) && !isIntroducer(rune(c.text[c.at])) {
 		c.at++
 		return rune(c.text[c.at-1])
@@ -145,6 +146,7 @@ const shortEscapes, shortMeanings = `"'/bfnrt`, "\"'/\b\f\n\r\t"
 
 // skipBackslash steps over a backslash, if that is what comes next.
 func (c *cursor) skipBackslash() bool {
+	c.at = skipPadding(c.text, c.at)
 	if c.at == len(c.text) || !isIntroducer(rune(c.text[c.at])) {
 		return false
 	}

@@ -16,7 +16,16 @@ type needle struct {
 const maxSpread = 64
 
 // special marks the bytes that can stand for something other than themselves.
-var special = [256]bool{'%': true, '\\': true, '&': true, '+': true, '\n': true, '\r': true}
+var special = [256]bool{'%': true, '\\': true, '&': true, '+': true, '\n': true, '\r': true, 0: true}
+
+// skipPadding steps over the zero bytes that stand between the ASCII characters of UTF-16 and UTF-32 text.
+func skipPadding(text []byte, at int) int {
+	const most = 3
+	for end := min(at+most, len(text)); at < end && text[at] == 0; {
+		at++
+	}
+	return at
+}
 
 // progress is a place in the text, and how much of the needle lies before it.
 type progress struct{ at, matched int }
@@ -38,7 +47,16 @@ func (n needle) match(text []byte, start int, room *scratch) (end int) {
 			end = max(end, p.at)
 			continue
 		}
-		if p.at == len(text) || !special[text[p.at]] || seen[p] {
+		if p.matched > 0 {
+			p.at = skipPadding(text, p.at)
+		}
+		if p.at == len(text) || seen[p] {
+			continue
+		}
+		if !special[text[p.at]] {
+			if text[p.at] == n.text[p.matched] {
+				todo = append(todo, p)
+			}
 			continue
 		}
 		if seen == nil && len(todo) > 0 {

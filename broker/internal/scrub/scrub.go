@@ -8,15 +8,12 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
+	"iter"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/text/encoding/charmap"
 )
-
-// Mask stands in for a secret.
-const Mask = "[redacted]"
 
 // Scrubber is safe for concurrent use.
 type Scrubber struct {
@@ -24,41 +21,47 @@ type Scrubber struct {
 	// starts holds each pair of bytes that a match can begin with, so the scan costs one look-up a byte.
 	starts [1 << 16]bool
 	first  [256]bool
-	wide   func() *Scrubber
 }
 
 // New returns a Scrubber for secrets, and whatever was derived from them.
 func New(secrets ...string) *Scrubber {
 	s := &Scrubber{}
-	for _, second := range []byte(introducers + "ux") {
+	for _, second := range []byte(introducers + "ux\x00") {
 		s.starts[pair('\\', second)] = true
 	}
-	for _, second := range []byte(introducers + "0123456789abcdefABCDEF") {
+	for _, second := range []byte(introducers + "0123456789abcdefABCDEF\x00") {
 		s.starts[pair('%', second)] = true
 	}
 	for second := range 256 {
 		s.starts[pair('&', byte(second))] = true
 	}
-	return s.with(secrets)
+	s.addSecrets(secrets)
+	return s
+}
+
+// ForWords returns a Scrubber that finds words under any escapes, but not in hex or base64.
+func ForWords(words ...string) *Scrubber {
+	s := New()
+	for _, word := range words {
+		s.add(needle{text: word})
+	}
+	return s
 }
 
 // With returns a Scrubber for further secrets too.
 func (s *Scrubber) With(secrets ...string) *Scrubber {
 	more := *s
 	more.needles = slices.Clip(s.needles)
-	return more.with(secrets)
+	more.addSecrets(secrets)
+	return &more
 }
 
-func (s *Scrubber) with(secrets []string) *Scrubber {
-	s.wide = sync.OnceValue(s.widen)
+func (s *Scrubber) addSecrets(secrets []string) {
 	for _, secret := range secrets {
 		for _, n := range spellings(secret) {
-			if n.text != "" && !slices.Contains(s.needles, n) {
-				s.add(n)
-			}
+			s.add(n)
 		}
 	}
-	return s
 }
 
 // spellings returns the encodings of secret. Escapes are dealt with while matching.
@@ -88,6 +91,9 @@ func spellings(secret string) []needle {
 }
 
 func (s *Scrubber) add(n needle) {
+	if n.text == "" || slices.Contains(s.needles, n) {
+		return
+	}
 	s.needles = append(s.needles, n)
 	s.first[n.text[0]] = true
 	if short := strings.IndexByte(shortMeanings, n.text[0]); short >= 0 {
@@ -105,42 +111,49 @@ func (s *Scrubber) add(n needle) {
 
 func pair(first, second byte) uint16 { return uint16(first) | uint16(second)<<8 }
 
+// Matches yields the start and end of each match that starts in text[from:limit], in order. Matches can overlap.
+func (s *Scrubber) Matches(text []byte, from, limit int) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		var room *scratch
+		searched := text[:min(limit+1, len(text))]
+		for at := s.nextCandidate(searched, from); at < limit; at = s.nextCandidate(searched, at+1) {
+			// The last byte has no pair, so it is always a candidate.
+			if !special[text[at]] && !s.first[text[at]] {
+				continue
+			}
+			if room == nil {
+				room = new(scratch)
+			}
+			if end := s.longestMatch(text, at, room); end > 0 && !yield(at, end) {
+				return
+			}
+		}
+	}
+}
+
 // Bytes returns text with each secret masked, and how many there were. It does not copy text that has none.
-func (s *Scrubber) Bytes(text []byte) ([]byte, int) {
-	var p pass
-	if s.scan(&p, text, len(text)); p.count == 0 {
+func (s *Scrubber) Bytes(text []byte) (clean []byte, count int) {
+	done := 0
+	for start, end := range s.Matches(text, 0, len(text)) {
+		// A match that overlaps the last one shares its mask.
+		if start >= done {
+			clean = append(clean, text[done:start]...)
+			clean = append(clean, Mask...)
+			count++
+		}
+		done = max(done, end)
+	}
+	if count == 0 {
 		return text, 0
 	}
-	return append(p.out, text[p.done:]...), p.count
+	return append(clean, text[done:]...), count
 }
 
-// A pass is a scan under way. out holds the text up to done, scrubbed.
-type pass struct {
-	out         []byte
-	done, count int
-	room        *scratch
-}
-
-// scan masks the secrets that start before limit.
-func (s *Scrubber) scan(p *pass, text []byte, limit int) {
-	searched := text[:min(limit+1, len(text))]
-	for at := s.nextCandidate(searched, 0); at < limit; at = s.nextCandidate(searched, at+1) {
-		if !special[text[at]] && !s.first[text[at]] { // the last byte, which has no pair
-			continue
-		}
-		if p.room == nil {
-			p.room = new(scratch)
-		}
-		end := s.longestMatch(text, at, p.room)
-		if end <= p.done {
-			continue
-		}
-		if at >= p.done { // else it overlaps the last match, whose mask grows to cover it
-			p.out = append(append(p.out, text[p.done:at]...), Mask...)
-			p.count++
-		}
-		p.done = end
-	}
+// InName reports whether a header's name, whose letter case is lost, holds a secret.
+func (s *Scrubber) InName(name string) bool {
+	return slices.ContainsFunc(s.needles, func(n needle) bool {
+		return len(n.text) <= len(name) && strings.Contains(strings.ToLower(name), strings.ToLower(n.text))
+	})
 }
 
 // String is Bytes for a header or an error.

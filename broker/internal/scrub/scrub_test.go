@@ -15,6 +15,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
+	"time"
 	"unicode/utf16"
 
 	"pgregory.net/rapid"
@@ -111,11 +113,31 @@ func TestOnlyWholeSecretsAreMasked(t *testing.T) {
 	}
 }
 
-type chunks struct{ writes []string }
+func TestUTF16IsMaskedUnderEscapesToo(t *testing.T) {
+	wide := func(text string) string { return strings.Join(strings.Split(text, ""), "\x00") + "\x00" }
+	for _, spelling := range []string{"token/12345", `token\/12345`, "%74oken%2F12345", `\u0074oken&#47;12345`} {
+		text := []byte(wide("<" + spelling + ">"))
+		count := scrub.New("token/12345").Overwrite(text)
+		if want := wide("<" + string(scrub.AppendMask(nil, len(spelling))) + ">"); count != 1 || string(text) != want {
+			t.Errorf("%s became %q", spelling, text)
+		}
+	}
+}
+
+// chunks records what a stream writes, and what of that it has flushed.
+type chunks struct {
+	writes  []string
+	flushed string
+}
 
 func (c *chunks) Write(p []byte) (int, error) {
 	c.writes = append(c.writes, string(p))
 	return len(p), nil
+}
+
+func (c *chunks) Flush() error {
+	c.flushed = strings.Join(c.writes, "")
+	return nil
 }
 
 func TestAStreamIsScrubbedAsAWholeIs(t *testing.T) {
@@ -123,9 +145,11 @@ func TestAStreamIsScrubbedAsAWholeIs(t *testing.T) {
 	for shift := -130; shift < 5; shift++ {
 		for _, edge := range []int{64 << 10, 192 << 10, 256 << 10} {
 			text := strings.Repeat("x", edge+shift) + unicodeEscape(secret) + secret + strings.Repeat("y", 70<<10) + secret
-			want, _ := s.String(text)
-			var got strings.Builder
-			if count, err := s.Copy(&got, iotest.HalfReader(strings.NewReader(text)), false); got.String() != want || count != 3 || err != nil {
+			want := []byte(text)
+			s.Overwrite(want)
+			var got chunks
+			count, err := s.Copy(&got, io.NopCloser(iotest.HalfReader(strings.NewReader(text))), scrub.Sized)
+			if strings.Join(got.writes, "") != string(want) || count != 3 || err != nil {
 				t.Fatalf("at %d%+d: %d masked, %v", edge, shift, count, err)
 			}
 		}
@@ -136,7 +160,7 @@ func TestWhatIsHeldBackDoesNotDependOnTheSecret(t *testing.T) {
 	sizes := func(tail string) (all []int) {
 		var out chunks
 		source := io.MultiReader(strings.NewReader(strings.Repeat("x", 200<<10)+tail), iotest.ErrReader(io.ErrUnexpectedEOF))
-		if _, err := scrub.New("abcdefgh").Copy(&out, source, false); err == nil {
+		if _, err := scrub.New("abcdefgh").Copy(&out, io.NopCloser(source), scrub.Sized); err == nil {
 			t.Error("the failure was lost")
 		}
 		for _, write := range out.writes {
@@ -146,6 +170,36 @@ func TestWhatIsHeldBackDoesNotDependOnTheSecret(t *testing.T) {
 	}
 	if right, wrong := sizes("abcdefg"), sizes("zzzzzzz"); len(right) == 0 || !slices.Equal(right, wrong) {
 		t.Error(right, wrong)
+	}
+}
+
+func TestWhatAPausedStreamLetsGo(t *testing.T) {
+	const token = "0123456789abcdefghijklmnopqrstuvwxyz"
+	encoded := base64.StdEncoding.EncodeToString([]byte(token))
+	sha := strings.Repeat("0a", 20)
+	// Each step is what the upstream sends before it pauses, and all that has been flushed 100 ms later.
+	for name, steps := range map[string][][2]string{
+		"lines":        {{"{\"a\":1}\n{\"b\"", "{\"a\":1}\n"}, {":2}\r\n", "{\"a\":1}\n{\"b\":2}\r\n"}},
+		"a path":       {{"in /usr/local/lib/node_modules\n", "in /usr/local/lib/node_modules\n"}},
+		"progress":     {{"10%\r", "10%\r"}},
+		"half a token": {{"a " + token[:20], ""}, {token[20:] + ".\n", "a [redacted]" + strings.Repeat("*", 26) + ".\n"}},
+		"wrapped":      {{"a\n" + encoded[:20] + "\r\n", "a\n"}, {encoded[20:40] + "\r\n", "a\n"}, {encoded[40:] + "\n", "a\n[redacted]" + strings.Repeat("*", 42) + "\n"}},
+		"commits":      {{"a " + sha + "\n", ""}, {"b " + sha + "\n", "a " + sha + "\n"}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			reader, writer := io.Pipe()
+			defer writer.Close()
+			var out chunks
+			go func() { _, _ = scrub.New(token).Copy(&out, reader, scrub.Open) }()
+			for _, step := range steps {
+				_, _ = io.WriteString(writer, step[0])
+				time.Sleep(100 * time.Millisecond)
+				synctest.Wait()
+				if out.flushed != step[1] {
+					t.Errorf("%s: after %q, %q was flushed", name, step[0], out.flushed)
+				}
+			}
+		})
 	}
 }
 

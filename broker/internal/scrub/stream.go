@@ -1,95 +1,191 @@
 package scrub
 
 import (
-	"bytes"
 	"errors"
 	"io"
-	"slices"
-	"strings"
 	"sync"
+	"time"
 )
 
-// holdBack is how much of a stream waits for what follows. It is the same
-// whatever the text: holding back only what looks like a secret would give the secret away.
-const holdBack = 64 << 10
+const (
+	// leastMargin is the margin for all but a secret of several KiB.
+	leastMargin = 64 << 10
+	// pause is how long a stream's whole lines wait for more to follow.
+	pause = 30 * time.Millisecond
+)
 
-var buffers = sync.Pool{New: func() any { return new([4 * holdBack]byte) }}
-
-// Copy scrubs src into dst, and returns how many secrets there were. With events,
-// it writes all that it has at the end of each server-sent event. If src fails,
-// what was held back is dropped, since it could end in part of a secret.
-func (s *Scrubber) Copy(dst io.Writer, src io.Reader, events bool) (count int, err error) {
-	pooled, _ := buffers.Get().(*[4 * holdBack]byte)
-	defer buffers.Put(pooled)
-	buffer, hold := pooled[:], holdBack
-	for slices.ContainsFunc(s.needles, func(n needle) bool { return 8*len(n.text) > hold }) { // a secret of many KiB
-		hold *= 2
-		buffer = make([]byte, 4*hold)
-	}
-	// buffer[start:end] is waiting, and the first p.done bytes of it are under a mask that has been written.
-	var start, end int
-	var p pass
-	emit := func(text []byte, upTo int) error {
-		s.scan(&p, text, upTo)
-		rest := text[min(p.done, upTo):upTo]
-		if len(p.out) > 0 {
-			rest = append(p.out, rest...)
-		}
-		p.out, p.done, start = p.out[:0], max(p.done-upTo, 0), start+upTo
-		_, err := dst.Write(rest)
-		return err
-	}
-	for err == nil {
-		if len(buffer)-end < hold/2 {
-			start, end = 0, copy(buffer, buffer[start:end])
-		}
-		n, readErr := src.Read(buffer[end:])
-		fresh := max(end-start-len("\r\n\r"), 0)
-		end += n
-		text := buffer[start:end]
-		eventEnd := 0
-		if events {
-			eventEnd = lastEventEnd(text, fresh)
-		}
-		switch {
-		case errors.Is(readErr, io.EOF):
-			err = emit(text, len(text))
-			return p.count, err
-		case readErr != nil:
-			err = readErr
-		case eventEnd > 0:
-			err = emit(text[:eventEnd], eventEnd)
-		case len(text) >= 2*hold:
-			err = emit(text, len(text)-hold)
-		}
-	}
-	return p.count, err
-}
-
-// lastEventEnd returns where the last blank line after from ends, or 0.
-func lastEventEnd(text []byte, from int) (end int) {
-	for _, blank := range []string{"\n\n", "\r\n\r\n", "\r\r"} {
-		if at := bytes.LastIndex(text[from:], []byte(blank)); at >= 0 {
-			end = max(end, from+at+len(blank))
-		}
-	}
-	return end
-}
-
-// Wide returns a Scrubber for UTF-16 text too, which a stream is not decoded from.
-func (s *Scrubber) Wide() *Scrubber { return s.wide() }
-
-func (s *Scrubber) widen() *Scrubber {
-	wide := s.With()
+// Margin is how much text on either side of a byte must be seen to know whether that byte is part of a secret.
+func (s *Scrubber) Margin() int {
+	// No usual encoding spreads a needle further than this.
+	const spread = 8
+	margin := leastMargin
 	for _, n := range s.needles {
-		wide.add(needle{text: strings.Join(strings.Split(n.text, ""), "\x00")})
+		for margin < spread*len(n.text) {
+			margin *= 2
+		}
 	}
-	return wide
+	return margin
 }
 
-// InName reports whether a header's name, whose letter case is lost, holds a secret.
-func (s *Scrubber) InName(name string) bool {
-	return slices.ContainsFunc(s.needles, func(n needle) bool {
-		return len(n.text) <= len(name) && strings.Contains(strings.ToLower(name), strings.ToLower(n.text))
-	})
+// Flusher is a writer that may keep what it is given until Flush.
+type Flusher interface {
+	io.Writer
+	Flush() error
+}
+
+// Source says what sort of stream is copied, which decides when it is flushed.
+type Source int
+
+const (
+	// Sized is a body of a known length. Its whole lines are flushed when it pauses.
+	Sized Source = iota
+	// Open is a body of an unknown length. It is also flushed if it pauses before its first byte.
+	Open
+	// Events is an Open body of server-sent events. Each event is flushed as soon as it ends.
+	Events
+)
+
+var buffers = sync.Pool{New: func() any { return new([4 * leastMargin]byte) }}
+
+// Copy scrubs src into dst with masks that keep every length, and returns how many secrets there were.
+//
+// It holds back the last Margin bytes, whatever they are, until src ends or pauses. If src fails, what was held back
+// is dropped, since it could end in part of a secret. If dst fails during a pause, Copy closes src.
+func (s *Scrubber) Copy(dst Flusher, src io.ReadCloser, source Source) (count int, err error) {
+	c := &copier{dst: dst, src: src, source: source, margin: s.Margin(), masks: overwriter{scrubber: s}}
+	if c.margin == leastMargin {
+		pooled, _ := buffers.Get().(*[4 * leastMargin]byte)
+		defer buffers.Put(pooled)
+		c.buffer = pooled[:]
+	} else {
+		c.buffer = make([]byte, 4*c.margin)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.stop()
+	if source != Sized {
+		c.awaitPause()
+	}
+	for c.err == nil {
+		c.step()
+	}
+	if errors.Is(c.err, io.EOF) {
+		return c.masks.count, nil
+	}
+	return c.masks.count, c.err
+}
+
+// A copier is one Copy under way. Its lock is free only during a read, which is when the timer can act.
+type copier struct {
+	dst    Flusher
+	src    io.ReadCloser
+	source Source
+	margin int
+
+	mu    sync.Mutex
+	masks overwriter
+	// buffer[start:end] has been read, and not yet written.
+	buffer     []byte
+	start, end int
+	timer      *time.Timer
+	timing     bool
+	// err is why the copy has ended. It is io.EOF if all went well.
+	err error
+}
+
+func (c *copier) waiting() []byte { return c.buffer[c.start:c.end] }
+
+// step reads once, and writes what that lets go.
+func (c *copier) step() {
+	if len(c.buffer)-c.end < c.margin/2 {
+		c.end = copy(c.buffer, c.waiting())
+		c.start = 0
+	}
+	room := c.buffer[c.end:]
+	c.mu.Unlock()
+	n, err := c.src.Read(room)
+	c.mu.Lock()
+	if c.err != nil {
+		return
+	}
+	c.end += n
+	switch waiting := len(c.waiting()); {
+	case err == io.EOF: // A wrapped EOF is a body that was cut short.
+		c.release(waiting)
+		c.fail(err)
+	case err != nil:
+		c.fail(err)
+	case waiting >= 2*c.margin:
+		c.release(waiting - c.margin)
+		c.timing = false // The stream is flowing, so the wait for a pause starts again.
+	case c.source == Events:
+		c.releaseEvents(n)
+	}
+	if c.err == nil {
+		c.awaitPause()
+	}
+}
+
+// releaseEvents flushes the events that the last fresh bytes have ended.
+func (c *copier) releaseEvents(fresh int) {
+	from := max(len(c.waiting())-fresh-len("\r\n\r"), 0)
+	if end := lastEventEnd(c.waiting(), from); end > 0 {
+		c.release(end)
+		c.flush()
+	}
+}
+
+func (c *copier) awaitPause() {
+	switch {
+	case c.timer == nil:
+		c.timer = time.AfterFunc(pause, c.paused)
+	case !c.timing:
+		c.timer.Reset(pause)
+	}
+	c.timing = true
+}
+
+func (c *copier) paused() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.err != nil {
+		return
+	}
+	c.timing = false
+	c.release(settledLines(c.waiting()))
+	c.flush()
+	if c.err != nil {
+		_ = c.src.Close() // This only wakes the read; the error to report is dst's.
+	}
+}
+
+// release scrubs and writes the first length bytes that wait.
+func (c *copier) release(length int) {
+	if length == 0 {
+		return
+	}
+	text := c.waiting()
+	c.masks.overwrite(text, length)
+	c.start += length
+	_, err := c.dst.Write(text[:length])
+	c.fail(err)
+}
+
+func (c *copier) flush() {
+	if c.err == nil {
+		c.fail(c.dst.Flush())
+	}
+}
+
+// fail keeps the first error.
+func (c *copier) fail(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}
+
+func (c *copier) stop() {
+	if c.timer != nil {
+		c.timer.Stop()
+	}
 }

@@ -25,8 +25,17 @@ func NewRequest(ctx context.Context, g *preset.Grant) *http.Request {
 		}
 		r.Header[name] = []string{value}
 	}
+	for name, value := range g.Preset().DefaultHeaders {
+		set(name, value)
+	}
 	for _, f := range g.Headers() {
-		set(f.Name, f.Value)
+		_, hasDefault := g.Preset().DefaultHeaders[f.Name]
+		switch {
+		case f.Name == "range" || f.Name == "if-range": // A range is sent only once it has been widened.
+		case f.Name == "accept" && f.Value == "*/*" && hasDefault: // This states no choice.
+		default:
+			set(f.Name, f.Value)
+		}
 	}
 	for name, value := range g.Preset().Headers {
 		set(name, value)

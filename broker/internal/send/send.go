@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -51,7 +50,7 @@ func New(network Network) *Sender {
 	protocols.SetHTTP1(true)
 	return &Sender{&http.Transport{
 		Proxy:                  func(r *http.Request) (*url.URL, error) { return choose(r.URL) },
-		DialContext:            (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		DialContext:            dial,
 		TLSClientConfig:        config,
 		TLSHandshakeTimeout:    30 * time.Second,
 		Protocols:              &protocols,
@@ -82,6 +81,11 @@ type Failure struct {
 
 // ErrTooLarge is a reply past the preset's limit.
 var ErrTooLarge = errors.New("the response is too large")
+
+// TLSConfig returns how to verify the server called name.
+func (s *Sender) TLSConfig(name string) *tls.Config {
+	return &tls.Config{ServerName: name, RootCAs: s.transport.TLSClientConfig.RootCAs, MinVersion: tls.VersionTLS12}
+}
 
 // Transport is for the requests that get an access token.
 func (s *Sender) Transport() http.RoundTripper { return s.transport }

@@ -54,12 +54,12 @@ func (s *Sender) connect(ctx context.Context, via *url.URL, address string) (net
 	if port == "" {
 		port = via.Scheme
 	}
-	conn, err := s.transport.DialContext(ctx, "tcp", net.JoinHostPort(via.Hostname(), port))
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(via.Hostname(), port))
 	if err != nil {
 		return nil, err
 	}
 	if via.Scheme == "https" {
-		conn = tls.Client(conn, &tls.Config{ServerName: via.Hostname(), RootCAs: s.transport.TLSClientConfig.RootCAs, MinVersion: tls.VersionTLS12})
+		conn = tls.Client(conn, s.TLSConfig(via.Hostname()))
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}

@@ -74,6 +74,9 @@ func Select(body []byte, fields []string) (selected []byte, missing []string, er
 
 var errNotJSON = errors.New("the body is not a JSON object or array")
 
+// ErrNotSelectable is why a preset with response_fields withholds a body.
+var ErrNotSelectable = errors.New("the body is withheld: this preset shows only some fields of JSON, and it is not JSON")
+
 type projection struct {
 	in  *jsontext.Decoder
 	out []byte

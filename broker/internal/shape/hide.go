@@ -1,36 +1,19 @@
 package shape
 
 import (
-	"bytes"
-	"slices"
+	"net/http"
 
-	"github.com/warden/warden/broker/internal/scrub"
+	"github.com/warden/warden/broker/internal/hide"
 )
 
-// Hide masks the values of these members of a JSON body, whatever type it is given, at any depth, and leaves every other byte.
-// It is for the credentials that an API puts into otherwise harmless replies.
+// Hide masks the values of the fields called names, whatever type the body is given. If it cannot, it withholds the body.
 func (r *Reply) Hide(names []string) {
-	if r.Binary || !slices.ContainsFunc(names, func(name string) bool { return bytes.Contains(r.Body, []byte(name)) }) {
-		return
+	body, count, err := hide.Bytes(r.Body, names, hide.Plain)
+	if len(names) > 0 && r.Status == http.StatusPartialContent {
+		body, err = nil, hide.ErrPartial
 	}
-	body := bytes.TrimPrefix(r.Body, []byte("\uFEFF"))
-	in := newDecoder(body)
-	var out []byte
-	for done := 0; ; {
-		token, err := in.ReadToken()
-		if err != nil {
-			if done > 0 {
-				r.Body = slices.Concat(out, body[done:])
-			}
-			return
-		}
-		if kind, count := in.StackIndex(in.StackDepth()); kind != '{' || count%2 == 0 || token.Kind() != '"' || !slices.Contains(names, token.String()) {
-			continue
-		}
-		value, err := in.ReadValue()
-		if end := int(in.InputOffset()); err == nil && value.Kind() != 'n' && string(value) != `""` {
-			out, done = append(append(out, body[done:end-len(value)]...), `"`+scrub.Mask+`"`...), end
-			r.Redactions++
-		}
-	}
+	r.Body = body
+	r.Withheld = err
+	r.Redactions += count
+	r.masked = r.masked || count > 0
 }

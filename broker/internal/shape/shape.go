@@ -26,6 +26,8 @@ type Reply struct {
 	Binary     bool
 	MediaType  string
 	Redactions int
+	// Withheld is why the body is gone, or nil.
+	Withheld error
 
 	masked bool // the body had a secret in it
 	link   string
@@ -72,8 +74,9 @@ func Clean(response *send.Response, scrubber *scrub.Scrubber) *Reply {
 
 // IsEncoded reports whether a body is still in an encoding, which the scrubber cannot see through.
 func IsEncoded(header http.Header) bool {
-	encoding := header.Get("Content-Encoding")
-	return encoding != "" && !strings.EqualFold(encoding, "identity")
+	return slices.ContainsFunc(header.Values("Content-Encoding"), func(encoding string) bool {
+		return encoding != "" && !strings.EqualFold(encoding, "identity")
+	})
 }
 
 func isText(mediaType string) bool {

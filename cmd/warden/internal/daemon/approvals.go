@@ -86,7 +86,3 @@ func (d *Daemon) answer(w http.ResponseWriter, r *http.Request, who admin) {
 	}
 	done(w, err)
 }
-
-func (d *Daemon) lock(w http.ResponseWriter, _ *http.Request, who admin) {
-	done(w, d.Home.Lock(who.Name))
-}

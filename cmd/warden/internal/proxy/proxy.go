@@ -9,11 +9,12 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"encoding/base64"
-	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -37,11 +38,17 @@ type Proxy struct {
 	opened    *openedTunnels
 	forward   *httputil.ReverseProxy
 	busy      sync.WaitGroup
+	// room has a token for each request that is being relayed.
+	room chan struct{}
 }
+
+// maxRelayed bounds the memory of the streams' buffers. Further requests wait their turn.
+const maxRelayed = 256
 
 // New returns a proxy for the presets of each origin. Its calls are cancelled when ctx ends.
 func New(ctx context.Context, b *broker.Broker, client broker.Client, presets map[string][]string, hosts *Hosts) (*Proxy, error) {
 	p := &Proxy{User: url.UserPassword("warden", rand.Text()), broker: b, client: client, presets: presets, hosts: hosts, opened: newOpenedTunnels()}
+	p.room = make(chan struct{}, maxRelayed)
 	var names []string
 	for origin := range presets {
 		if u, err := url.Parse(origin); err == nil && u.Scheme == "https" {
@@ -101,10 +108,10 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		p.connect(w, r)
 	case p.presets[preset.OriginOf(r.URL)] != nil:
 		p.relay(w, r, preset.OriginOf(r.URL))
-	case r.URL.Scheme == "http":
+	case r.URL.Scheme == "http" || r.URL.Scheme == "https":
 		p.forward.ServeHTTP(w, r)
 	default:
-		p.reject(w, r.Host, preset.InvalidRequest.Refuse("this is a proxy; use CONNECT, or an http URL"))
+		p.reject(w, r.Host, preset.InvalidRequest.Refuse("this is a proxy; use CONNECT, or an absolute URL"))
 	}
 }
 
@@ -115,12 +122,25 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, origin string) {
 	}
 	p.busy.Add(1)
 	defer p.busy.Done()
+	select {
+	case p.room <- struct{}{}:
+		defer func() { <-p.room }()
+	case <-r.Context().Done():
+		return
+	}
 	defer pace.Call()()
-	switch refusal, begun := p.broker.Relay(p.client, p.presets[origin], w, r); {
-	case refusal != nil && begun:
-		panic(http.ErrAbortHandler) // cuts the connection, so the program sees that the reply is not whole
-	case refusal != nil:
-		refuse(w, refusal)
+	// Without this, net/http would throw part of an upload away as soon as the reply begins.
+	_ = http.NewResponseController(w).EnableFullDuplex()
+	reply := &statusRecorder{ResponseWriter: w}
+	refusal, begun := p.broker.Relay(p.client, p.presets[origin], reply, r)
+	if refusal != nil && begun {
+		panic(http.ErrAbortHandler) // This cuts the connection, so the program sees that the reply is not whole.
+	}
+	if refusal != nil {
+		refuse(reply, refusal)
+	}
+	if r.ContentLength != 0 && reply.status >= http.StatusMultipleChoices {
+		drain(w, r.Body)
 	}
 }
 
@@ -138,7 +158,12 @@ func refuse(w http.ResponseWriter, refusal *preset.Refusal) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute)) // an idle timeout may have ended it
 	w.Header().Set("Connection", "close")
 	w.Header().Set("Warden-Code", string(refusal.Code))
-	http.Error(w, "warden: "+refusal.Error(), status)
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	text := "warden: " + refusal.Error() + "\n"
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)))
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, text) // The program has gone.
 }
 
 func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
@@ -188,22 +213,4 @@ func (p *Proxy) intercept(w http.ResponseWriter, origin string) {
 			return nil, refusal
 		},
 	}))
-}
-
-// newForwarder passes plain HTTP on, with a connection, and so a record, for each request.
-func (p *Proxy) newForwarder() *httputil.ReverseProxy {
-	return &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
-		Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true, DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			conn, refusal := p.dial(ctx, &url.URL{Host: strings.ToLower(address)})
-			if refusal != nil {
-				return nil, refusal
-			}
-			return conn, nil
-		}},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			refusal, _ := errors.AsType[*preset.Refusal](err)
-			refuse(w, cmp.Or(refusal, broker.UpstreamFailed.Refuse("%v", err)))
-		},
-	}
 }

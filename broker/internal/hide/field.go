@@ -1,0 +1,167 @@
+package hide
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// errIncomplete means that the text ends before a field does.
+var errIncomplete = errors.New("the text ends within a hidden field")
+
+// A value is the part of a text that must be masked. It is empty if there is none.
+type value struct {
+	start, end int
+	// withinString is set if the mask needs no quotes of its own.
+	withinString bool
+}
+
+// examine decides what to mask for the name at text[start:end]. at has read the text before the name.
+func examine(text []byte, start, end int, at *syntax) (value, error) {
+	if !isWholeWord(text, start, end) {
+		return value{}, nil
+	}
+	// UTF-16 is searched, but not read.
+	if bytes.IndexByte(text[start:end], 0) >= 0 {
+		return value{}, ErrUnreadable
+	}
+	if start > 0 && text[start-1] == '"' {
+		if found, isMember, err := member(text, end); isMember || err != nil {
+			return found, err
+		}
+	}
+	if !at.relyOnString() {
+		return value{}, ErrUnreadable
+	}
+	return mention(text, end)
+}
+
+// leftContext is how far before a name isWholeWord looks: an escape of six characters, in UTF-32.
+const leftContext = 32
+
+var endsInEscape = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(\\[bfnrt]|(\\u00|\\x|%(25)*)[[:xdigit:]]{2})$`)
+})
+
+// isWholeWord tells download_url from browser_download_url.
+func isWholeWord(text []byte, start, end int) bool {
+	after := bytes.TrimLeft(text[end:min(end+leftContext, len(text))], "\x00")
+	isWide := bytes.IndexByte(text[start:end], 0) >= 0
+	if !isWide {
+		after = text[end:]
+	}
+	if len(after) > 0 && isWordByte(after[0]) {
+		return false
+	}
+	before := text[max(start-leftContext, 0):start]
+	if isWide {
+		before = bytes.ReplaceAll(before, []byte{0}, nil)
+	}
+	return len(before) == 0 || !isWordByte(before[len(before)-1]) || endsInEscape().Match(before)
+}
+
+func isWordByte(b byte) bool {
+	return b == '_' || '0' <= b && b <= '9' || 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z'
+}
+
+const space = " \t\r\n"
+
+// member reads on from the end of a quoted name. It needs nothing that came before, so a fault there cannot blind it.
+func member(text []byte, nameEnd int) (found value, isMember bool, err error) {
+	// In JSON within a string, each quote has backslashes before it.
+	rest := bytes.TrimLeft(text[nameEnd:], `\`)
+	backslashes := len(text) - nameEnd - len(rest)
+	for _, mark := range []byte(`":`) {
+		if len(rest) == 0 {
+			return value{}, false, errIncomplete
+		}
+		if rest[0] != mark {
+			return value{}, false, nil
+		}
+		rest = bytes.TrimLeft(rest[1:], space)
+	}
+	start := len(text) - len(rest)
+	if backslashes == 0 {
+		found, err = memberValue(text, start)
+		return found, true, err
+	}
+	quote := text[nameEnd : nameEnd+backslashes+1]
+	switch {
+	case bytes.HasPrefix(rest, []byte("null")):
+		return value{}, true, nil
+	case bytes.HasPrefix(rest, quote):
+		found, err = restOfString(text, start+len(quote), backslashes)
+		return found, true, err
+	default:
+		return value{}, false, nil
+	}
+}
+
+// memberValue reads the JSON value at start. One that is null or empty is no credential, and stays.
+func memberValue(text []byte, start int) (value, error) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text[start:]),
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	raw, err := decoder.ReadValue()
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return value{}, errIncomplete
+	}
+	if err != nil {
+		return value{}, ErrUnreadable
+	}
+	end := start + len(raw)
+	// Without this, a value with a quote that is not escaped would be masked only in part.
+	switch rest := bytes.TrimLeft(text[end:], space); {
+	case len(rest) == 0:
+		return value{}, errIncomplete
+	case rest[0] != ',' && rest[0] != '}':
+		return value{}, ErrUnreadable
+	case raw.Kind() == 'n' || string(raw) == `""`:
+		return value{}, nil
+	default:
+		return value{start: start, end: end}, nil
+	}
+}
+
+// restOfString returns the text from start to the end of its string, whose quotes have so many backslashes before
+// them. It stops early at the end of a string that holds that one.
+func restOfString(text []byte, start, backslashes int) (value, error) {
+	// One backslash of the string's own text takes up this many.
+	unit := 2 * (backslashes + 1)
+	run := 0
+	for at := start; at < len(text); at++ {
+		switch b := text[at]; {
+		case b == '\\':
+			run++
+			continue
+		case b == '\n':
+			return value{}, ErrUnreadable
+		case b == '"' && run%unit == backslashes:
+			return value{start: start, end: at - backslashes, withinString: true}, nil
+		case b == '"' && run%unit != unit-1:
+			return value{start: start, end: at - run%2, withinString: true}, nil
+		}
+		run = 0
+	}
+	return value{}, errIncomplete
+}
+
+// givesValue finds what follows a name in a query, XML, YAML or JSON that stands within a JSON string.
+var givesValue = sync.OnceValue(func() *regexp.Regexp {
+	const padding = `\\+"|\\+[nrt]|[' \]]|\\+u002[27]|%(25)*(2[027]|5D)|&(quot|#3[49]|#x2[27]);`
+	return regexp.MustCompile(`(?i)^(` + padding + `)*([:=>]|\\+u003[ade]|%(25)*3[ade]|&gt;)`)
+})
+
+// mention handles a name within a JSON string. Prose stays. If the name is given a value there, in whatever format,
+// the rest of the string is masked.
+func mention(text []byte, nameEnd int) (value, error) {
+	const lookAhead = 128
+	match := givesValue().FindIndex(text[nameEnd:min(nameEnd+lookAhead, len(text))])
+	if match == nil {
+		return value{}, nil
+	}
+	return restOfString(text, nameEnd+match[1], 0)
+}
