@@ -23,7 +23,7 @@ message=$(printf '%s' "$request" | jq -c --arg topic "$topic" '
       "Call: \(.method) \(.host) \(.path | shown)",
       "Query: \(.query | join("&") | shown)",
       "Body: \(.body | shown)",
-      if .window_seconds > 0 then "Approving opens a window of \(.window_seconds) s." else empty end
+      if .window_seconds > 0 then "Approving also allows, for \(.window_seconds) s: \(.window_covers | shown)" else empty end
     ] | join("\n")),
     actions: [button("Approve"), button("Deny")]
   }') || exit 2
