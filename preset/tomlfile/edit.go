@@ -2,14 +2,13 @@ package tomlfile
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
 )
 
-// A statement is a table header, a key with its value, a comment or a blank line.
+// A statement is a table header, a key with its value, or a run of comments and blank lines.
 type statement struct {
 	text   string
 	table  string   // the table it stands in, or opens
@@ -26,26 +25,47 @@ func (s statement) holdsInline(key string) bool {
 	return !s.header && slices.ContainsFunc(s.keys, func(k string) bool { return strings.HasPrefix(strings.ToLower(key), strings.ToLower(k)+".") })
 }
 
-func parse(text string) (toml.MetaData, error) {
-	return toml.Decode(text, new(map[string]any))
-}
-
-// split cuts a valid document into statements. Each is the shortest run of
-// lines that parses alone, so the library stays the only parser.
-func split(text string) []statement {
-	var all []statement
-	var run, table string
-	for line := range strings.Lines(text) {
-		continued := run != ""
-		run += line
-		if continued && !strings.ContainsAny(line, "]}") && !strings.Contains(line, `"""`) && !strings.Contains(line, "'''") {
-			continue // nothing on this line can close a value
-		}
-		meta, err := parse(run)
-		if err != nil {
+// cut divides a valid document into texts. Each is one header, one key with its value, or the lines between them.
+func cut(text string) []string {
+	var parts []string
+	var start, lineStart, depth int
+	inStatement := false
+	for t := range tokens(text) {
+		switch t.kind {
+		case comment:
+			continue
+		case opening:
+			depth++
+		case closing:
+			depth--
+		case newline:
+			lineStart = t.end
+			if inStatement && depth == 0 {
+				parts = append(parts, text[start:t.end])
+				start = t.end
+				inStatement = false
+			}
 			continue
 		}
-		s := statement{text: run, header: strings.HasPrefix(strings.TrimSpace(run), "[")}
+		if !inStatement && start < lineStart {
+			parts = append(parts, text[start:lineStart])
+			start = lineStart
+		}
+		inStatement = true
+	}
+	if start < len(text) {
+		parts = append(parts, text[start:])
+	}
+	return parts
+}
+
+// split cuts a valid document into statements, and has the library read the keys of each.
+func split(text string) []statement {
+	var all []statement
+	var table string
+	for _, part := range cut(text) {
+		meta, _ := toml.Decode(part, new(map[string]any)) // Each part of a valid document is valid.
+		s := statement{text: part, header: strings.HasPrefix(strings.TrimSpace(part), "[")}
 		for _, key := range meta.Keys() {
 			name := key.String()
 			if s.header {
@@ -56,43 +76,38 @@ func split(text string) []statement {
 			s.keys = append(s.keys, name)
 		}
 		s.table = table
-		all, run = append(all, s), ""
+		all = append(all, s)
 	}
 	return all
+}
+
+// statements splits the file for an edit, which a file that does not parse cannot have.
+func (f *File) statements() ([]statement, error) {
+	if err := f.DecodeKnown(new(map[string]any)); err != nil {
+		return nil, err
+	}
+	return split(f.terminated()), nil
 }
 
 // comments returns the comments within a statement, each with the space before it.
 func (s statement) comments() []string {
 	var found []string
-	end := 0
-	for line := range strings.Lines(s.text) {
-		start := end
-		end += len(line)
-		for i, c := range line {
-			// It starts a comment if the value is the same without the rest of the line.
-			if c == '#' && sameValue(s.text, s.text[:start+i]+"\n"+s.text[end:]) {
-				found = append(found, strings.TrimRight(line[len(strings.TrimRight(line[:i], " \t")):], "\r\n"))
-				break
-			}
+	for t := range tokens(s.text) {
+		if t.kind == comment {
+			start := len(strings.TrimRight(s.text[:t.start], " \t"))
+			found = append(found, s.text[start:t.end])
 		}
 	}
 	return found
 }
 
-func sameValue(a, b string) bool {
-	var first, second map[string]any
-	_, errFirst := toml.Decode(a, &first)
-	_, errSecond := toml.Decode(b, &second)
-	return errFirst == nil && errSecond == nil && reflect.DeepEqual(first, second)
-}
-
 // Set gives key, which may be dotted, a new value. Nil removes the key.
 func (f *File) Set(key string, value any) error {
-	if _, err := parse(f.text); err != nil {
-		return f.Decode(new(map[string]any))
+	all, err := f.statements()
+	if err != nil {
+		return err
 	}
 	table := key[:max(strings.LastIndex(key, "."), 0)]
-	all := split(f.terminated())
 	if slices.ContainsFunc(all, func(s statement) bool { return s.holdsInline(key) }) {
 		return fmt.Errorf("%s: %s is in an inline table; edit it by hand", f.name, key)
 	}
@@ -120,13 +135,15 @@ func (f *File) Set(key string, value any) error {
 	} else {
 		all[at].text = ""
 	}
-	f.replace(join(all))
-	return nil
+	return f.replace(join(all))
 }
 
 // RemoveTable removes a table with all that is in it, but for the comments on lines of their own.
 func (f *File) RemoveTable(table string) error {
-	all := split(f.terminated())
+	all, err := f.statements()
+	if err != nil {
+		return err
+	}
 	if slices.ContainsFunc(all, func(s statement) bool { return s.holdsInline(table) }) {
 		return fmt.Errorf("%s: %s is in an inline table; edit it by hand", f.name, table)
 	}
@@ -135,8 +152,7 @@ func (f *File) RemoveTable(table string) error {
 	if strings.HasSuffix(strings.ReplaceAll(text, "\r", ""), "\n\n") { // the gap that Set put before the table
 		text = strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
 	}
-	f.replace(text)
-	return nil
+	return f.replace(text)
 }
 
 func join(all []statement) string {
@@ -171,8 +187,7 @@ func (f *File) Append(table string, entry any) error {
 	if err != nil {
 		return err
 	}
-	f.replace(f.terminated() + "\n[[" + table + "]]\n" + encoded)
-	return nil
+	return f.replace(f.terminated() + "\n[[" + table + "]]\n" + encoded)
 }
 
 func (f *File) terminated() string {
@@ -182,12 +197,17 @@ func (f *File) terminated() string {
 	return f.text + "\n"
 }
 
-// replace swaps the text, and keeps the file's kind of line end.
-func (f *File) replace(text string) {
+// replace swaps the text, and keeps the file's kind of line end. It refuses a text that Open would.
+func (f *File) replace(text string) error {
 	if strings.Contains(f.text, "\r\n") {
 		text = strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n").Replace(text)
 	}
-	f.text = text
+	edited := File{name: f.name, text: text}
+	if err := edited.checkLimits(); err != nil {
+		return err
+	}
+	*f = edited
+	return nil
 }
 
 // Encode writes value as a document without comments.

@@ -14,25 +14,26 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxSize is the size of the largest file that Open accepts.
-const MaxSize = 1 << 20
-
 // File is the text of a TOML document, and the name that errors call it.
 type File struct {
 	name string
 	text string
 }
 
-// Open takes data as an editor saved it.
+// Open takes data as an editor saved it. It refuses a document that is too large or too deep to parse cheaply.
 func Open(name string, data []byte) (*File, error) {
 	if len(data) > MaxSize {
-		return nil, fmt.Errorf("%s: the file is larger than 1 MiB", name)
+		return nil, fmt.Errorf("%s: %w", name, errTooLarge)
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return &File{name: name, text: string(text)}, nil
+	file := &File{name: name, text: string(text)}
+	if err := file.checkLimits(); err != nil {
+		return nil, err
+	}
+	return file, nil
 }
 
 // Bytes returns the document as UTF-8.
@@ -45,7 +46,7 @@ type KeyError struct {
 	Err   error
 }
 
-func (e *KeyError) Error() string { return e.Key + ": " + e.Err.Error() }
+func (e *KeyError) Error() string { return fmt.Sprintf("%.200s: %v", e.Key, e.Err) }
 func (e *KeyError) Unwrap() error { return e.Err }
 
 // Errorf returns a KeyError for key.
@@ -58,14 +59,35 @@ var quotedContent = regexp.MustCompile(`"[^"]{4,}"`)
 
 var wrongType = regexp.MustCompile(`^toml: line (\d+) \(last key "(.*)"\): (incompatible types: )?`)
 
-// Decode fills into. A key that into has no field for is an error.
-func (f *File) Decode(into any) error {
+// Limited is a target of Decode that has limits of its own, on what its values would cost to use.
+type Limited interface {
+	CheckLimits() error
+}
+
+func (f *File) decode(into any) (toml.MetaData, error) {
 	meta, err := toml.Decode(f.text, into)
 	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
-		return fmt.Errorf("%s:%d: %s", f.name, syntax.Position.Line, quotedContent.ReplaceAllString(syntax.Message, "other text"))
+		message := quotedContent.ReplaceAllString(syntax.Message, "other text")
+		return meta, fmt.Errorf("%s:%d: %.200s", f.name, syntax.Position.Line, message)
 	}
 	if err != nil {
-		return errors.New(f.name + ":" + wrongType.ReplaceAllString(err.Error(), "$1: $2: has the wrong type: "))
+		message := wrongType.ReplaceAllString(err.Error(), "$1: $2: has the wrong type: ")
+		return meta, fmt.Errorf("%s:%.400s", f.name, message)
+	}
+	return meta, nil
+}
+
+// DecodeKnown fills into from another program's file, and passes over the keys that into has no field for.
+func (f *File) DecodeKnown(into any) error {
+	_, err := f.decode(into)
+	return err
+}
+
+// Decode fills into. A key that into has no field for is an error, and so is a Limited value past its limits.
+func (f *File) Decode(into any) error {
+	meta, err := f.decode(into)
+	if err != nil {
+		return err
 	}
 	if unknown := meta.Undecoded(); len(unknown) > 0 {
 		return f.Locate(Errorf(unknown[0].String(), "unknown key"))
@@ -81,6 +103,11 @@ func (f *File) Decode(into any) error {
 			return f.Locate(Errorf(name, "also written as %s; keep one spelling", other))
 		}
 		spellings[strings.ToLower(name)] = name
+	}
+	if limited, ok := into.(Limited); ok {
+		if err := limited.CheckLimits(); err != nil {
+			return f.Locate(err)
+		}
 	}
 	return nil
 }

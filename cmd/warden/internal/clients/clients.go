@@ -90,7 +90,7 @@ func exists(path string) bool {
 func (c Client) Found() bool { return exists(c.marker) }
 
 func (c Client) read() ([]byte, *Entry, error) {
-	data, err := os.ReadFile(c.Path)
+	data, err := readFile(c.Path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
 	}

@@ -21,9 +21,17 @@ const byteOrderMark = "\uFEFF"
 
 func parseJSON(data []byte) (hujson.Value, error) {
 	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
+	blank, err := measureJSON(data)
+	if err != nil {
+		return hujson.Value{}, err
+	}
 	// A file with nothing but comments is what some editors start with.
-	if blank, err := hujson.Parse(append(bytes.Clone(data), "\n0"...)); err == nil && blank.Value.Kind() == '0' {
-		data = append(bytes.Clone(data), "{}\n"...)
+	if blank {
+		data = bytes.Clone(data)
+		if len(data) > 0 && !bytes.HasSuffix(data, []byte("\n")) {
+			data = append(data, '\n')
+		}
+		data = append(data, "{}\n"...)
 	}
 	return hujson.Parse(data)
 }

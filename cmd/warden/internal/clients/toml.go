@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 
-	"github.com/BurntSushi/toml"
-
 	"github.com/warden/warden/preset/tomlfile"
 )
 
@@ -13,13 +11,17 @@ import (
 type tomlFormat struct{}
 
 func (tomlFormat) get(data []byte) (*Entry, error) {
-	var file struct {
+	var config struct {
 		Servers struct {
 			Warden *Entry `toml:"warden"`
 		} `toml:"mcp_servers"`
 	}
-	err := toml.Unmarshal(data, &file)
-	return file.Servers.Warden, err
+	file, err := tomlfile.Open("config.toml", data)
+	if err != nil {
+		return nil, err
+	}
+	err = file.DecodeKnown(&config)
+	return config.Servers.Warden, err
 }
 
 func (tomlFormat) set(data []byte, entry *Entry) ([]byte, error) {

@@ -1,0 +1,109 @@
+package preset
+
+import (
+	"errors"
+	"regexp/syntax"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/warden/warden/preset/tomlfile"
+)
+
+const (
+	maxEnvs         = 64
+	maxPatternBytes = 16 << 10
+	// maxPatternsSize bounds the sum of patternSize over a preset and its environments.
+	maxPatternsSize = 500_000
+	// unicodeClassSize is the charge for a class that reaches past ASCII, whose table is built and case-folded.
+	unicodeClassSize = 1000
+)
+
+var (
+	errLongPattern   = errors.New("an entry is longer than 16 KiB")
+	errLargePatterns = errors.New("the preset's patterns are past the limit of 500,000 characters, " +
+		"with repeats written out, and counted again for each environment")
+)
+
+// CheckLimits implements tomlfile.Limited. It refuses a preset that would take too much time or memory to compile.
+func (s *Spec) CheckLimits() error {
+	if len(s.Overrides) > maxEnvs {
+		return tomlfile.Errorf("env", "a preset has at most %d environments", maxEnvs)
+	}
+	// Each environment compiles its own copy.
+	budget := patternBudget(maxPatternsSize / (1 + len(s.Overrides)))
+	if err := budget.spend(s.AllowedPaths...); err != nil {
+		return at("allowed_paths", err)
+	}
+	if err := budget.spend(s.DeniedPaths...); err != nil {
+		return at("denied_paths", err)
+	}
+	for i, rule := range s.Rules {
+		if err := budget.spend(rule.Path); err != nil {
+			return &tomlfile.KeyError{Key: "rule.path", Index: i, Err: err}
+		}
+		for _, source := range rule.Query {
+			if err := budget.spend(source); err != nil {
+				return &tomlfile.KeyError{Key: "rule.query", Index: i, Err: err}
+			}
+		}
+	}
+	return nil
+}
+
+// A patternBudget is how much of maxPatternsSize is left.
+type patternBudget int
+
+func (b *patternBudget) spend(sources ...string) error {
+	for _, source := range sources {
+		if len(source) > maxPatternBytes {
+			return errLongPattern
+		}
+		*b -= patternBudget(patternSize(source, int(*b)))
+		if *b < 0 {
+			return errLargePatterns
+		}
+	}
+	return nil
+}
+
+// patternSize estimates the work of compiling source. It stops counting once the size is past limit.
+func patternSize(source string, limit int) int {
+	size := 1 + len(source) + unicodeClassSize*unicodeClasses(source)
+	if size > limit || !strings.Contains(source, "{") {
+		return size
+	}
+	tree, err := syntax.Parse(source, syntax.Perl)
+	if err != nil {
+		return size // compile says what is wrong with it.
+	}
+	return size + writtenOut(tree)
+}
+
+// unicodeClasses counts the named classes, and the ranges that end past ASCII. It errs on the high side.
+func unicodeClasses(source string) int {
+	if !strings.ContainsAny(source, `[\`) {
+		return 0
+	}
+	count := strings.Count(source, `\p`) + strings.Count(source, `\P`) + strings.Count(source, `-\x{`)
+	for i := 1; i < len(source); i++ {
+		if source[i-1] == '-' && source[i] >= utf8.RuneSelf {
+			count++
+		}
+	}
+	return count
+}
+
+// writtenOut is the size of re once each x{n} is n copies of x. The parser keeps nested counts under 1,000 in all.
+func writtenOut(re *syntax.Regexp) int {
+	size := 1
+	if re.Op == syntax.OpLiteral {
+		size = len(re.Rune)
+	}
+	for _, sub := range re.Sub {
+		size += writtenOut(sub)
+	}
+	if re.Op == syntax.OpRepeat {
+		size *= max(re.Min, re.Max, 1)
+	}
+	return size
+}
