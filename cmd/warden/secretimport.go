@@ -3,23 +3,18 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/joho/godotenv"
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/cmd/warden/internal/dotenv"
 	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 	"github.com/warden/warden/keychain"
+	"github.com/warden/warden/preset"
 )
 
 func (a *app) secretImport() *cobra.Command {
@@ -29,34 +24,78 @@ func (a *app) secretImport() *cobra.Command {
 		Short:   "Store the keys of a .env file; overwrites nothing, and leaves the file alone",
 		Example: "  warden secret import .env --env dev --tag shop",
 		Args:    arguments(1, 1),
-		RunE: a.withPolicy(func(c *cobra.Command, _ *home.Policy, args []string) (failure error) {
+		RunE: a.withPolicy(func(c *cobra.Command, _ *home.Policy, args []string) error {
+			// The flags say the same of every key, so any name will do here.
+			shared, err := flags.change(c, "imported")
+			if err != nil {
+				return err
+			}
 			file, err := readDotEnv(args[0])
 			if err != nil {
 				return err
 			}
-			var changes []home.SecretChange
-			for _, name := range slices.Sorted(maps.Keys(file.values)) {
-				change, err := flags.change(c, name)
-				switch {
-				case err != nil && change.Name != "": // a flag's fault
-					return err
-				case err != nil:
-					ui.Say("Skipped a key whose name is not fit for a secret.")
-					failure = errShown
-				case file.values[name] == "" && file.literal[name] == "":
-					ui.Say("Skipped " + name + ", which is empty.")
-				default:
-					if change.Value, err = file.value(name); err == nil {
-						changes = append(changes, change)
-						continue
-					}
-					ui.Say(fmt.Sprintf("Skipped %s: %v.", name, err))
-					failure = errShown
-				}
-			}
-			return errors.Join(a.importSecrets(args[0], changes), failure)
+			changes, unread := changesFor(file.Entries, shared)
+			return errors.Join(a.importSecrets(args[0], changes), unread)
 		}),
 	}, "host", "tag")
+}
+
+// readDotEnv takes a pipe too, which is how a password manager hands over such a file.
+func readDotEnv(path string) (dotenv.File, error) {
+	source, err := os.Open(path)
+	if err != nil {
+		return dotenv.File{}, err
+	}
+	defer source.Close()
+	file, err := dotenv.Read(source)
+	if err != nil {
+		return dotenv.File{}, fmt.Errorf("%s: %w; nothing was imported", path, err)
+	}
+	return file, nil
+}
+
+// changesFor returns a copy of shared for each entry that can be stored, sorted by name, and tells the person of
+// the others. If one of those could not be read, it returns errShown too.
+func changesFor(entries []dotenv.Entry, shared home.SecretChange) (changes []home.SecretChange, unread error) {
+	for _, entry := range entries {
+		label := fmt.Sprintf("line %d", entry.Line)
+		// A name that is not fit may be a token, and is not shown.
+		unfit := preset.CheckName(entry.Name)
+		if unfit == nil {
+			label = entry.Name + " on " + label
+		}
+		if entry.ReplacedOn != 0 {
+			ui.Say(fmt.Sprintf("Skipped %s, which line %d sets again.", label, entry.ReplacedOn))
+			continue
+		}
+		if unfit == nil && entry.Skipped == nil && strings.TrimSpace(entry.Value) == "" {
+			ui.Say("Skipped " + label + ", which is empty.")
+			continue
+		}
+		value, err := secretOf(entry, unfit)
+		if err != nil {
+			ui.Say(fmt.Sprintf("Skipped %s: %v.", label, err))
+			unread = errShown
+			continue
+		}
+		change := shared
+		change.Name = entry.Name
+		change.Value = value
+		changes = append(changes, change)
+	}
+	slices.SortFunc(changes, func(a, b home.SecretChange) int { return strings.Compare(a.Name, b.Name) })
+	return changes, unread
+}
+
+func secretOf(entry dotenv.Entry, unfitName error) (keychain.Secret, error) {
+	if entry.Skipped != nil {
+		return keychain.Secret{}, entry.Skipped
+	}
+	if unfitName != nil {
+		return keychain.Secret{}, unfitName
+	}
+	// ReadSecret drops one line end, which must not be the value's own.
+	return keychain.ReadSecret(strings.NewReader(entry.Value + "\r\n"))
 }
 
 func (a *app) importSecrets(path string, changes []home.SecretChange) error {
@@ -65,74 +104,20 @@ func (a *app) importSecrets(path string, changes []home.SecretChange) error {
 		ui.Warn(listing.WithNextStep(err))
 		return errShown
 	}
+	existed := map[home.SecretID]bool{}
+	for _, id := range kept {
+		existed[id] = true
+	}
 	var imported strings.Builder
 	for _, change := range changes {
-		if slices.Contains(kept, change.SecretID) {
+		if existed[change.SecretID] {
 			ui.Say("Skipped " + change.Name + ", which already exists.")
 		} else {
 			imported.WriteString(change.Name + "\n")
 		}
 	}
-	defer ui.Say(fmt.Sprintf("Imported %d. %s still holds the values; remove them there once you no longer need them.", len(changes)-len(kept), path))
-	return ui.Print(imported.String())
-}
-
-// dotEnv is a file as godotenv reads it, and again with each "$" left alone.
-type dotEnv struct {
-	text            string
-	values, literal map[string]string
-}
-
-const (
-	maxDotEnv = 256 << 10
-	dollar    = "\uE000" // a stand-in that the parser gives no meaning
-)
-
-func readDotEnv(path string) (dotEnv, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return dotEnv{}, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxDotEnv+1))
-	if err != nil || len(data) > maxDotEnv {
-		return dotEnv{}, errors.Join(err, fmt.Errorf("%s cannot be read, or is larger than 256 KiB", path))
-	}
-	text := string(data) + "\n"
-	d := dotEnv{text: text}
-	if d.literal, err = godotenv.Unmarshal(strings.ReplaceAll(text, "$", dollar)); err == nil {
-		d.values, err = godotenv.Unmarshal(text)
-	}
-	if err != nil { // its text quotes the rest of the file, and the map holds the keys before the fault
-		return d, fmt.Errorf("%s: entry %d is not NAME=VALUE, or a quote is left open; nothing was imported", path, len(d.literal)+1)
-	}
-	return d, nil
-}
-
-var reference = regexp.MustCompile(`(\\?)` + dollar + `[{(]?([A-Z0-9_]*)`)
-
-// find returns where the file sets name, and the rest of that line.
-func (d dotEnv) find(name string) (at int, line string) {
-	match := regexp.MustCompile(`(?m)^\s*(?:export\s+)?` + regexp.QuoteMeta(name) + `\s*[=:](.*)`).FindStringSubmatchIndex(d.text)
-	if match == nil {
-		return len(d.text), ""
-	}
-	return match[0], d.text[match[2]:match[3]]
-}
-
-// value refuses what the parser would silently cut: in pa$SWORD it takes $SWORD
-// for a variable that is not set, and it drops a quote that ends a value.
-func (d dotEnv) value(name string) (keychain.Secret, error) {
-	at, line := d.find(name)
-	cut := strings.HasSuffix(d.values[name], `\`) && strings.Contains(line, `\""`)
-	if strings.ReplaceAll(d.literal[name], dollar, "$") != d.values[name] {
-		for _, match := range reference.FindAllStringSubmatch(d.literal[name], -1) {
-			set, _ := d.find(match[2])
-			cut = cut || match[1] == "" && (match[2] == "" || set >= at)
-		}
-	}
-	if cut {
-		return keychain.Secret{}, errors.New(`a part would be lost, at a last \" or at a "$" that names nothing set above; put the value in single quotes`)
-	}
-	return keychain.ReadSecret(strings.NewReader(d.values[name] + "\n"))
+	err = ui.Print(imported.String())
+	ui.Say(fmt.Sprintf("Imported %d. %s still holds the values; remove them there once you no longer need them.",
+		len(changes)-len(kept), path))
+	return err
 }
