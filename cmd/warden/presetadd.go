@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -73,6 +74,7 @@ func (a *app) presetAdd() *cobra.Command {
 		Use:   "add NAME",
 		Short: "Add a preset, from a template or from flags",
 		Example: "  warden preset add github-read\n" +
+			"  warden preset add gitea-write --base-url https://git.example.com\n" +
 			"  warden preset add work --template gitlab-read --base-url https://git.example.com\n" +
 			"  warden preset add repos --base-url https://api.github.com --auth-bearer gh_pat \\\n" +
 			"      --allowed-paths /user/repos --approval auto --confirm-auto",
@@ -98,41 +100,74 @@ func (a *app) presetAdd() *cobra.Command {
 					return err
 				}
 			}
-			if err := report(a.home.AddPreset(p, data)); err != nil {
-				return err
-			}
-			return a.askForSecrets(p, policy, start.Token)
+			return a.addWithSecrets(p, data, policy, start)
 		}),
 	}
 	command.Flags().SortFlags = false
-	command.Flags().StringVar(&template, "template", "", "start from this built-in preset (default: NAME, if there is no --base-url)")
+	command.Flags().StringVar(&template, "template", "",
+		"start from this built-in preset (default: NAME, unless the flags give a base URL, a credential and paths)")
 	command.Flags().AddFlagSet(keys)
 	confirmAutoFlag(command, &confirmAuto)
 	return command
 }
 
-// askForSecrets takes the values that a new preset lacks, if a person is there to give them.
-func (a *app) askForSecrets(p *preset.Preset, policy *home.Policy, where string) error {
-	for _, name := range p.Secrets() {
-		if _, stored := policy.Secret(home.SecretID{Name: name}); stored || policy.Varies(name) {
-			continue
-		}
-		if where != "" {
-			ui.Say("Token: " + where)
-			where = ""
-		}
-		if !ui.Interactive() {
-			continue
-		}
-		value, err := ui.ReadSecret(name)
-		if err == nil {
-			err = report(a.home.AddSecret(home.SecretChange{SecretID: home.SecretID{Name: name}, Value: value}))
-		}
-		if err != nil {
-			return fmt.Errorf("the preset is added, but not its secret: %w", err)
+// addWithSecrets adds a preset and, if a person is there to give them, the values that it lacks.
+// It asks for them all before it writes anything, so that giving up at a prompt leaves nothing behind.
+func (a *app) addWithSecrets(p *preset.Preset, data []byte, policy *home.Policy, start preset.Template) error {
+	missing := missingSecrets(p, policy)
+	if _, err := os.Lstat(a.home.PresetPath(p.Name)); err == nil {
+		missing = nil // AddPreset will refuse the name, so nobody should type a token first.
+	}
+	if len(missing) > 0 && start.Token != "" {
+		ui.Say("Token: " + start.Token)
+	}
+	secrets, err := askForSecrets(missing, policy)
+	if err != nil {
+		return fmt.Errorf("preset %s was not added: %w", p.Name, err)
+	}
+
+	// One interrupt does not part the preset from its secrets. A second one ends the process.
+	untilSignal()
+	if err := report(a.home.AddPreset(p, data)); err != nil {
+		return err
+	}
+	for _, secret := range secrets {
+		if err := report(a.home.AddSecret(secret)); err != nil {
+			return fmt.Errorf("the preset is added, but not its secret %s: %w", secret.Name, err)
 		}
 	}
 	return nil
+}
+
+func missingSecrets(p *preset.Preset, policy *home.Policy) []home.SecretID {
+	var missing []home.SecretID
+	for _, name := range p.Secrets() {
+		id := home.SecretID{Name: name}
+		_, stored := policy.Secret(id)
+		if !stored && !policy.Varies(name) && !slices.Contains(missing, id) {
+			missing = append(missing, id)
+		}
+	}
+	return missing
+}
+
+// askForSecrets takes a value for each of ids, or none if there is no person to ask. It stores nothing.
+func askForSecrets(ids []home.SecretID, policy *home.Policy) ([]home.SecretChange, error) {
+	if !ui.Interactive() {
+		return nil, nil
+	}
+	var secrets []home.SecretChange
+	for _, id := range ids {
+		if err := policy.CheckNew(id); err != nil {
+			return nil, err
+		}
+		value, err := ui.ReadSecret(id.Name)
+		if err != nil {
+			return nil, err
+		}
+		secrets = append(secrets, home.SecretChange{SecretID: id, Value: value})
+	}
+	return secrets, nil
 }
 
 // asFlagError words a fault in a key as one in the flag that set it.

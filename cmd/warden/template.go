@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -46,22 +45,36 @@ func presetTemplates() *cobra.Command {
 	return command
 }
 
-// chooseTemplate returns what a new preset starts from.
+// chooseTemplate returns what a new preset starts from. named is the value of --template.
 func chooseTemplate(name, named string, keys *pflag.FlagSet) (preset.Template, error) {
-	template, ok := preset.FindTemplate(strings.ToLower(cmp.Or(named, name)))
-	// A base URL makes a preset of the user's own, unless the template cannot do without one.
-	if named == "" && keys.Changed("base-url") && !slices.Contains(template.Needs, "--base-url") {
+	wanted := cmp.Or(named, name)
+	template, ok := preset.FindTemplate(strings.ToLower(wanted))
+	if named == "" && keys.Changed("base-url") && (!ok || givesCredentialAndPaths(keys)) {
 		return preset.Template{Data: []byte(emptyPreset)}, nil
 	}
 	if !ok {
-		return template, usagef("%s is not a template; give --base-url, or one that `warden preset templates` lists", cmp.Or(named, name))
+		return template, usagef("%s is not a template; give --base-url, or one that `warden preset templates` lists",
+			wanted)
 	}
 	for _, flag := range template.Needs {
-		if key := strings.TrimPrefix(flag, "--"); !keys.Changed(key) && !replacesAuth(keys, key) {
-			return template, usagef("template %s needs %s", cmp.Or(named, name), strings.Join(template.Needs, ", "))
+		key := strings.TrimPrefix(flag, "--")
+		if !keys.Changed(key) && !replacesAuth(keys, key) {
+			return template, usagef("template %s needs %s", wanted, strings.Join(template.Needs, ", "))
 		}
 	}
 	return template, nil
+}
+
+// givesCredentialAndPaths reports whether the flags make a whole preset. Such a preset inherits nothing, whatever
+// its name, since a template's rules would admit more than the flags say.
+func givesCredentialAndPaths(keys *pflag.FlagSet) bool {
+	namesSecret := false
+	keys.VisitAll(func(flag *pflag.Flag) {
+		if takes, _ := pflag.UnquoteUsage(flag); flag.Changed && takes == "secret" {
+			namesSecret = true
+		}
+	})
+	return namesSecret && (keys.Changed("allowed-paths") || keys.Changed("graphql-path"))
 }
 
 func keyOf(flag string) string { return strings.ReplaceAll(flag, "-", "_") }

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"unicode/utf8"
 
 	"golang.org/x/term"
@@ -36,13 +38,18 @@ func ReadSecret(name string) (keychain.Secret, error) {
 	if !IsTerminal(os.Stdin) {
 		return keychain.ReadSecret(os.Stdin)
 	}
+	// A signal must not end the process while the terminal is raw.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	defer signal.Stop(signals)
+
 	fd := int(os.Stdin.Fd())
 	state, err := term.MakeRaw(fd)
 	if err != nil {
 		return keychain.Secret{}, err
 	}
 	fmt.Fprintf(os.Stderr, "%sValue for %s (hidden): ", markPastes, name)
-	typed, err := readHidden(os.Stdin)
+	typed, err := readHiddenUntil(signals)
 	fmt.Fprint(os.Stderr, unmarkPastes, "\r\n")
 	if err = errors.Join(err, term.Restore(fd, state)); err != nil {
 		return keychain.Secret{}, err
@@ -57,6 +64,27 @@ const (
 	backspace, del           = 8, 127
 )
 
+var errCancelled = errors.New("cancelled; nothing was stored")
+
+// readHiddenUntil gives up at a signal. The read of stdin is then still under way, so the command must end.
+func readHiddenUntil(signals <-chan os.Signal) ([]byte, error) {
+	type result struct {
+		typed []byte
+		err   error
+	}
+	done := make(chan result, 1)
+	go func() {
+		typed, err := readHidden(os.Stdin)
+		done <- result{typed, err}
+	}()
+	select {
+	case r := <-done:
+		return r.typed, r.err
+	case <-signals:
+		return nil, errCancelled
+	}
+}
+
 // readHidden reads up to an Enter that a person pressed. term.ReadPassword
 // would stop at a pasted key's first line, and leave the rest to the shell.
 func readHidden(terminal io.Reader) ([]byte, error) {
@@ -66,7 +94,7 @@ func readHidden(terminal io.Reader) ([]byte, error) {
 		c, err := in.ReadByte()
 		switch {
 		case err != nil || c == ctrlC:
-			return nil, errors.New("cancelled; nothing was stored")
+			return nil, errCancelled
 		case c == ctrlD:
 			return value, nil
 		case c == ctrlU:
