@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -31,6 +32,25 @@ func TestATemplatesNameMeansThatTemplate(t *testing.T) {
 	w.ok(append(add, "--auth-bearer", "key", "--allowed-paths", "/version")...)
 	expect(t, w.read("presets/gitea-write.toml"), "!rule", "!/api/v1", "!denied_query", "!description")
 	w.fails("preset", "test", "gitea-write", "POST", "/repos/a/b/issues")
+}
+
+func TestHeaderFlagsOnATemplate(t *testing.T) {
+	w := newWorld(t)
+	add := []string{"--template", "stripe-read", "--base-url", w.api.URL, "--auth-bearer", "key",
+		"--allowed-paths", "/a", "--approval", "auto", "--confirm-auto"}
+	addAs := func(name string, flags ...string) []string {
+		return slices.Concat([]string{"preset", "add", name}, add, flags)
+	}
+	w.ok(addAs("fixed", "--header", "STRIPE-version: 1")...)
+	expect(t, w.read("presets/fixed.toml"), `\[headers\]\nSTRIPE-version = "1"`, "!Stripe-Version")
+	w.ok("call", "fixed", "GET", "/a")
+	expect(t, w.last().Header.Get("Stripe-Version"), "^1$")
+
+	w.ok(addAs("soft", "--default-header", "stripe-version: 2", "--default-header", "X-B: c")...)
+	w.ok("call", "soft", "GET", "/a", "-H", "X-B: mine")
+	expect(t, w.last().Header.Get("Stripe-Version")+" "+w.last().Header.Get("X-B"), "^2 mine$")
+
+	expect(t, w.fails(addAs("both", "--default-header", "X-B: c", "-H", "x-b: d")...), "--default-header: x-b is fixed")
 }
 
 func TestGivingUpAtTheTokenPromptLeavesNothing(t *testing.T) {

@@ -44,6 +44,7 @@ func presetKeys() *pflag.FlagSet {
 	keys.String("aws-service", "", "such as s3")
 	keys.Var(new(listFlag), "token-env", "variables that get a placeholder under warden run, such as GH_TOKEN")
 	keys.StringArrayP("header", "H", nil, "a fixed header, as `'Name: value'`")
+	keys.StringArray("default-header", nil, "a header that is sent unless the caller gives it, as `'Name: value'`")
 	keys.Var(new(listFlag), "allowed-methods", "methods that the agent may use (default GET)")
 	keys.Var(new(listFlag), "allowed-paths", "exact paths or anchored regexes (default: all, and each call asks)")
 	keys.Var(new(listFlag), "denied-paths", "paths that are refused whatever else allows them")
@@ -173,8 +174,10 @@ func askForSecrets(ids []home.SecretID, policy *home.Policy) ([]home.SecretChang
 // asFlagError words a fault in a key as one in the flag that set it.
 func asFlagError(err error) error {
 	if fault, ok := errors.AsType[*tomlfile.KeyError](err); ok {
-		if fault.Key == "headers" {
-			fault.Key = "header"
+		for flag, table := range headerTables {
+			if fault.Key == table {
+				fault.Key = flag
+			}
 		}
 		return fmt.Errorf("--%s: %w", strings.ReplaceAll(fault.Key, "_", "-"), fault.Err)
 	}

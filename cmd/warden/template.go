@@ -17,6 +17,9 @@ import (
 
 const emptyPreset = "# After editing this file, run `warden confirm`.\nversion = 1\n"
 
+// headerTables maps each flag that gives one header to the table that it writes.
+var headerTables = map[string]string{"header": "headers", "default-header": "default_headers"}
+
 func presetTemplates() *cobra.Command {
 	type entry struct {
 		Name        string   `json:"name"`
@@ -157,15 +160,21 @@ func setKey(file *tomlfile.File, flag *pflag.Flag) error {
 
 // setPairs writes the flags that name an entry of a table.
 func setPairs(file *tomlfile.File, flag string, values []string) error {
-	separator, key := "=", "env.%s."+keyOf(strings.TrimPrefix(flag, "env-"))
-	if flag == "header" {
-		separator, key = ":", "headers.%s"
+	separator := "="
+	key := "env.%s." + keyOf(strings.TrimPrefix(flag, "env-"))
+	if table, ok := headerTables[flag]; ok {
+		separator = ":"
+		key = table + ".%s"
 	}
 	pairs, err := splitPairs("--"+flag, values, separator)
 	for _, pair := range pairs {
 		name := strings.TrimSpace(pair.Name)
 		if preset.CheckName(name) != nil || strings.Contains(name, ".") {
 			return usagef("--%s needs a name before its %q", flag, separator)
+		}
+		if flag == "header" {
+			// A fixed header takes the place of the template's default. --default-header is written after this.
+			err = errors.Join(err, file.Set("default_headers."+name, nil))
 		}
 		err = errors.Join(err, file.Set(fmt.Sprintf(key, name), strings.TrimSpace(pair.Value)))
 	}
