@@ -173,7 +173,9 @@ func TestTamperingIsFoundAndStaysFound(t *testing.T) {
 func TestRecordsCutBeforeTheyWereAnchoredLeaveAGap(t *testing.T) {
 	path := newPath(t)
 	log := fill(t, path, "p", 3)
-	must(t, os.Remove(path))
+	// Moved first, since not every system frees the name of a file that is removed while open.
+	must(t, os.Rename(path, path+".away"))
+	must(t, os.Remove(path+".away"))
 	must(t, log.Note(audit.Intent{Action: "after"}, audit.Outcome{}))
 	if _, err := log.Verify(audit.Anchor{}, nil); !errors.Is(err, audit.ErrBroken) {
 		t.Errorf("got %v", err)
@@ -212,7 +214,10 @@ func TestTornLineIsRecorded(t *testing.T) {
 
 func TestALogThatKeepsNothingIsRefused(t *testing.T) {
 	path := newPath(t)
-	must(t, os.Symlink(os.DevNull, path))
+	err := os.Symlink(os.DevNull, path)
+	if _, missing := os.Lstat(path); missing != nil {
+		t.Skip("no symbolic link can be made here:", err)
+	}
 	if _, err := open(t, path).Begin(audit.Intent{}, false); err == nil {
 		t.Error("a record went to the null device")
 	}

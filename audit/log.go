@@ -77,8 +77,9 @@ func (l *Log) append(r *record, durable bool) error {
 	r.clip()
 	var file *os.File
 	err := l.locked(func(tip Mark) (err error) {
-		if tip.End >= l.rollAt {
-			if tip, err = l.roll(tip); err != nil {
+		// A file that cannot be set aside grows, and the next record tries again. Nothing is lost by that.
+		if tip.End >= l.rollAt && l.setAside(tip.Seq) == nil {
+			if tip.End, _, err = l.open(); err != nil {
 				return err
 			}
 		}
@@ -135,7 +136,13 @@ func (l *Log) open() (size int64, reopened bool, err error) {
 	if now, err := os.Stat(l.path); err == nil && l.file != nil && os.SameFile(now, l.opened) {
 		return now.Size(), false, nil
 	}
-	file, err := os.OpenFile(l.path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+	// Closed first, since Windows can keep a removed file's name taken for as long as the file is open.
+	if l.file != nil {
+		_ = l.file.Sync()
+		_ = l.file.Close()
+		l.file = nil
+	}
+	file, err := openToAppend(l.path)
 	if err != nil {
 		return 0, false, err
 	}
@@ -145,9 +152,6 @@ func (l *Log) open() (size int64, reopened bool, err error) {
 	}
 	if err != nil {
 		return 0, false, errors.Join(err, file.Close())
-	}
-	if l.file != nil {
-		_, _ = l.file.Sync(), l.file.Close() // it is no longer the current file
 	}
 	l.file, l.opened = file, info
 	return info.Size(), true, nil

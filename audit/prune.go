@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -18,6 +20,9 @@ func (l *Log) Prune(before time.Time, by Intent, anchors Anchors) (removed int, 
 		segments, err := l.segments()
 		start := anchor.Start
 		for _, s := range segments {
+			if s.last <= anchor.Start.Seq {
+				continue // It is pruned already, though it could not be removed then. The start must not move back.
+			}
 			last, ended, unreadable := endOf(s)
 			if err = errors.Join(err, unreadable); err != nil || ended >= second(before) {
 				break
@@ -53,8 +58,11 @@ func (l *Log) PruneAll(by Intent, anchors Anchors) error {
 			if by.Detail = "removed all earlier records"; fault != nil {
 				by.Detail += "; " + fault.Error()
 			}
-			if next, err := l.roll(start); err != nil || next.End != 0 {
-				return errors.Join(err, errors.New("the log cannot be set aside"))
+			if err := l.setAside(start.Seq); err != nil {
+				return fmt.Errorf("nothing was removed, since the log cannot be set aside: %w", err)
+			}
+			if _, _, err := l.open(); err != nil {
+				return err
 			}
 			return l.write(&record{Intent: by}, start)
 		})
@@ -69,11 +77,40 @@ func (l *Log) removeUpToStart(anchors Anchors) error {
 	if err != nil {
 		return err
 	}
+	l.removeLeftovers()
 	segments, err := l.segments()
 	for _, s := range segments {
 		if s.last <= anchor.Start.Seq {
-			err = errors.Join(err, os.Remove(s.path))
+			err = errors.Join(err, s.remove())
 		}
 	}
 	return err
+}
+
+const removedSuffix = ".removed"
+
+// remove renames the segment first. Windows can go on listing a removed file until an idle server closes it,
+// and a reader would fail on it.
+func (s segment) remove() error {
+	err := os.Rename(s.path, s.path+removedSuffix)
+	if err == nil {
+		err = os.Remove(s.path + removedSuffix)
+	}
+	if err != nil {
+		return fmt.Errorf("pruned records are still on the disk, so prune again: %w", err)
+	}
+	return nil
+}
+
+// removeLeftovers finishes removals that were interrupted. It ignores failures, which are what Windows gives for
+// a file that is removed already.
+func (l *Log) removeLeftovers() {
+	dir := filepath.Dir(l.path)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		name, removed := strings.CutSuffix(entry.Name(), removedSuffix)
+		if _, ours := l.segmentNamed(name); removed && ours {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
 }

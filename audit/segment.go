@@ -30,22 +30,28 @@ func (l *Log) segmentPath(last uint64) string {
 func (l *Log) segments() (all []segment, err error) {
 	entries, err := os.ReadDir(filepath.Dir(l.path))
 	for _, entry := range entries {
-		number := strings.TrimSuffix(entry.Name()[strings.LastIndex(entry.Name(), "-")+1:], ".jsonl")
-		if last, err := strconv.ParseUint(number, 10, 64); err == nil && filepath.Base(l.segmentPath(last)) == entry.Name() {
-			all = append(all, segment{l.segmentPath(last), last})
+		if s, ok := l.segmentNamed(entry.Name()); ok {
+			all = append(all, s)
 		}
 	}
 	return all, err
 }
 
-// roll needs the lock. If it fails, as on Windows while another process has the file open, the file just grows.
-func (l *Log) roll(tip Mark) (Mark, error) {
-	if _, err := os.Lstat(l.segmentPath(tip.Seq)); err == nil || os.Rename(l.path, l.segmentPath(tip.Seq)) != nil {
-		return tip, nil //nolint:nilerr // see above
+// segmentNamed reports whether a file of this name is one of the log's segments.
+func (l *Log) segmentNamed(name string) (segment, bool) {
+	number := strings.TrimSuffix(name[strings.LastIndex(name, "-")+1:], ".jsonl")
+	last, err := strconv.ParseUint(number, 10, 64)
+	path := l.segmentPath(last)
+	return segment{path, last}, err == nil && filepath.Base(path) == name
+}
+
+// setAside renames the current file to the segment that ends at last. It needs the lock, and l.open must follow.
+func (l *Log) setAside(last uint64) error {
+	target := l.segmentPath(last)
+	if _, err := os.Lstat(target); err == nil {
+		return fmt.Errorf("%s is in the way", target)
 	}
-	var err error
-	tip.End, _, err = l.open()
-	return tip, err
+	return os.Rename(l.path, target)
 }
 
 // A view is the log's files at one moment.
@@ -56,7 +62,7 @@ type view struct {
 
 // view opens the current file first, so that a roll cannot slip records past the reader.
 func (l *Log) view() (v view, err error) {
-	if v.current, err = os.Open(l.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if v.current, err = openToRead(l.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return v, err
 	}
 	if v.segments, err = l.segments(); v.current == nil {
@@ -81,7 +87,7 @@ func (v view) close() {
 func (v view) with(i int, use func(file *os.File, size int64) bool) (more bool, err error) {
 	file := v.current
 	if i < len(v.segments) {
-		if file, err = os.Open(v.segments[i].path); err != nil {
+		if file, err = openToRead(v.segments[i].path); err != nil {
 			return false, err
 		}
 		defer file.Close()
