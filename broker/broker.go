@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/warden/warden/approval"
+	"github.com/warden/warden/broker/budget"
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/keychain"
 	"github.com/warden/warden/preset"
@@ -35,6 +36,7 @@ type Broker struct {
 
 // New returns a Broker for h. warn hears of faults that no call is told about.
 func New(h *home.Home, warn func(error)) *Broker {
+	budget.LimitHeap()
 	ctx, stop := context.WithCancel(context.Background())
 	b := &Broker{home: h, desktop: approval.NewDesktop(keychain.FindSessionBus), rates: rateLimiter{dir: h.Path("rates")}, stop: stop}
 	b.credentials.entries, b.credentials.tokens = map[credentialKey]*cachedCredential{}, map[string]*accessToken{}
@@ -79,6 +81,9 @@ type Client struct {
 	Channel approval.Channel
 	// Waiting, if set, is called every few seconds while a person is asked.
 	Waiting func()
+	// Request, if set, is the share that the call's request holds. The call stops waiting for a person when others
+	// need that room, and its question stays open for a repeat.
+	Request *budget.Share
 }
 
 // NewClientID returns an id for a client that is one process.
@@ -105,6 +110,8 @@ type Result struct {
 	Image string
 	// Notes are Warden's words about the body.
 	Notes []string
+	// Share is the room that Body takes. A server must release it once the result is written.
+	Share *budget.Share `json:"-"`
 }
 
 // Failed reports whether the call was refused, or the upstream's status is an error.
@@ -116,12 +123,16 @@ func (r Result) String() string {
 		return "warden: " + r.Refusal.Error()
 	}
 	var text strings.Builder
-	text.Grow(len(r.Head) + len(r.Body) + len("\n\n"))
-	if r.Head != "" {
-		text.WriteString(r.Head + "\n\n")
-	}
 	if r.Image != "" {
 		r.Body = fmt.Appendf(nil, "[warden: an image of %d bytes follows]", len(r.Body))
+	}
+	size := len(r.Head) + len("\n\n") + len(r.Body)
+	for _, note := range r.Notes {
+		size += len("\n") + len(note)
+	}
+	text.Grow(size)
+	if r.Head != "" {
+		text.WriteString(r.Head + "\n\n")
 	}
 	text.Write(r.Body)
 	for i, note := range r.Notes {

@@ -8,6 +8,7 @@ import (
 	"net/url"
 
 	"github.com/warden/warden/audit"
+	"github.com/warden/warden/broker/budget"
 	"github.com/warden/warden/broker/internal/scrub"
 	"github.com/warden/warden/broker/internal/send"
 	"github.com/warden/warden/broker/internal/shape"
@@ -23,6 +24,8 @@ type hop struct {
 	scrubber *scrub.Scrubber
 
 	reply *shape.Reply
+	// share is the room that reply takes.
+	share *budget.Share
 	// location is where the reply redirects to. It is not scrubbed, and never shown.
 	location *url.URL
 }
@@ -49,15 +52,16 @@ func (b *Broker) prepare(ctx context.Context, h *hop) (*send.Sender, *http.Reque
 }
 
 // fetch is the HTTP part of the pipeline: read secret → send → scrub.
-func (b *Broker) fetch(ctx context.Context, h *hop) (audit.Outcome, *preset.Refusal) {
+func (b *Broker) fetch(ctx context.Context, h *hop, pause budget.Pause) (audit.Outcome, *preset.Refusal) {
 	sender, request, refusal := b.prepare(ctx, h)
 	if refusal != nil {
 		return audit.Outcome{}, refusal
 	}
-	response, failure := sender.Do(request, h.DownloadLimit())
+	response, share, failure := sender.Do(request, h.DownloadLimit(), pause)
 	if failure != nil {
 		return audit.Outcome{Status: failure.Status}, h.explainFailure(failure)
 	}
+	h.share = share
 	if location := response.Header.Get("Location"); location != "" && isRedirect(response.Status) {
 		h.location, _ = h.address().Parse(location)
 	}

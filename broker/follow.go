@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/warden/warden/audit"
+	"github.com/warden/warden/broker/budget"
 	"github.com/warden/warden/preset"
 )
 
@@ -19,11 +20,13 @@ func isRedirect(status int) bool { return slices.Contains([]int{301, 302, 303, 3
 
 // perform sends an authorised call and follows its redirects. Each request is logged by itself.
 func (b *Broker) perform(ctx context.Context, client Client, call Call, h *hop) Result {
-	ctx, cancel := context.WithTimeoutCause(ctx, h.TimeLimit(), fmt.Errorf("no whole reply came within %s (the preset's timeout)", h.TimeLimit()))
-	defer cancel()
+	ctx, pause, stop := withTimeLimit(ctx, h.TimeLimit())
+	defer stop()
+	defer func() { h.share.Release() }()
+	fetch := func() (audit.Outcome, *preset.Refusal) { return b.fetch(ctx, h, pause) }
 	var notes []string
 	for count := 0; ; count++ {
-		result := b.record(h.intent, !h.grant.Read(), func() (audit.Outcome, *preset.Refusal) { return b.fetch(ctx, h) })
+		result := b.record(h.intent, !h.grant.Read(), fetch)
 		if result.Refusal != nil {
 			return result
 		}
@@ -34,13 +37,39 @@ func (b *Broker) perform(ctx context.Context, client Client, call Call, h *hop) 
 		} else if count < maxRedirects {
 			next = b.redirect(client, h)
 		}
-		if notes = append(notes, result.Notes...); next == nil {
+		notes = append(notes, result.Notes...)
+		if next == nil {
 			result = b.present(client, call, h)
 			result.Notes = append(result.Notes, notes...)
+			result.Share = h.share
+			h.share = nil
 			return result
 		}
+		h.share.Release()
 		h = next
 	}
+}
+
+// withTimeLimit ends a call after the preset's timeout, not counting the time for which it is paused.
+func withTimeLimit(ctx context.Context, limit time.Duration) (_ context.Context, pause budget.Pause, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	deadline := time.Now().Add(limit)
+	timer := time.AfterFunc(limit, func() {
+		cancel(fmt.Errorf("no whole reply came within %s (the preset's timeout)", limit))
+	})
+	pause = func() (resume func()) {
+		timer.Stop()
+		left := time.Until(deadline)
+		return func() {
+			deadline = time.Now().Add(left)
+			timer.Reset(left)
+		}
+	}
+	stop = func() {
+		timer.Stop()
+		cancel(nil)
+	}
+	return ctx, pause, stop
 }
 
 // forgetRevoked drops an access token that the upstream has turned down.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/warden/warden/approval"
 	"github.com/warden/warden/audit"
+	"github.com/warden/warden/broker/budget"
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/preset"
 )
@@ -15,7 +16,7 @@ import (
 //	lock → check → approve → check again → audit intent → read secret → send → scrub → shape → audit outcome
 func (b *Broker) Do(ctx context.Context, client Client, call Call) Result {
 	if call.Result != "" {
-		return b.readOn(client, call)
+		return b.readOn(ctx, client, call)
 	}
 	h, refused := b.admit(ctx, client, call)
 	if h == nil {
@@ -74,7 +75,10 @@ func authorize[C checked](ctx context.Context, b *Broker, client Client, check f
 		case t.auto:
 			return c, consent{decision: audit.Auto}, nil
 		}
-		if given, refusal = b.approve(ctx, client, c, started); refusal != nil {
+		asking, stop := client.Request.UntilNeeded(ctx)
+		given, refusal = b.approve(asking, client, c, started)
+		stop()
+		if refusal != nil {
 			return c, given, refusal
 		}
 	}
@@ -93,6 +97,7 @@ func (b *Broker) check(client Client, call Call) (p permit, refusal *preset.Refu
 	if p.Confirmed, refusal = b.usable(client, call.Preset, call.Env); refusal != nil {
 		return p, refusal
 	}
+	defer budget.Parsing(len(call.Body))()
 	if p.grant, refusal = p.Check(call.Request, time.Now()); refusal != nil {
 		return p, refusal
 	}

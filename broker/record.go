@@ -75,3 +75,14 @@ func (b *Broker) RejectTool(client Client, name string) {
 	intent.Detail = name
 	b.refuse(intent, preset.InvalidRequest.Refuse("no such tool"))
 }
+
+// Cancelled is the code of a call that its client gave up before its turn came.
+const Cancelled preset.Code = "cancelled"
+
+// RejectCall logs and answers a call that was turned away before any tool got it. tool is the name that it gave,
+// if that could be read.
+func (b *Broker) RejectCall(client Client, tool string, refusal *preset.Refusal) Result {
+	intent := client.intent("rejected_call")
+	intent.Detail = tool
+	return b.refuse(intent, refusal)
+}

@@ -1,12 +1,14 @@
 package broker
 
 import (
+	"context"
 	"crypto/rand"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/warden/warden/broker/budget"
 	"github.com/warden/warden/broker/internal/shape"
 	"github.com/warden/warden/preset"
 )
@@ -69,8 +71,32 @@ func (c *resultCache) find(clientID, id string) *keptResult {
 	return nil
 }
 
-// readOn answers from a kept result, if the policy that allowed it still stands.
-func (b *Broker) readOn(client Client, call Call) Result {
+// roomFor returns how many bytes of a kept result an answer to call can take.
+func (c *resultCache) roomFor(clientID string, call Call) int64 {
+	kept := c.find(clientID, call.Result)
+	switch {
+	case kept == nil:
+		return 0
+	case len(call.Fields) > 0:
+		return int64(len(kept.body))
+	default:
+		return int64(min(len(kept.body), kept.limit))
+	}
+}
+
+// readOn waits for room, and then answers from a kept result.
+func (b *Broker) readOn(ctx context.Context, client Client, call Call) Result {
+	share, err := budget.Replies.Reserve(ctx, b.results.roomFor(client.ID, call))
+	if err != nil {
+		return b.Reject(client, call, Cancelled.Refuse("the call was cancelled while it waited its turn"))
+	}
+	result := b.readKept(client, call)
+	result.Share = share
+	return result
+}
+
+// readKept answers from a kept result, if the policy that allowed it still stands.
+func (b *Broker) readKept(client Client, call Call) Result {
 	intent := client.intent(ToolProxyHTTP)
 	intent.Preset, intent.Detail = call.Preset, "kept result "+call.Result
 	kept := b.results.find(client.ID, call.Result)

@@ -9,6 +9,7 @@ import (
 	"context"
 	"math"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,18 @@ var (
 // LimitHeap has the collector run before garbage takes the process past its bound. A lower GOMEMLIMIT stays.
 func LimitHeap() {
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), heapLimit))
+}
+
+var parsing sync.Mutex
+
+// Parsing lets one large body be parsed at a time, since a form of short fields takes many times its size while it
+// is. The caller must wait for no share before it calls done.
+func Parsing(size int) (done func()) {
+	if size <= 256*kib {
+		return func() {}
+	}
+	parsing.Lock()
+	return parsing.Unlock
 }
 
 // A Pool has a lane for each class of size, so that a body waits only behind those of its own class.

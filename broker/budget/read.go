@@ -63,7 +63,7 @@ func fill(r io.Reader, size int64) (data []byte, ended bool, err error) {
 		n, err = r.Read(data[len(data):cap(data)])
 		data = data[:len(data)+n]
 	}
-	if err == io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
+	if err == io.EOF {
 		return data, true, nil
 	}
 	return data, err != nil, err

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/warden/warden/broker"
+	"github.com/warden/warden/broker/budget"
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/stdio"
 	"github.com/warden/warden/preset"
@@ -63,23 +64,44 @@ func serveInside(ctx context.Context, socket string, b *broker.Broker, client br
 	}, nil
 }
 
-func answerInside(ctx context.Context, conn *net.UnixConn, b *broker.Broker, client broker.Client) {
-	limited := &io.LimitedReader{R: conn, N: 4 * preset.MaxBodyBytes}
-	in := bufio.NewReader(limited)
+// readGreeting returns the greeting, and its share of the budget, which the caller must release.
+func readGreeting(ctx context.Context, in *bufio.Reader) (greeting, *budget.Share, *preset.Refusal) {
 	var g greeting
-	line, err := in.ReadBytes('\n')
-	if limited.N = 1 << 62; err != nil || json.Unmarshal(line, &g) != nil {
+	line, err := stdio.ReadLine(ctx, in, 4*preset.MaxBodyBytes)
+	switch {
+	case line.TooLong:
+		return g, line.Share, preset.TooLarge.Refuse("the call is past 40 MiB, and a body's limit is 10 MiB")
+	case err != nil || json.Unmarshal(line.Data, &g) != nil:
+		return g, line.Share, preset.InvalidRequest.Refuse("the call broke off, or cannot be read")
+	}
+	if g.Env, err = preset.ParseEnv(g.Env); err != nil {
+		return g, line.Share, preset.InvalidRequest.Refuse("--env: %v", err)
+	}
+	return g, line.Share, nil
+}
+
+func writeResult(conn io.Writer, result broker.Result) {
+	defer result.Share.Release()
+	_ = json.MarshalWrite(conn, result, jsontext.AllowInvalidUTF8(true)) // It fails only if the caller has gone.
+}
+
+func answerInside(ctx context.Context, conn *net.UnixConn, b *broker.Broker, client broker.Client) {
+	in := bufio.NewReader(conn)
+	if _, err := in.Peek(1); err != nil {
 		return
 	}
-	env, err := preset.ParseEnv(g.Env)
-	if err != nil {
+	g, share, refusal := readGreeting(ctx, in)
+	defer share.Release()
+	if refusal != nil {
+		writeResult(conn, b.RejectCall(client, "", refusal))
 		return
 	}
-	client.DefaultEnv = cmp.Or(env, client.DefaultEnv)
+	client.DefaultEnv = cmp.Or(g.Env, client.DefaultEnv)
 	client.ApprovalWait = max(min(time.Duration(g.WaitSeconds*float64(time.Second)), approvalWait, client.ApprovalWait), 0)
 	if g.Call == nil {
+		share.Release()
 		client, _ = asServer(client)
-		_ = serveTools(ctx, b, client, stdio.New(in, conn)) // the other end sees it close
+		_ = serveTools(ctx, b, client, in, conn) // the other end sees it close
 		return
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -89,7 +111,10 @@ func answerInside(ctx context.Context, conn *net.UnixConn, b *broker.Broker, cli
 		cancel()
 	}()
 	g.Call.Relayed, g.Call.Streamed, g.Call.Offset = false, false, 0
-	_ = json.MarshalWrite(conn, b.Do(ctx, client, *g.Call), jsontext.AllowInvalidUTF8(true))
+	client.Request = share
+	result := b.Do(ctx, client, *g.Call)
+	share.Release()
+	writeResult(conn, result)
 }
 
 func greet(flags clientFlags, call *broker.Call) (*net.UnixConn, error) {
@@ -105,6 +130,9 @@ func greet(flags clientFlags, call *broker.Call) (*net.UnixConn, error) {
 }
 
 func mcpFromInside(flags clientFlags) error {
+	if _, err := parseEnvFlag(flags.env); err != nil {
+		return err
+	}
 	conn, err := greet(flags, nil)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -40,10 +41,12 @@ func (a *app) mcpCommand() *cobra.Command {
 			}
 			// Caught, so that a client which hangs up cannot end the process before the log is anchored.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			pace.Start()
+			if stdio.StdinIsPolled { // Otherwise a waiting read would keep the one processor.
+				pace.Start()
+			}
 			b := broker.New(a.home, ui.Warn)
 			defer b.Close()
-			return serveTools(untilSignal(), b, client, stdio.Standard())
+			return serveTools(untilSignal(), b, client, stdio.Stdin(), os.Stdout)
 		},
 	}
 	flags.register(command)
@@ -52,13 +55,13 @@ func (a *app) mcpCommand() *cobra.Command {
 }
 
 // serveTools serves one client until it leaves, or ctx ends.
-func serveTools(ctx context.Context, b *broker.Broker, client broker.Client, conn *stdio.Conn) error {
-	door := tools.Door{
+func serveTools(ctx context.Context, b *broker.Broker, client broker.Client, in io.Reader, out stdio.Output) error {
+	door := &tools.Door{
 		Broker: b, Version: version(), Warn: ui.Warn,
 		Client: func(context.Context) broker.Client { return client },
 		Ended:  func(context.Context) context.Context { return ctx },
 	}
-	if err := door.Server().Run(ctx, conn); ctx.Err() == nil {
+	if err := stdio.Serve(ctx, door, in, out); ctx.Err() == nil {
 		return err
 	}
 	return nil

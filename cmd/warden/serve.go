@@ -118,7 +118,7 @@ func serve(ctx context.Context, listener net.Listener, d *daemon.Daemon) error {
 	defer cancelCalls()
 	server := &http.Server{
 		Handler: d.Handler(calls), MaxHeaderBytes: 64 << 10,
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: time.Minute,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: daemon.TransferTime, IdleTimeout: time.Minute,
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

@@ -5,83 +5,28 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"slices"
-	"sync"
+	"os"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/warden/warden/broker"
+	"github.com/warden/warden/broker/budget"
 	"github.com/warden/warden/cmd/warden/internal/tools"
 	"github.com/warden/warden/preset"
 )
 
 const (
-	maxMCPBody     = 32 << 20
-	maxCallsPerKey = 128
+	maxMCPBody = 32 << 20
+	// maxRefusedBody is how much is read of a request that will be refused. It is enough to log a call, and for a
+	// cancellation, which must get through.
+	maxRefusedBody = 4 << 10
+	// TransferTime is how long a request may take to arrive, apart from waiting its turn, and a reply to leave.
+	TransferTime = time.Minute
 )
 
-// A call is one POST. Without sessions, the SDK cannot tie a cancellation to it, so that is done here.
-type call struct {
-	key    string
-	id     []byte
-	ended  context.Context //nolint:containedctx // the SDK hides the request's own from handlers
-	cancel context.CancelFunc
-}
-
-type callKey struct{}
-
-type callsInFlight struct {
-	mu    sync.Mutex
-	byKey map[string][]*call
-}
-
-func (c *callsInFlight) add(next *call) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.byKey == nil {
-		c.byKey = map[string][]*call{}
-	}
-	c.byKey[next.key] = append(c.byKey[next.key], next)
-	return len(c.byKey[next.key]) <= maxCallsPerKey
-}
-
-func (c *callsInFlight) remove(ended *call) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.byKey[ended.key] = slices.DeleteFunc(c.byKey[ended.key], func(other *call) bool { return other == ended })
-}
-
-// route notes a message's id, and acts on it if it is a cancellation.
-func (c *callsInFlight) route(current *call, message []byte) {
-	var id, method, cancelled []byte
-	for name, value := range preset.Members(message) {
-		switch {
-		case name == "id":
-			id = value
-		case name == "method":
-			method = value
-		case name == "params" && len(value) < 4<<10:
-			for name, value := range preset.Members(value) {
-				if name == "requestId" {
-					cancelled = value
-				}
-			}
-		}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if current.id = bytes.Clone(id); string(method) != `"notifications/cancelled"` || cancelled == nil {
-		return
-	}
-	// Agents that share a key can share an id too, and one must not cancel another's call.
-	matches := slices.DeleteFunc(slices.Clone(c.byKey[current.key]), func(other *call) bool { return !bytes.Equal(other.id, cancelled) })
-	if len(matches) == 1 {
-		matches[0].cancel()
-	}
-}
-
 func (d *Daemon) mcpHandler(ctx context.Context) http.Handler {
-	door := tools.Door{Broker: d.Broker, Client: d.client, Version: d.Version, Warn: d.Warn}
+	door := &tools.Door{Broker: d.Broker, Client: d.client, Version: d.Version, Warn: d.Warn}
 	door.Ended = func(ctx context.Context) context.Context {
 		if c, ok := ctx.Value(callKey{}).(*call); ok {
 			return c.ended
@@ -90,7 +35,7 @@ func (d *Daemon) mcpHandler(ctx context.Context) http.Handler {
 	}
 	server := door.Server()
 	sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
-		Stateless: true, MaxRequestBodyBytes: maxMCPBody,
+		Stateless: true, MaxRequestBodyBytes: tools.MaxEnvelope,
 		DisableLocalhostProtection: true, // guard does it, and knows --public-url
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -100,23 +45,81 @@ func (d *Daemon) mcpHandler(ctx context.Context) http.Handler {
 		defer current.cancel()
 		defer context.AfterFunc(ctx, current.cancel)()
 		defer d.calls.remove(current)
-		limit, room := int64(maxMCPBody), d.calls.add(current)
-		if !room {
-			limit = 4 << 10 // enough for a cancellation, which must get through
+		room := d.calls.add(current)
+		limit := int64(maxMCPBody)
+		if !room || r.ContentLength > limit {
+			limit = maxRefusedBody
 		}
-		message, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
-		switch d.calls.route(current, message); {
+		body, share, err := budget.Requests.ReadAll(current.ended, r.Body, r.ContentLength, limit, pauseReading(w))
+		cut := err != nil || int64(len(body)) > limit
+		exchange, message := door.Receive(body, cut, share)
+		defer exchange.End(r.Context(), preset.InvalidRequest)
+		d.calls.route(current, message)
+		refuse := func(code preset.Code, status int, reason string) {
+			exchange.End(r.Context(), code)
+			if cut {
+				w.Header().Set("Connection", "close") // Or net/http would wait for more of the body.
+			}
+			fail(w, status, reason)
+		}
+		switch {
 		case !room:
-			fail(w, http.StatusTooManyRequests, "this key has too many calls in flight")
+			refuse(broker.RateLimited, http.StatusTooManyRequests, "this key has too many calls in flight")
 		case err != nil:
-			fail(w, http.StatusRequestEntityTooLarge, "warden: too_large: the request is past 32 MiB, or took too long to arrive")
-		case bytes.HasPrefix(bytes.TrimSpace(message), []byte("[")): // it would count as one call
-			fail(w, http.StatusBadRequest, "batches are not supported; send one request a POST")
+			refuse(preset.InvalidRequest, http.StatusRequestTimeout, "the request broke off, or took too long to arrive")
+		case cut:
+			refuse(preset.TooLarge, http.StatusRequestEntityTooLarge, "warden: too_large: the request is past 32 MiB")
+		case bytes.HasPrefix(bytes.TrimSpace(message), []byte("[")): // It would count as one call.
+			refuse(preset.InvalidRequest, http.StatusBadRequest, "batches are not supported; send one request a POST")
+		case len(message) > tools.MaxEnvelope:
+			refuse(preset.TooLarge, http.StatusRequestEntityTooLarge, tools.EnvelopeTooLarge)
 		default:
+			r = r.WithContext(exchange.Context(context.WithValue(r.Context(), callKey{}, current)))
 			r.Body = io.NopCloser(bytes.NewReader(message))
-			sdk.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callKey{}, current)))
+			sdk.ServeHTTP(replyWriter{w, exchange}, r)
 		}
 	})
+}
+
+// pauseReading moves the read deadline on by the time for which a request waits its turn.
+func pauseReading(w http.ResponseWriter) budget.Pause {
+	deadline := time.Now().Add(TransferTime)
+	return func() (resume func()) {
+		left := time.Until(deadline)
+		_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // The next read reports a dead connection.
+		return func() {
+			deadline = time.Now().Add(left)
+			_ = http.NewResponseController(w).SetReadDeadline(deadline)
+		}
+	}
+}
+
+// A replyWriter passes what the SDK writes, which is one whole message at a time, through the call's exchange.
+type replyWriter struct {
+	http.ResponseWriter
+	exchange *tools.Exchange
+}
+
+func (w replyWriter) Write(message []byte) (int, error) {
+	if err := w.exchange.Write(timedWriter{w.ResponseWriter, time.Now().Add(TransferTime)}, message); err != nil {
+		return 0, err
+	}
+	return len(message), nil
+}
+
+func (w replyWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// A timedWriter begins no write after its deadline, so that a slow reader cannot keep a reply's room for ever.
+type timedWriter struct {
+	to       io.Writer
+	deadline time.Time
+}
+
+func (w timedWriter) Write(p []byte) (int, error) {
+	if time.Now().After(w.deadline) {
+		return 0, os.ErrDeadlineExceeded
+	}
+	return w.to.Write(p)
 }
 
 // client gives a request exactly what its key names. With no key, that is nothing.

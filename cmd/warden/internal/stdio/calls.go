@@ -6,13 +6,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/warden/warden/cmd/warden/internal/tools"
 )
 
 const (
 	maxRunning = 128
 	// Reading goes on past maxRunning, or a cancellation would not be heard. Past this a flood waits in the pipe.
-	maxQueued      = 1024
-	maxQueuedBytes = 16 << 20
+	maxQueued = 1024
 )
 
 // calls are the requests that still need a reply.
@@ -20,21 +21,33 @@ type calls struct {
 	freed chan struct{} // signalled after each reply
 
 	mu      sync.Mutex
-	running map[jsonrpc.ID]bool
-	queued  []*jsonrpc.Request
+	running map[jsonrpc.ID]*tools.Exchange
+	queued  []call
 }
 
-func newCalls() *calls { return &calls{freed: make(chan struct{}, 1), running: map[jsonrpc.ID]bool{}} }
+type call struct {
+	request  *jsonrpc.Request
+	exchange *tools.Exchange
+}
+
+func newCalls() *calls {
+	return &calls{freed: make(chan struct{}, 1), running: map[jsonrpc.ID]*tools.Exchange{}}
+}
 
 // add returns false if the request's id is in use.
-func (c *calls) add(request *jsonrpc.Request) bool {
+func (c *calls) add(next call) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.running[request.ID] || slices.ContainsFunc(c.queued, func(r *jsonrpc.Request) bool { return r.ID == request.ID }) {
+	if c.running[next.request.ID] != nil || c.placeOf(next.request.ID) >= 0 {
 		return false
 	}
-	c.queued = append(c.queued, request)
+	c.queued = append(c.queued, next)
 	return true
+}
+
+// placeOf needs mu.
+func (c *calls) placeOf(id jsonrpc.ID) int {
+	return slices.IndexFunc(c.queued, func(other call) bool { return other.request.ID == id })
 }
 
 // next returns the oldest request, if there is room for it to run.
@@ -44,23 +57,27 @@ func (c *calls) next() *jsonrpc.Request {
 	if len(c.queued) == 0 || len(c.running) >= maxRunning {
 		return nil
 	}
-	request := c.queued[0]
-	c.queued, c.running[request.ID] = slices.Delete(c.queued, 0, 1), true
-	return request
+	oldest := c.queued[0]
+	c.queued = slices.Delete(c.queued, 0, 1)
+	c.running[oldest.request.ID] = oldest.exchange
+	return oldest.request
 }
 
-func (c *calls) finish(id jsonrpc.ID) {
+// finish frees a request's id, and returns its exchange, if it has one, for the caller to end.
+func (c *calls) finish(id jsonrpc.ID) *tools.Exchange {
 	c.mu.Lock()
+	exchange := c.running[id]
 	delete(c.running, id)
 	c.mu.Unlock()
 	select {
 	case c.freed <- struct{}{}:
 	default:
 	}
+	return exchange
 }
 
-// cancel drops a request that the SDK has not seen yet.
-func (c *calls) cancel(params []byte) {
+// cancel drops a request that the SDK has not seen yet. It returns its exchange, if any, for the caller to end.
+func (c *calls) cancel(params []byte) *tools.Exchange {
 	var cancelled struct {
 		ID any `json:"requestId"`
 	}
@@ -68,7 +85,27 @@ func (c *calls) cancel(params []byte) {
 	id, _ := jsonrpc.MakeID(cancelled.ID)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.queued = slices.DeleteFunc(c.queued, func(r *jsonrpc.Request) bool { return r.ID == id })
+	i := c.placeOf(id)
+	if i < 0 {
+		return nil
+	}
+	exchange := c.queued[i].exchange
+	c.queued = slices.Delete(c.queued, i, i+1)
+	return exchange
+}
+
+// unanswered returns the exchanges of all the requests, for the caller to end.
+func (c *calls) unanswered() []*tools.Exchange {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var all []*tools.Exchange
+	for _, exchange := range c.running {
+		all = append(all, exchange)
+	}
+	for _, waiting := range c.queued {
+		all = append(all, waiting.exchange)
+	}
+	return all
 }
 
 func (c *calls) idle() bool {
@@ -80,9 +117,5 @@ func (c *calls) idle() bool {
 func (c *calls) flooded() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	size := 0
-	for _, request := range c.queued {
-		size += len(request.Params)
-	}
-	return len(c.queued) >= maxQueued || size >= maxQueuedBytes
+	return len(c.queued) >= maxQueued
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/warden/warden/cmd/warden/internal/tools"
 	"github.com/warden/warden/preset"
 )
 
@@ -22,14 +23,19 @@ func decode(data []byte, tooLong bool) (jsonrpc.Message, jsontext.Value, *jsonrp
 	if tooLong {
 		return fault("warden: too_large: the line is past 64 MiB, and a body's limit is 10 MiB")
 	}
-	if request := plainRequest(data); request != nil {
-		return request, nil, nil
+	fits := len(data) <= tools.MaxEnvelope
+	if fits {
+		if request := plainRequest(data); request != nil {
+			return request, nil, nil
+		}
 	}
 	switch {
 	case !jsontext.Value(data).IsValid(lenient...):
 		return nil, nil, &jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: "the line is not one JSON value, or is nested too deeply"}
 	case data[0] == '[':
 		return fault("batches are not supported; send one request a line")
+	case !fits:
+		return fault(tools.EnvelopeTooLarge)
 	}
 	message, err := jsonrpc.DecodeMessage(data)
 	if response, ok := message.(*jsonrpc.Response); err != nil || !ok || response.Result == nil && response.Error == nil {

@@ -17,14 +17,19 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/warden/warden/broker"
+	"github.com/warden/warden/cmd/warden/internal/tools"
+	"github.com/warden/warden/preset"
 )
 
 // maxLine leaves room for the largest body with every character escaped.
 const maxLine = 64 << 20
 
-// Conn is both the transport and its one connection.
-type Conn struct {
-	lines chan line
+// conn is both the transport and its one connection.
+type conn struct {
+	door  *tools.Door
+	lines chan Line
 
 	writeMu sync.Mutex
 	out     *bufio.Writer
@@ -32,14 +37,8 @@ type Conn struct {
 	calls     *calls
 	abandoned func() bool
 
-	closed    chan struct{}
-	closeOnce sync.Once
-}
-
-type line struct {
-	data    []byte
-	tooLong bool
-	err     error
+	closed <-chan struct{}
+	close  context.CancelFunc
 }
 
 // Output is a pipe or a socket.
@@ -48,32 +47,38 @@ type Output interface {
 	syscall.Conn
 }
 
-// New returns a Conn that reads requests from in and writes replies to out.
-func New(in io.Reader, out Output) *Conn {
-	c := &Conn{
-		lines: make(chan line), out: bufio.NewWriterSize(out, 64<<10),
-		calls: newCalls(), abandoned: func() bool { return readerIsGone(out) }, closed: make(chan struct{}),
+// Serve reads requests from in and writes replies to out, until the client leaves or ctx ends.
+func Serve(ctx context.Context, door *tools.Door, in io.Reader, out Output) error {
+	open, closeConn := context.WithCancel(context.WithoutCancel(ctx))
+	defer closeConn()
+	c := &conn{
+		door:      door,
+		lines:     make(chan Line),
+		out:       bufio.NewWriterSize(out, 64<<10),
+		calls:     newCalls(),
+		abandoned: func() bool { return readerIsGone(out) },
+		closed:    open.Done(),
+		close:     closeConn,
 	}
-	go c.scan(c.lines, bufio.NewReaderSize(in, 64<<10)) // a read cannot be interrupted, and Close must not wait for one
-	return c
+	// A read cannot be interrupted, and Close must not wait for one.
+	go scan(open, c.lines, bufio.NewReaderSize(in, 64<<10))
+	err := door.Server().Run(ctx, c)
+	for _, exchange := range c.calls.unanswered() {
+		exchange.End(ctx, broker.Cancelled)
+	}
+	return err
 }
 
-func (c *Conn) scan(lines chan<- line, in *bufio.Reader) {
+func scan(ctx context.Context, lines chan<- Line, in *bufio.Reader) {
 	for {
-		var l line
-		for l.err = bufio.ErrBufferFull; errors.Is(l.err, bufio.ErrBufferFull); {
-			var part []byte
-			part, l.err = in.ReadSlice('\n')
-			if l.tooLong = l.tooLong || len(l.data)+len(part) > maxLine; !l.tooLong {
-				l.data = append(l.data, part...)
-			}
-		}
+		line, err := ReadLine(ctx, in, maxLine)
 		select {
-		case lines <- l:
-		case <-c.closed:
+		case lines <- line:
+		case <-ctx.Done():
+			line.Share.Release()
 			return
 		}
-		if l.err != nil {
+		if err != nil {
 			close(lines)
 			return
 		}
@@ -81,19 +86,19 @@ func (c *Conn) scan(lines chan<- line, in *bufio.Reader) {
 }
 
 // Connect implements mcp.Transport.
-func (c *Conn) Connect(context.Context) (mcp.Connection, error) { return c, nil }
+func (c *conn) Connect(context.Context) (mcp.Connection, error) { return c, nil }
 
 // SessionID implements mcp.Connection.
-func (*Conn) SessionID() string { return "" }
+func (*conn) SessionID() string { return "" }
 
 // Close implements mcp.Connection.
-func (c *Conn) Close() error {
-	c.closeOnce.Do(func() { close(c.closed) })
+func (c *conn) Close() error {
+	c.close()
 	return nil
 }
 
 // Read implements mcp.Connection.
-func (c *Conn) Read(context.Context) (jsonrpc.Message, error) {
+func (c *conn) Read(ctx context.Context) (jsonrpc.Message, error) {
 	for {
 		if call := c.calls.next(); call != nil {
 			return call, nil
@@ -114,7 +119,7 @@ func (c *Conn) Read(context.Context) (jsonrpc.Message, error) {
 		case l, open := <-lines:
 			if !open {
 				c.lines = nil
-			} else if message, err := c.take(l); message != nil || err != nil {
+			} else if message, err := c.take(ctx, l); message != nil || err != nil {
 				return message, err
 			}
 		case <-c.calls.freed:
@@ -125,38 +130,61 @@ func (c *Conn) Read(context.Context) (jsonrpc.Message, error) {
 	}
 }
 
-// take returns the message in l, unless it has answered it, or put it in line.
-func (c *Conn) take(l line) (jsonrpc.Message, error) {
-	data := bytes.TrimSpace(bytes.TrimPrefix(l.data, []byte("\uFEFF")))
+// take returns the message in line, unless it has answered it, or queued it.
+func (c *conn) take(ctx context.Context, line Line) (jsonrpc.Message, error) {
+	data := bytes.TrimSpace(bytes.TrimPrefix(line.Data, []byte("\uFEFF")))
 	if len(data) == 0 {
+		line.Share.Release()
 		return nil, nil
 	}
-	message, id, fault := decode(data, l.tooLong)
+	exchange, data := c.door.Receive(data, line.TooLong, line.Share)
+	message, id, fault := decode(data, line.TooLong)
 	request, _ := message.(*jsonrpc.Request)
 	switch {
-	case fault != nil:
-		return nil, c.writeFault(id, fault)
-	case request != nil && request.Method == "notifications/cancelled":
-		c.calls.cancel(request.Params)
-	// A subscription has no reply until it is cancelled, so EOF must not wait for one.
-	case request != nil && request.IsCall() && request.Method != "subscriptions/listen":
-		if !c.calls.add(request) {
-			return nil, c.writeFault(nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "a request with that id is still in flight"})
+	case request == nil:
+	case request.Method == "notifications/cancelled":
+		if dropped := c.calls.cancel(request.Params); dropped != nil {
+			dropped.End(ctx, broker.Cancelled)
 		}
-		return nil, nil
+	// A subscription has no reply until it is cancelled, so EOF must not wait for one.
+	case request.IsCall() && request.Method != "subscriptions/listen":
+		exchange.Attach(request)
+		if c.calls.add(call{request, exchange}) {
+			return nil, nil
+		}
+		fault = &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "a request with that id is still in flight"}
+	}
+	code := preset.InvalidRequest
+	if line.TooLong || len(data) > tools.MaxEnvelope {
+		code = preset.TooLarge
+	}
+	exchange.End(ctx, code)
+	if fault != nil {
+		return nil, c.writeFault(id, fault)
 	}
 	return message, nil
 }
 
 // Write implements mcp.Connection.
-func (c *Conn) Write(_ context.Context, message jsonrpc.Message) error {
+func (c *conn) Write(ctx context.Context, message jsonrpc.Message) error {
 	c.writeMu.Lock()
 	defer c.writeMu.Unlock()
+	var exchange *tools.Exchange
 	response, ok := message.(*jsonrpc.Response)
 	if ok {
 		// Freed before the write, as the client may reuse the id once it has the reply; but
 		// only in its turn, or replies would pile up for a client that has stopped reading.
-		c.calls.finish(response.ID)
+		exchange = c.calls.finish(response.ID)
+	}
+	if exchange != nil {
+		switch {
+		case response.Error == nil:
+			defer exchange.End(ctx, "")
+		case errors.Is(response.Error, context.Canceled):
+			exchange.End(ctx, broker.Cancelled)
+		default:
+			exchange.End(ctx, preset.InvalidRequest)
+		}
 	}
 	if !ok || response.Error != nil {
 		data, err := jsonrpc.EncodeMessage(message)
@@ -169,11 +197,15 @@ func (c *Conn) Write(_ context.Context, message jsonrpc.Message) error {
 	if err != nil {
 		return err
 	}
-	return c.writeLine([]byte(`{"jsonrpc":"2.0","id":`), id, []byte(`,"result":`), response.Result, []byte("}"))
+	c.write([]byte(`{"jsonrpc":"2.0","id":`), id, []byte(`,"result":`))
+	if err := exchange.Write(c.out, response.Result); err != nil {
+		return err
+	}
+	return c.writeLine([]byte("}"))
 }
 
 // writeFault is not left to the SDK, which omits the null id that JSON-RPC requires here.
-func (c *Conn) writeFault(id jsontext.Value, fault *jsonrpc.Error) error {
+func (c *conn) writeFault(id jsontext.Value, fault *jsonrpc.Error) error {
 	data, err := json.Marshal(struct {
 		Version string         `json:"jsonrpc"`
 		ID      jsontext.Value `json:"id"`
@@ -187,11 +219,15 @@ func (c *Conn) writeFault(id jsontext.Value, fault *jsonrpc.Error) error {
 	return c.writeLine(data)
 }
 
-// writeLine needs writeMu.
-func (c *Conn) writeLine(parts ...[]byte) error {
+// write needs writeMu. A failure is reported by the next writeLine.
+func (c *conn) write(parts ...[]byte) {
 	for _, part := range parts {
-		_, _ = c.out.Write(part) // Flush reports it
+		_, _ = c.out.Write(part)
 	}
-	_ = c.out.WriteByte('\n')
+}
+
+// writeLine ends a line with last. It needs writeMu.
+func (c *conn) writeLine(last []byte) error {
+	c.write(last, []byte("\n"))
 	return c.out.Flush()
 }

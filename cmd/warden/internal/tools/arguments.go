@@ -13,6 +13,11 @@ import (
 	"github.com/warden/warden/preset"
 )
 
+// maxEncodedFields leaves room for the largest query and headers with every character escaped.
+const maxEncodedFields = 512 << 10
+
+var errFieldsTooLarge = errors.New("the query's limit is 64 KiB, and the headers' is 16 KiB")
+
 // parseCall reads proxy_http's arguments. Values stay raw, so a big integer keeps every digit.
 func parseCall(arguments jsontext.Value) (broker.Call, error) {
 	var call broker.Call
@@ -29,6 +34,10 @@ func parseCall(arguments jsontext.Value) (broker.Call, error) {
 		return call, errors.New("preset is required; list_presets shows them")
 	case call.Offset < 0 || call.Offset > 0 && call.Result == "":
 		return call, errors.New("offset is a place in a cut result, and goes with result; for an API's own paging use query")
+	}
+	// A list takes many times its size once decoded, so what is far past the limits is refused before that.
+	if len(query)+len(headers) > maxEncodedFields {
+		return call, errFieldsTooLarge
 	}
 	var badQuery, badHeaders, badBody, badFields error
 	call.Query, badQuery = queryFields(query)

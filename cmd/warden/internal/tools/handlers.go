@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/warden/warden/broker"
@@ -15,6 +16,9 @@ func (d *Door) listPresets(_ context.Context, client broker.Client, _ string, _ 
 
 func (d *Door) proxyHTTP(ctx context.Context, client broker.Client, _ string, arguments []byte) broker.Result {
 	call, err := parseCall(arguments)
+	if errors.Is(err, errFieldsTooLarge) {
+		return d.Broker.Reject(client, call, preset.TooLarge.Refuse("%v", err))
+	}
 	if err != nil {
 		return d.Broker.Reject(client, call, preset.InvalidRequest.Refuse("%v", err))
 	}

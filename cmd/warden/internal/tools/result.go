@@ -4,17 +4,7 @@ import (
 	"context"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/warden/warden/broker"
 )
-
-func toolResult(result broker.Result) *mcp.CallToolResult {
-	content := []mcp.Content{&mcp.TextContent{Text: result.String()}}
-	if result.Image != "" {
-		content = append(content, &mcp.ImageContent{MIMEType: result.Image, Data: result.Body})
-	}
-	return &mcp.CallToolResult{Content: content, IsError: result.Failed()}
-}
 
 // The first protocol version whose results say what type they are.
 const typedResults = "2026-07-28"

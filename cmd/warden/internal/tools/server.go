@@ -2,6 +2,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -22,34 +23,71 @@ type Door struct {
 	Ended   func(context.Context) context.Context
 	Version string
 	Warn    func(error)
+
+	server *mcp.Server
 }
 
-// Server returns the MCP server.
+// running has a place for each call that a process works on at once, whichever connection it came by.
+var running = make(chan struct{}, 1024)
+
+// Server returns the MCP server. Its transport must pass each message through Receive.
 func (d *Door) Server() *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: "warden", Version: d.Version}, &mcp.ServerOptions{
+	d.server = mcp.NewServer(&mcp.Implementation{Name: "warden", Version: d.Version}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
 	for _, t := range catalog {
-		server.AddTool(t.describe(nil), func(call context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			defer pace.Call()()
-			call, cancel := context.WithCancel(call)
-			defer cancel()
-			defer context.AfterFunc(d.Ended(call), cancel)()
-			return toolResult(t.handle(d, call, d.client(call, request), t.name, request.Params.Arguments)), nil
-		})
+		d.server.AddTool(t.describe(nil), d.handler(t))
 	}
-	server.AddReceivingMiddleware(d.survivePanics, d.logUnknownTools, d.listWhatIsOffered, encodeOnce)
-	return server
+	d.server.AddReceivingMiddleware(d.survivePanics, d.logUnknownTools, d.listWhatIsOffered, encodeOnce)
+	return d.server
+}
+
+func (d *Door) handler(t tool) mcp.ToolHandler {
+	return func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		defer pace.Call()()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		ended := d.Ended(ctx)
+		defer context.AfterFunc(ended, cancel)()
+		select {
+		case running <- struct{}{}:
+			defer func() { <-running }()
+		case <-ctx.Done():
+		}
+		exchange := exchangeOf(ctx, request)
+		result := exchange.run(d.client(ctx, request), func(client broker.Client, arguments []byte) broker.Result {
+			if ctx.Err() != nil || ended.Err() != nil {
+				refusal := broker.Cancelled.Refuse("the call was cancelled before its turn; nothing was sent")
+				return d.Broker.RejectCall(client, t.name, refusal)
+			}
+			return t.handle(d, ctx, client, t.name, arguments)
+		})
+		return exchange.answer(result), nil
+	}
+}
+
+// named gives a client that has no name from its front door the one that it gave itself.
+func named(client broker.Client, info *mcp.Implementation) broker.Client {
+	if client.Name == "" && info != nil {
+		client.Name = fmt.Sprintf("%.64s", info.Name)
+	}
+	client.Name = cmp.Or(client.Name, "unnamed")
+	return client
+}
+
+// sessionClient is for a message that the SDK did not decode. A door that names no client has only one session.
+func (d *Door) sessionClient(ctx context.Context) broker.Client {
+	var info *mcp.Implementation
+	for session := range d.server.Sessions() {
+		if params := session.InitializeParams(); params != nil {
+			info = params.ClientInfo
+		}
+	}
+	return named(d.Client(ctx), info)
 }
 
 func (d *Door) client(ctx context.Context, request *mcp.CallToolRequest) broker.Client {
-	client := d.Client(ctx)
-	if client.Name == "" {
-		client.Name = "unnamed"
-		if info := request.ClientInfo(); info != nil && info.Name != "" {
-			client.Name = fmt.Sprintf("%.64s", info.Name)
-		}
-	}
+	client := named(d.Client(ctx), request.ClientInfo())
 	if token := request.Params.GetProgressToken(); token != nil {
 		progress := &mcp.ProgressNotificationParams{ProgressToken: token, Message: "Waiting for the user's approval"}
 		client.Waiting = func() {
@@ -72,11 +110,16 @@ func (d *Door) survivePanics(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// logUnknownTools records the calls that the SDK turns away before any handler sees them.
+// logUnknownTools takes over the duty of logging a call that the SDK has decoded. A tool logs its own calls.
 func (d *Door) logUnknownTools(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		result, err := next(ctx, method, request)
-		if call, ok := request.(*mcp.CallToolRequest); ok && err != nil {
+		call, ok := request.(*mcp.CallToolRequest)
+		if !ok {
+			return result, err
+		}
+		exchangeOf(ctx, call).unlogged.Store(false)
+		if err != nil {
 			d.Broker.RejectTool(d.client(ctx, call), call.Params.Name)
 		}
 		return result, err
