@@ -110,6 +110,7 @@ func TestWhatHasTwoReadingsIsSkipped(t *testing.T) {
 		`K="abc`:                      "quote",
 		`K="a"b`:                      "quote",
 		`K='it\'s'`:                   "quote",
+		"K=\"a\nK=inner\nb\" c":       "takes in 3 lines",
 		"K=good\nK='open":             "quote",
 		"K=abc\\\ndef":                "several lines",
 		"K={\n\"a\": 1\n}":            "several lines",
@@ -126,7 +127,8 @@ func TestWhatHasTwoReadingsIsSkipped(t *testing.T) {
 }
 
 func TestEntriesKnowTheirPlace(t *testing.T) {
-	file := read(t, "\uFEFF# top\r\n export A = 'x\r\ny' # why\r\n\r\nhttps://u:p@h\r\nB="+pem+"\n"+pem+"\nA= # later\n")
+	file := read(t, "\uFEFF# top\r\n export A = 'x\r\ny' # why\r\n\r\nhttps://u:p@h\r\n"+
+		"B="+pem+"\n"+pem+"\nA= # later\n")
 	var got []string
 	for _, e := range file.Entries {
 		whole := file.Text[e.Span.Start:e.Span.End]

@@ -2,6 +2,7 @@ package dotenv
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"unicode"
 )
@@ -108,11 +109,7 @@ func findValue(text string, rest Span) (Span, error) {
 	case written[0] == '#':
 		return toLineEnd, errHashFirst
 	case strings.IndexByte(quotes, written[0]) >= 0:
-		end, ok := quoteEnd(text, toLineEnd.Start)
-		if !ok {
-			return toLineEnd, errOpenQuote
-		}
-		return Span{Start: toLineEnd.Start, End: end}, nil
+		return findQuoted(text, toLineEnd)
 	default:
 		return Span{Start: toLineEnd.Start, End: toLineEnd.Start + len(withoutComment(written))}, nil
 	}
@@ -131,18 +128,42 @@ func withoutComment(written string) string {
 	return strings.TrimRightFunc(written, unicode.IsSpace)
 }
 
-// quoteEnd returns the offset after the quote that closes the one at start, if only a comment follows on its line.
-func quoteEnd(text string, start int) (end int, ok bool) {
+// findQuoted returns the place of a value that starts with a quote. firstLine runs from that quote to its line's end.
+func findQuoted(text string, firstLine Span) (Span, error) {
+	closing := closingQuote(text, firstLine.Start)
+	if closing < 0 {
+		return firstLine, errOpenQuote
+	}
+	lastLineEnd := lineEnd(text, closing)
+	if withoutComment(text[closing+1:lastLineEnd]) == "" {
+		return Span{Start: firstLine.Start, End: closing + 1}, nil
+	}
+	if closing < firstLine.End || startsValue(text, closing) {
+		return firstLine, errOpenQuote
+	}
+	// The lines in between may be entries or parts of this value.
+	lines := strings.Count(withLineFeeds(text[firstLine.Start:closing]), "\n") + 1
+	return Span{Start: firstLine.Start, End: lastLineEnd}, fmt.Errorf("%w; this takes in %d lines", errOpenQuote, lines)
+}
+
+// closingQuote returns the offset of the quote that matches the one at start, or -1.
+func closingQuote(text string, start int) int {
 	quote := text[start]
 	for i := start + 1; i < len(text); i++ {
 		if text[i] == '\\' && quote == '"' {
 			i++
 		} else if text[i] == quote {
-			end = i + 1
-			return end, withoutComment(text[end:lineEnd(text, end)]) == ""
+			return i
 		}
 	}
-	return 0, false
+	return -1
+}
+
+// startsValue reports whether only "NAME=" stands before the offset on its line.
+func startsValue(text string, at int) bool {
+	lineStart := strings.LastIndexAny(text[:at], "\r\n") + 1
+	_, rest, ok := cutName(text[lineStart:at])
+	return ok && strings.TrimSpace(rest) == ""
 }
 
 // pemEnd returns the end of the last line of a PEM block that value opens and does not close.
