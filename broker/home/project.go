@@ -37,20 +37,43 @@ func FindProject(dir string) (p Project, err error) {
 		}
 		return p, nil
 	}
-	if err == nil {
-		err = decodeFile(path, data, &p)
+	if err != nil {
+		return p, err
+	}
+	return parseProject(path, data)
+}
+
+func parseProject(path string, data []byte) (Project, error) {
+	file, err := tomlfile.Open(path, data)
+	if err != nil {
+		return Project{}, err
+	}
+	var p Project
+	err = file.Decode(&p)
+	if errors.Is(err, tomlfile.ErrUnknownKey) {
+		err = fmt.Errorf("%w (a project's file has only default_env, allowed_envs and allowed_presets)", err)
 	}
 	if err != nil {
-		return p, fmt.Errorf("%w (a project's file has only default_env, allowed_envs and allowed_presets)", err)
+		return Project{}, err
+	}
+	if err := p.clean(); err != nil {
+		return Project{}, file.Locate(err)
+	}
+	return p, nil
+}
+
+func (p *Project) clean() (err error) {
+	if p.Version > 1 {
+		return tomlfile.Errorf("version", "this warden reads version 1, not %d; upgrade it", p.Version)
+	}
+	if p.DefaultEnv, err = preset.ParseEnv(p.DefaultEnv); err != nil {
+		return tomlfile.Errorf("default_env", "%w", err)
+	}
+	if err := preset.ParseEnvs(p.AllowedEnvs); err != nil {
+		return tomlfile.Errorf("allowed_envs", "%w", err)
 	}
 	for i, name := range p.AllowedPresets {
 		p.AllowedPresets[i] = strings.TrimSpace(name)
 	}
-	if p.DefaultEnv, err = preset.ParseEnv(p.DefaultEnv); p.Version > 1 {
-		err = tomlfile.Errorf("version", "this warden reads version 1, not %d; upgrade it", p.Version)
-	}
-	if err = cmp.Or(err, preset.ParseEnvs(p.AllowedEnvs)); err != nil {
-		return p, fmt.Errorf("%s: %w", path, err)
-	}
-	return p, nil
+	return nil
 }

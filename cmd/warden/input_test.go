@@ -193,6 +193,19 @@ func TestTOMLPastALimitIsRefused(t *testing.T) {
 	}
 }
 
+func TestAFaultInAProjectFileNamesItsCause(t *testing.T) {
+	w := newWorld(t)
+	for text, want := range map[string]string{
+		"\nallowed_envs = ['dev.']":   ":2: allowed_envs: an environment's name",
+		"default_env = 'a b'":         ":1: default_env: an environment's name",
+		"# mine\rdefault_env = 'dev'": "lines end in CR alone",
+		"base_url = 'x'":              ":1: base_url: unknown key .a project's file has only",
+	} {
+		w.write("../../.warden.toml", text)
+		expect(t, w.fails("mcp"), want)
+	}
+}
+
 func TestPatternsPastALimitAreRefused(t *testing.T) {
 	w := newWorld(t)
 	const start = "base_url = 'https://api.invalid'\n"

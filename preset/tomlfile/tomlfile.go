@@ -49,6 +49,9 @@ type KeyError struct {
 func (e *KeyError) Error() string { return fmt.Sprintf("%.200s: %v", e.Key, e.Err) }
 func (e *KeyError) Unwrap() error { return e.Err }
 
+// ErrUnknownKey is the fault of a key that Decode has no field for.
+var ErrUnknownKey = errors.New("unknown key")
+
 // Errorf returns a KeyError for key.
 func Errorf(key, format string, args ...any) error {
 	return &KeyError{Key: key, Err: fmt.Errorf(format, args...)}
@@ -68,6 +71,9 @@ func (f *File) decode(into any) (toml.MetaData, error) {
 	meta, err := toml.Decode(f.text, into)
 	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
 		message := quotedContent.ReplaceAllString(syntax.Message, "other text")
+		if strings.Contains(f.text, "\r") && !strings.Contains(f.text, "\n") {
+			message = "its lines end in CR alone; save it with LF or CRLF"
+		}
 		return meta, fmt.Errorf("%s:%d: %.200s", f.name, syntax.Position.Line, message)
 	}
 	if err != nil {
@@ -90,7 +96,7 @@ func (f *File) Decode(into any) error {
 		return err
 	}
 	if unknown := meta.Undecoded(); len(unknown) > 0 {
-		return f.Locate(Errorf(unknown[0].String(), "unknown key"))
+		return f.Locate(&KeyError{Key: unknown[0].String(), Err: ErrUnknownKey})
 	}
 	// The decoder ignores letter case, and would pick one of two spellings at random.
 	spellings := map[string]string{}
