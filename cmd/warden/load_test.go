@@ -3,7 +3,9 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"flag"
@@ -14,6 +16,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime/debug"
 	"slices"
@@ -26,7 +29,7 @@ import (
 	"github.com/warden/warden/keychain/keychaintest"
 )
 
-var loadCalls = flag.Int("load", 0, "how many large calls TestLoadStaysInBounds makes at once, in each of its loads")
+var loadCalls = flag.Int("load", 0, "how many large calls the tests of load make at once")
 
 const tenMiB = 10 << 20
 
@@ -214,6 +217,32 @@ func TestLoadStaysInBounds(t *testing.T) {
 	}
 }
 
+func TestProxyLoadStaysInBounds(t *testing.T) {
+	w := newWorld(t)
+	count := cmp.Or(*loadCalls, 6)
+	api := heavyAPI(t)
+	// A JSON upload is held to be checked, and a reply is held to hide its fields.
+	w.preset("heavy", "auto", "--base-url", api, "--hidden-fields", "id")
+	script := fmt.Sprintf(`curl -s --parallel --parallel-immediate --parallel-max 128 -o /dev/null -w '%%{http_code}\n' \
+		-H 'Content-Type: application/json' -X POST -T body.json '%s/gzip?n=[1-%d]'; echo done; read`, api, count)
+	cmd := w.inProject("", script)
+	body := `{"text":"` + strings.Repeat("x", tenMiB-20) + `"}`
+	must(t, os.WriteFile(filepath.Join(cmd.Dir, "body.json"), []byte(body), 0o600))
+	stdin, err := cmd.StdinPipe()
+	must(t, err)
+	defer stdin.Close()
+	stdout, err := cmd.StdoutPipe()
+	must(t, err)
+	keychaintest.Start(t, cmd)
+	statuses, err := bufio.NewReader(stdout).ReadString('d')
+	must(t, err)
+	peak := peakMiB(t, cmd.Process.Pid)
+	t.Logf("%d calls took %d MiB at the peak", count, peak)
+	if statuses != strings.Repeat("200\n", count)+"d" || peak >= 512 && !underRaceDetector() {
+		t.Errorf("%d MiB, and the statuses %.200q", peak, statuses)
+	}
+}
+
 // stallUploads fills the room for large requests with senders that never finish, until the result is called.
 func (d *served) stallUploads(key string) (giveUp func()) {
 	var conns []net.Conn
@@ -284,16 +313,19 @@ func TestUploadsThatWaitForAPersonMakeWay(t *testing.T) {
 	w.preset("asks", "prompt")
 	w.approveBy("until test -e yes; do sleep 0.1; done")
 	s := w.serve()
-	first := s.start("asks POST /0", uploadOf(tenMiB))
-	for i := range 4 {
-		s.start(fmt.Sprint("asks POST /", i+1), uploadOf(tenMiB))
+	madeWay := make(chan string, 5)
+	for i := range cap(madeWay) {
+		path := fmt.Sprint("/", i)
+		reply := s.start("asks POST "+path, uploadOf(tenMiB))
+		go func() { madeWay <- path + " " + <-reply }()
 	}
 	expect(t, s.call("api GET /small"), "ok /small")
-	expect(t, s.text(first), "approval_pending.*repeat")
+	path, reply, _ := strings.Cut(s.await(madeWay), " ")
+	expect(t, reply, "approval_pending.*repeat")
 	w.awaitPending(5)
 	w.write("yes", "")
 	w.awaitPending(0)
-	expect(t, s.call("asks POST /0", uploadOf(tenMiB)), "ok /0")
+	expect(t, s.call("asks POST "+path, uploadOf(tenMiB)), "ok "+path)
 }
 
 func TestWaitingForRoomIsNoPartOfTheTimeout(t *testing.T) {
