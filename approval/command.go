@@ -33,7 +33,7 @@ func UserProgram(ctx context.Context, args []string) *exec.Cmd {
 }
 
 // Ask takes exit status 0 for yes and 1 for no.
-func (c *Command) Ask(ctx context.Context, r Request) (Answer, error) {
+func (c *Command) Ask(ctx context.Context, r Question) (Answer, error) {
 	input, err := c.input(&r)
 	if err != nil {
 		return NoAnswer, fmt.Errorf("approval.command cannot be given the request: %w", err)
@@ -53,7 +53,7 @@ func (c *Command) Ask(ctx context.Context, r Request) (Answer, error) {
 
 // input returns r as the program reads it. A program may read late or never, so a
 // body that is too large for the request to keep goes to a file, and leaves memory.
-func (c *Command) input(r *Request) (io.ReadCloser, error) {
+func (c *Command) input(r *Question) (io.ReadCloser, error) {
 	body := c.WholeBody
 	c.WholeBody = nil
 	if !r.BodyIsCut() {
@@ -95,7 +95,7 @@ func (f scratchFile) Close() error {
 }
 
 // writeRequest writes r as a line of JSON with body as its body, which it encodes a piece at a time.
-func writeRequest[Text string | []byte](w io.Writer, r Request, body Text) error {
+func writeRequest[Text string | []byte](w io.Writer, r Question, body Text) error {
 	r.Body = ""
 	var line bytes.Buffer
 	if err := send(&line, r); err != nil {

@@ -40,7 +40,7 @@ type Desk struct {
 
 // A ticket is a request from when it is first asked until its answer is used.
 type ticket struct {
-	Request
+	Question
 	// owner is the one call that a held request belongs to, and nil for any other request.
 	owner  *call
 	span   span
@@ -54,26 +54,26 @@ type ticket struct {
 	withdrawn bool
 }
 
-// Result is how an Ask ended. The zero value lets nothing through.
-type Result int
+// Outcome is how an Ask ended. The zero value lets nothing through.
+type Outcome int
 
 // The results. Only Approved and Windowed let a call go.
 const (
-	Pending   Result = iota // nobody answered in time
-	Unheard                 // there is no channel to ask on
-	Kept                    // approved, too late for this call; its repeat may go
-	Withdrawn               // the policy changed meanwhile
-	Full                    // too many requests wait already
+	Pending   Outcome = iota // nobody answered in time
+	NoChannel                // there is no channel to ask on
+	Kept                     // approved, too late for this call; its repeat may go
+	Withdrawn                // the policy changed meanwhile
+	Full                     // too many requests wait already
 	Denied
 	Approved
 	Windowed
 )
 
-// Verdict is a Result, with the request that was answered and the channel that answered it.
-type Verdict struct {
-	Result Result
-	ID     string
-	Via    string
+// Decision is a Outcome, with the request that was answered and the channel that answered it.
+type Decision struct {
+	Outcome Outcome
+	ID      string
+	Via     string
 }
 
 // Wait says how one call waits.
@@ -87,7 +87,7 @@ type Wait struct {
 
 // A call is one Ask.
 type call struct {
-	Request
+	Question
 	// waited is set once the call has waited on a ticket.
 	waited bool
 	// late is set once an approval has to be kept for the repeat.
@@ -95,12 +95,12 @@ type call struct {
 }
 
 // Ask returns what a person says to r, or said to the same request a moment ago.
-func (d *Desk) Ask(ctx context.Context, r Request, w Wait) Verdict {
+func (d *Desk) Ask(ctx context.Context, r Question, w Wait) Decision {
 	ctx, cancel := context.WithDeadline(ctx, w.Until)
 	defer cancel()
 	r.WholeBody = nil
-	c := &call{Request: r}
-	if r.Held {
+	c := &call{Question: r}
+	if r.NeedsCaller {
 		defer func() {
 			d.mu.Lock()
 			defer d.mu.Unlock()
@@ -113,7 +113,7 @@ func (d *Desk) Ask(ctx context.Context, r Request, w Wait) Verdict {
 			return verdict
 		}
 		if result, settled := d.await(ctx, t); !settled {
-			return Verdict{Result: result, ID: t.ID}
+			return Decision{Outcome: result, ID: t.ID}
 		}
 		if verdict, over := d.leave(t); over {
 			return verdict
@@ -125,7 +125,7 @@ func (d *Desk) Ask(ctx context.Context, r Request, w Wait) Verdict {
 
 // isFor reports whether an answer to t is an answer to c.
 func (t *ticket) isFor(c *call) bool {
-	if t.Held || c.Held {
+	if t.NeedsCaller || c.NeedsCaller {
 		return t.owner == c
 	}
 	samePlace := t.ClientID == c.ClientID && t.Preset == c.Preset && t.Env == c.Env
@@ -133,7 +133,7 @@ func (t *ticket) isFor(c *call) bool {
 }
 
 // enter returns the ticket to wait on, or else the verdict that is already there.
-func (d *Desk) enter(c *call, channels []Channel) (*ticket, Verdict) {
+func (d *Desk) enter(c *call, channels []Channel) (*ticket, Decision) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.expire()
@@ -141,32 +141,32 @@ func (d *Desk) enter(c *call, channels []Channel) (*ticket, Verdict) {
 	// A write that has had to wait needs an answer of its own, even if it is the twin of one that opened a window.
 	var covering *window
 	if c.Read || t == nil && !c.waited {
-		covering = d.covering(&c.Request)
+		covering = d.covering(&c.Question)
 	}
 	switch {
 	case t != nil && t.answer == Deny:
 		d.drop(t)
-		return nil, Verdict{Denied, t.ID, t.via}
+		return nil, Decision{Denied, t.ID, t.via}
 	case t != nil && t.answer != NoAnswer && c.late:
-		return nil, Verdict{Kept, t.ID, t.via}
+		return nil, Decision{Kept, t.ID, t.via}
 	case t != nil && t.answer != NoAnswer:
 		d.drop(t)
-		return nil, Verdict{Approved, t.ID, t.via}
+		return nil, Decision{Approved, t.ID, t.via}
 	case covering != nil && c.late:
-		return nil, Verdict{Kept, covering.ID, covering.via}
+		return nil, Decision{Kept, covering.ID, covering.via}
 	case covering != nil:
-		return nil, Verdict{Windowed, covering.ID, covering.via}
+		return nil, Decision{Windowed, covering.ID, covering.via}
 	case t != nil:
-		return t, Verdict{}
+		return t, Decision{}
 	case d.waitingFor(c.ClientID) >= MaxWaiting:
-		return nil, Verdict{Result: Full}
+		return nil, Decision{Outcome: Full}
 	default:
-		return d.open(c, channels), Verdict{}
+		return d.open(c, channels), Decision{}
 	}
 }
 
 // Covering returns the request whose window covers r, and where it was answered. It asks nobody.
-func (d *Desk) Covering(r Request) (id, via string, ok bool) {
+func (d *Desk) Covering(r Question) (id, via string, ok bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.expire()
@@ -177,7 +177,7 @@ func (d *Desk) Covering(r Request) (id, via string, ok bool) {
 }
 
 // await blocks until t is settled, ctx ends, or there is nobody to ask.
-func (d *Desk) await(ctx context.Context, t *ticket) (result Result, settled bool) {
+func (d *Desk) await(ctx context.Context, t *ticket) (result Outcome, settled bool) {
 	for deserted := t.deserted; ; {
 		select {
 		case <-ctx.Done():
@@ -186,7 +186,7 @@ func (d *Desk) await(ctx context.Context, t *ticket) (result Result, settled boo
 			return Pending, ctx.Err() == nil
 		case <-deserted:
 			if t.asking.Err() == nil && !inboxIsOpen(d.Dir) {
-				return Unheard, false
+				return NoChannel, false
 			}
 			again := make(chan struct{})
 			time.AfterFunc(pollInterval, func() { close(again) })
@@ -197,28 +197,28 @@ func (d *Desk) await(ctx context.Context, t *ticket) (result Result, settled boo
 
 // leave gives a denial or a withdrawal to every call that waited on t. An
 // approval is for one call only, and goes to whichever enters first.
-func (d *Desk) leave(t *ticket) (Verdict, bool) {
+func (d *Desk) leave(t *ticket) (Decision, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch {
 	case t.withdrawn:
-		return Verdict{Result: Withdrawn, ID: t.ID}, true
+		return Decision{Outcome: Withdrawn, ID: t.ID}, true
 	case t.answer == Deny:
 		d.drop(t)
-		return Verdict{Denied, t.ID, t.via}, true
+		return Decision{Denied, t.ID, t.via}, true
 	default:
-		return Verdict{}, false
+		return Decision{}, false
 	}
 }
 
 func (d *Desk) open(c *call, channels []Channel) *ticket {
 	now := d.Now()
-	r := c.Request
+	r := c.Question
 	r.ID = strings.ToLower(rand.Text()[:12])
 	r.Time = now.Wall
 	r.dir = d.Dir
-	t := &ticket{Request: r, span: span{now, Lifetime}, deserted: make(chan struct{})}
-	if c.Held {
+	t := &ticket{Question: r, span: span{now, Lifetime}, deserted: make(chan struct{})}
+	if c.NeedsCaller {
 		t.owner = c
 	}
 	t.asking, t.settle = context.WithCancel(context.Background())
@@ -263,7 +263,7 @@ func (d *Desk) answer(id string, answer Answer, via string) error {
 	if answer == ApproveWindow && t.OffersWindow() {
 		w := newWindow(t, d.tickets, d.Now())
 		d.windows = append(d.windows, w)
-		d.dropAll(func(t *ticket) bool { return t.answer == NoAnswer && w.covers(&t.Request) })
+		d.dropAll(func(t *ticket) bool { return t.answer == NoAnswer && w.covers(&t.Question) })
 	}
 	return nil
 }
@@ -319,7 +319,7 @@ func (d *Desk) find(match func(*ticket) bool) *ticket {
 	return nil
 }
 
-func (d *Desk) covering(r *Request) *window {
+func (d *Desk) covering(r *Question) *window {
 	if i := slices.IndexFunc(d.windows, func(w *window) bool { return w.covers(r) }); i >= 0 {
 		return d.windows[i]
 	}

@@ -42,17 +42,17 @@ func (r *rig) pass(wall, monotonic time.Duration) {
 	r.now = Instant{r.now.Wall.Add(wall), r.now.Monotonic + monotonic}
 }
 
-func request(method string, id byte) Request {
-	return Request{
-		ClientID: "c", Preset: "p", Method: method, Read: method == "GET", Window: 60, Scope: method,
+func request(method string, id byte) Question {
+	return Question{
+		ClientID: "c", Preset: "p", Verb: method, Read: method == "GET", Window: 60, Scope: method,
 		Stamp: Stamp{Policy: "1"}, Fingerprint: Fingerprint{method[1], id},
 	}
 }
 
 type channelFunc func(context.Context) (Answer, error)
 
-func (f channelFunc) Ask(ctx context.Context, _ Request) (Answer, error) { return f(ctx) }
-func (channelFunc) String() string                                       { return "test" }
+func (f channelFunc) Ask(ctx context.Context, _ Question) (Answer, error) { return f(ctx) }
+func (channelFunc) String() string                                        { return "test" }
 
 func says(answer Answer, err error) Channel {
 	return channelFunc(func(context.Context) (Answer, error) { return answer, err })
@@ -64,11 +64,11 @@ func patiently(channels ...Channel) Wait {
 	return Wait{Channels: channels, Until: time.Now().Add(time.Minute), UseBy: time.Now().Add(time.Minute)}
 }
 
-func (r *rig) expect(want Result, req Request, channels ...Channel) Verdict {
+func (r *rig) expect(want Outcome, req Question, channels ...Channel) Decision {
 	r.t.Helper()
 	got := r.Ask(r.t.Context(), req, patiently(channels...))
-	if got.Result != want {
-		r.t.Errorf("%s: got result %d, want %d", req.Method, got.Result, want)
+	if got.Outcome != want {
+		r.t.Errorf("%s: got result %d, want %d", req.Verb, got.Outcome, want)
 	}
 	return got
 }
@@ -98,36 +98,36 @@ func TestFirstAnswerWinsAndClearsTheOthers(t *testing.T) {
 	late := channelFunc(func(ctx context.Context) (Answer, error) { <-ctx.Done(); close(cleared); return Approve, nil })
 	r.expect(Denied, request("GET", 1), late, says(Deny, nil))
 	<-cleared
-	r.expect(Unheard, request("GET", 1))
+	r.expect(NoChannel, request("GET", 1))
 }
 
 func TestAnErrorNeverApproves(t *testing.T) {
 	r := newRig(t)
-	r.expect(Unheard, request("GET", 1), says(Approve, errors.New("broken")), says("yes", nil))
+	r.expect(NoChannel, request("GET", 1), says(Approve, errors.New("broken")), says("yes", nil))
 }
 
 func TestLateAnswerAppliesOnceToTheSameRequest(t *testing.T) {
-	for answer, want := range map[Answer]Result{Approve: Approved, Deny: Denied} {
+	for answer, want := range map[Answer]Outcome{Approve: Approved, Deny: Denied} {
 		r := newRig(t)
-		first := r.expect(Unheard, request("POST", 1))
-		if repeat := r.expect(Unheard, request("POST", 1)); repeat.ID != first.ID {
+		first := r.expect(NoChannel, request("POST", 1))
+		if repeat := r.expect(NoChannel, request("POST", 1)); repeat.ID != first.ID {
 			t.Error("a repeat did not join its request")
 		}
 		r.say(answer, 1)
 		other := request("POST", 1)
 		other.ClientID = "other"
-		r.expect(Unheard, other)
-		r.expect(Unheard, request("POST", 2))
+		r.expect(NoChannel, other)
+		r.expect(NoChannel, request("POST", 2))
 		r.expect(want, request("POST", 1))
-		r.expect(Unheard, request("POST", 1))
+		r.expect(NoChannel, request("POST", 1))
 	}
 }
 
 func TestOneApprovalSendsOneOfTwoIdenticalCalls(t *testing.T) {
 	r := newRig(t)
-	results := make(chan Result)
+	results := make(chan Outcome)
 	for range 2 {
-		go func() { results <- r.Ask(t.Context(), request("POST", 1), patiently(silent)).Result }()
+		go func() { results <- r.Ask(t.Context(), request("POST", 1), patiently(silent)).Outcome }()
 	}
 	r.say(Approve, 1)
 	first := <-results
@@ -141,86 +141,86 @@ func TestApprovalTooLateIsKeptForTheRepeat(t *testing.T) {
 	r := newRig(t)
 	wait := patiently(says(Approve, nil))
 	wait.UseBy = time.Now().Add(-time.Second)
-	for _, want := range []Result{Kept, Approved} {
-		if got := r.Ask(t.Context(), request("POST", 1), wait); got.Result != want {
-			t.Errorf("got %d, want %d", got.Result, want)
+	for _, want := range []Outcome{Kept, Approved} {
+		if got := r.Ask(t.Context(), request("POST", 1), wait); got.Outcome != want {
+			t.Errorf("got %d, want %d", got.Outcome, want)
 		}
 	}
 }
 
 func TestRequestsAndAnswersExpire(t *testing.T) {
 	r := newRig(t)
-	r.expect(Unheard, request("GET", 1))
-	r.expect(Unheard, request("GET", 2))
+	r.expect(NoChannel, request("GET", 1))
+	r.expect(NoChannel, request("GET", 2))
 	unanswered := r.waiting(2)[1]
 	r.say(Approve, 2)
 	r.pass(Lifetime, Lifetime)
 	if err := unanswered.Answer(Approve, "inbox"); !errors.Is(err, ErrGone) {
 		t.Error(err)
 	}
-	r.expect(Unheard, request("GET", 1))
+	r.expect(NoChannel, request("GET", 1))
 }
 
 func TestWaitingIsCappedForEachClient(t *testing.T) {
 	r := newRig(t)
 	for i := range byte(MaxWaiting) {
-		r.expect(Unheard, request("GET", i))
+		r.expect(NoChannel, request("GET", i))
 	}
 	extra := request("GET", MaxWaiting)
 	r.expect(Full, extra)
 	extra.ClientID = "other"
-	r.expect(Unheard, extra)
+	r.expect(NoChannel, extra)
 }
 
 func TestWhatAWindowCovers(t *testing.T) {
 	r := newRig(t)
-	already := make(chan Verdict)
+	already := make(chan Decision)
 	go func() { already <- r.Ask(t.Context(), request("GET", 9), patiently(silent)) }()
 	r.waiting(1)
 	opener := r.expect(Approved, request("GET", 1), says(ApproveWindow, nil))
-	if got := <-already; got.Result != Windowed || got.ID != opener.ID {
+	if got := <-already; got.Outcome != Windowed || got.ID != opener.ID {
 		t.Errorf("a call that was already waiting got %+v", got)
 	}
 	r.expect(Windowed, request("GET", 2))
-	r.expect(Unheard, request("DELETE", 1))
-	for _, change := range []func(*Request){
-		func(r *Request) { r.ClientID = "other" }, func(r *Request) { r.Preset = "other" }, func(r *Request) { r.Stamp.Edits = 1 },
-		func(r *Request) { r.Env = "prod" },
+	r.expect(NoChannel, request("DELETE", 1))
+	for _, change := range []func(*Question){
+		func(r *Question) { r.ClientID = "other" }, func(r *Question) { r.Preset = "other" }, func(r *Question) { r.Stamp.Edits = 1 },
+		func(r *Question) { r.Env = "prod" },
 	} {
 		other := request("GET", 3)
 		change(&other)
-		r.expect(Unheard, other)
+		r.expect(NoChannel, other)
 	}
 
 	r = newRig(t)
 	r.expect(Approved, request("GET", 1), says(Approve, nil))
 	r.expect(Approved, request("GET", 2), says(ApproveWindow, nil))
-	r.expect(Unheard, request("POST", 1))
+	r.expect(NoChannel, request("POST", 1))
 }
 
 func TestAWindowNeverCoversAWriteThatWasWaiting(t *testing.T) {
 	r := newRig(t)
-	r.expect(Unheard, request("POST", 1))
-	r.expect(Unheard, request("POST", 2))
+	r.expect(NoChannel, request("POST", 1))
+	r.expect(NoChannel, request("POST", 2))
 	opener := request("POST", 3)
 	opener.Window = 3600
 	r.expect(Approved, opener, says(ApproveWindow, nil))
 	r.expect(Windowed, request("POST", 4))
-	r.expect(Unheard, request("GET", 4))
-	r.expect(Unheard, request("POST", 1))
+	r.expect(NoChannel, request("GET", 4))
+	r.expect(NoChannel, request("POST", 1))
 
 	r.say(Deny, 3)
 	r.expect(Denied, request("POST", 1))
-	r.expect(Unheard, request("POST", 1))
+	r.expect(NoChannel, request("POST", 1))
 
 	r.pass(Lifetime, Lifetime)
-	r.expect(Unheard, request("POST", 2))
+	r.expect(NoChannel, request("POST", 2))
 	r.expect(Windowed, request("POST", 5))
 }
 
 func TestAWindowDoesNotSendTheTwinOfItsWrite(t *testing.T) {
 	r := newRig(t)
-	twin := &call{Request: request("POST", 1)}
+	twin := &call{Question: request("POST", 1)}
 	if ticket, _ := r.enter(twin, nil); ticket == nil {
 		t.Fatal("the twin did not wait")
 	}
@@ -267,7 +267,7 @@ func TestNothingExtendsAWindow(t *testing.T) {
 			r.pass(59*time.Second, 59*time.Second)
 			r.expect(Windowed, request("GET", 2))
 			r.pass(c.wall, c.monotonic)
-			r.expect(Unheard, request("GET", 2))
+			r.expect(NoChannel, request("GET", 2))
 		})
 	}
 }
@@ -280,9 +280,9 @@ func TestAChangeOfPolicyWithdrawsRequests(t *testing.T) {
 
 func TestAlwaysAllowingOneCallKeepsTheOthersAndTheirAnswers(t *testing.T) {
 	r := newRig(t)
-	r.expect(Unheard, request("POST", 1))
+	r.expect(NoChannel, request("POST", 1))
 	r.say(Deny, 1)
-	r.expect(Unheard, request("POST", 2))
+	r.expect(NoChannel, request("POST", 2))
 	r.stamp.Store(Stamp{Policy: "1", Edits: 1})
 	for r.waiting(1)[0].Stamp.Edits == 0 {
 		time.Sleep(10 * time.Millisecond)
@@ -300,7 +300,7 @@ func TestAnOpenInboxIsAChannel(t *testing.T) {
 	}
 	defer presence.Close()
 	wait := Wait{Until: time.Now().Add(300 * time.Millisecond)}
-	if got := r.Ask(t.Context(), request("GET", 1), wait); got.Result != Pending {
+	if got := r.Ask(t.Context(), request("GET", 1), wait); got.Outcome != Pending {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -29,7 +29,7 @@ var errAbsent = errors.New("there is no desktop to ask on")
 // A screen is a platform's way to show a popup. It is cleared when ctx ends.
 type screen interface {
 	// ask shows r with buttons, and returns NoAnswer if it is dismissed. It calls shown as the popup appears.
-	ask(ctx context.Context, r *Request, shown func()) (Answer, error)
+	ask(ctx context.Context, r *Question, shown func()) (Answer, error)
 	// point shows fixed text that leads to the inbox.
 	point(ctx context.Context) error
 	describe(ctx context.Context) string
@@ -70,7 +70,7 @@ func (*Desktop) String() string { return "desktop" }
 func (d *Desktop) Describe(ctx context.Context) string { return d.screen.describe(ctx) }
 
 // Ask goes on waiting after a dismissal, since the person may be on their way to the inbox.
-func (d *Desktop) Ask(ctx context.Context, r Request) (Answer, error) {
+func (d *Desktop) Ask(ctx context.Context, r Question) (Answer, error) {
 	answer, err := d.show(ctx, &r)
 	if answer == NoAnswer && err == nil {
 		<-ctx.Done()
@@ -79,7 +79,7 @@ func (d *Desktop) Ask(ctx context.Context, r Request) (Answer, error) {
 }
 
 // askGuarded shows r again for as long as its button is pressed too soon after the popups have moved.
-func (d *Desktop) askGuarded(ctx context.Context, r *Request) (Answer, error) {
+func (d *Desktop) askGuarded(ctx context.Context, r *Question) (Answer, error) {
 	guard := popupGuard{dir: r.dir}
 	for {
 		answer, err := d.screen.ask(ctx, r, guard.restart)
@@ -94,7 +94,7 @@ func (d *Desktop) askGuarded(ctx context.Context, r *Request) (Answer, error) {
 	}
 }
 
-func (d *Desktop) show(ctx context.Context, r *Request) (Answer, error) {
+func (d *Desktop) show(ctx context.Context, r *Question) (Answer, error) {
 	b := d.join(r.dir)
 	defer d.leave(b)
 	alone, cancel := context.WithCancel(ctx)
@@ -171,7 +171,7 @@ func (d *Desktop) leave(b *burst) {
 // plain is a notification without buttons.
 type plain struct{}
 
-func (p plain) ask(ctx context.Context, _ *Request, _ func()) (Answer, error) {
+func (p plain) ask(ctx context.Context, _ *Question, _ func()) (Answer, error) {
 	return NoAnswer, p.point(ctx)
 }
 

@@ -17,7 +17,7 @@ end run`
 // dialog asks on macOS, where a notification can have buttons only from an app bundle.
 type dialog struct{ program string }
 
-func (d dialog) ask(ctx context.Context, r *Request, shown func()) (Answer, error) {
+func (d dialog) ask(ctx context.Context, r *Question, shown func()) (Answer, error) {
 	title, body := r.popupText()
 	args := []string{"-e", dialogScript, "--", title, body}
 	choices := r.choices()

@@ -50,7 +50,7 @@ func (n notifier) with(ctx context.Context, use func(*daemon) error) error {
 
 var markup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-func (n notifier) ask(ctx context.Context, r *Request, shown func()) (answer Answer, err error) {
+func (n notifier) ask(ctx context.Context, r *Question, shown func()) (answer Answer, err error) {
 	err = n.with(ctx, func(d *daemon) error {
 		if !slices.Contains(d.capabilities, "actions") {
 			return plain{}.point(ctx)

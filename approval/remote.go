@@ -14,7 +14,7 @@ func Attend(dir string) (io.Closer, error) { return listen(dir, inboxKind, func(
 
 // Waiting is a request at some server's desk.
 type Waiting struct {
-	Request
+	Question
 	socket string
 }
 
@@ -36,8 +36,8 @@ func Look(dir, withBody string) Survey {
 	var s Survey
 	for i, r := range replies {
 		s.Windows = append(s.Windows, r.Windows...)
-		for _, request := range r.Requests {
-			s.Waiting = append(s.Waiting, Waiting{request, paths[i]})
+		for _, request := range r.Questions {
+			s.Waiting = append(s.Waiting, Waiting{Question(request), paths[i]})
 		}
 	}
 	slices.SortStableFunc(s.Waiting, func(a, b Waiting) int { return a.Time.Compare(b.Time) })

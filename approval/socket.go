@@ -113,9 +113,9 @@ type query struct {
 }
 
 type reply struct {
-	Requests []Request `json:"requests"`
-	Windows  []Window  `json:"windows"`
-	Answered bool      `json:"answered"`
+	Questions []questionFields `json:"questions"`
+	Windows   []Window         `json:"windows"`
+	Answered  bool             `json:"answered"`
 }
 
 func send(w io.Writer, message any) error {
@@ -160,11 +160,11 @@ func (d *Desk) state(withBody string) (state reply) {
 		if t.answer != NoAnswer {
 			continue
 		}
-		r := t.Request
+		r := t.Question
 		if r.ID != withBody {
 			r.Body = ""
 		}
-		state.Requests = append(state.Requests, r)
+		state.Questions = append(state.Questions, questionFields(r))
 	}
 	for _, w := range d.windows {
 		shown := w.Window

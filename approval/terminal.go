@@ -22,7 +22,7 @@ type Terminal struct {
 func (*Terminal) String() string { return "terminal" }
 
 // Ask takes anything but a yes for a no.
-func (t *Terminal) Ask(ctx context.Context, r Request) (Answer, error) {
+func (t *Terminal) Ask(ctx context.Context, r Question) (Answer, error) {
 	t.start.Do(func() {
 		t.lines = make(chan string)
 		go func() { // a read cannot be cancelled, so one reader serves every question

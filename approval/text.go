@@ -45,23 +45,22 @@ func InEnv(preset, env string) string { return strings.Trim(env+":"+preset, ":")
 type Line struct{ Label, Text string }
 
 // Lines returns what a person must see of r, but for the body.
-func (r *Request) Lines() []Line {
+func (r *Question) Lines() []Line {
 	lines := []Line{
-		{"Client", r.Client}, {"Folder", r.Folder}, {"Preset", r.Preset}, {"Env", r.Env}, {"Host", r.Host},
-		{"Call", r.Method + " " + r.Path}, {"Effect", r.Effect},
+		{"Client", r.Client}, {"Folder", r.Folder}, {"Preset", r.Preset}, {"Env", r.Env}, {"Host", r.Target},
+		{"Call", r.Verb + " " + r.Object}, {"Effect", r.Effect},
 	}
 	lines = slices.DeleteFunc(lines, func(line Line) bool { return line.Text == "" })
-	for _, pair := range r.Query {
-		lines = append(lines, Line{"Query", pair})
-	}
-	for _, header := range r.Headers {
-		lines = append(lines, Line{"Header", header})
+	for _, detail := range r.Details {
+		for _, value := range detail.Values {
+			lines = append(lines, Line{detail.Label, value})
+		}
 	}
 	return lines
 }
 
 // BodyLines returns the body, not yet escaped. JSON is spread over lines, which changes white space only.
-func (r *Request) BodyLines() []string {
+func (r *Question) BodyLines() []string {
 	const deepest = 2000 // indenting is quadratic in the depth
 	value := jsontext.Value(r.Body)
 	if strings.Count(r.Body, "[")+strings.Count(r.Body, "{") > deepest || value.Indent(jsontext.WithIndent("  ")) != nil {
@@ -72,7 +71,7 @@ func (r *Request) BodyLines() []string {
 
 // brief renders r for a place that wraps text by itself, with at most width
 // characters a line. note is a line to go beneath the call, if any. whole is false if anything was left out.
-func (r *Request) brief(width int, note string) (text string, whole bool) {
+func (r *Question) brief(width int, note string) (text string, whole bool) {
 	var lines []Line
 	for _, line := range append(r.Lines(), Line{"Body", r.Body}) {
 		if last := len(lines) - 1; last >= 0 && lines[last].Label == line.Label {
@@ -105,7 +104,7 @@ func oneLine(text string) string { return strings.ReplaceAll(Escape(text), "  ",
 
 // popupWindowLine says what a popup's window button covers. It is empty, and
 // there is no such button, if r offers no window or the words would have to be cut.
-func (r *Request) popupWindowLine() string {
+func (r *Question) popupWindowLine() string {
 	const longest = 400
 	covers := oneLine(r.WindowCovers())
 	if !r.OffersWindow() || len(covers) > longest {
@@ -116,7 +115,7 @@ func (r *Request) popupWindowLine() string {
 
 // popupText is the title and body of a notification or dialog. The title holds
 // no agent's text, and warns of cuts because a desktop may hide the last lines.
-func (r *Request) popupText() (title, body string) {
+func (r *Question) popupText() (title, body string) {
 	title = "Warden: approve this call?"
 	body, whole := r.brief(160, r.popupWindowLine())
 	if !whole {

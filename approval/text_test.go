@@ -24,7 +24,7 @@ func TestEscape(t *testing.T) {
 }
 
 func TestPopupCannotBeFakedAndMarksCuts(t *testing.T) {
-	r := Request{Client: "x\nHost: good", Folder: "/f", Preset: "p", Host: "https://h", Method: "POST", Path: "/a    Host: b", Query: []string{"a=1", "b=2"}}
+	r := Question{Client: "x\nHost: good", Folder: "/f", Preset: "p", Target: "https://h", Verb: "POST", Object: "/a    Host: b", Details: []Detail{{Label: "Query", Values: []string{"a=1", "b=2"}}}}
 	title, body := r.popupText()
 	want := "Client: x\\nHost: good\nFolder: /f\nPreset: p\nHost: https://h\nCall: POST /a····Host: b\nQuery: a=1, b=2"
 	if body != want || strings.Contains(title, "in part") {
@@ -37,7 +37,7 @@ func TestPopupCannotBeFakedAndMarksCuts(t *testing.T) {
 }
 
 func TestAPopupOffersAWindowOnlyWithAllThatItCovers(t *testing.T) {
-	r := Request{Method: "POST", Path: "/a", Window: 60, Scope: "POST to " + strings.Repeat("/long", 60)}
+	r := Question{Verb: "POST", Object: "/a", Window: 60, Scope: "POST to " + strings.Repeat("/long", 60)}
 	_, body := r.popupText()
 	if !strings.HasSuffix(body, r.Scope) || r.choices()[1].label != "Allow for 60 s (see Window)" {
 		t.Error(body, r.choices())
@@ -50,7 +50,7 @@ func TestAPopupOffersAWindowOnlyWithAllThatItCovers(t *testing.T) {
 
 func TestABodyEncodedInPiecesIsTheSameJSON(t *testing.T) {
 	for shift := range 5 {
-		r := Request{Path: `/,"body":"`, Body: strings.Repeat("x", shift) + strings.Repeat("😀", 5000)}
+		r := Question{Object: `/,"body":"`, Body: strings.Repeat("x", shift) + strings.Repeat("😀", 5000)}
 		r.Body += strings.Repeat("\x80", 20_000) + strings.Repeat("\"\n\x00é\xf0\x9f", 5000)
 		var whole, pieces strings.Builder
 		err := errors.Join(send(&whole, r), writeRequest(&pieces, r, []byte(r.Body)))
@@ -67,7 +67,7 @@ func TestDialogPassesTextAsArguments(t *testing.T) {
 	if err := os.WriteFile(program, []byte(script), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	r := Request{Method: "GET", Path: `/" & (do shell script "x") & "`, Read: true, Window: 60, Scope: "reads"}
+	r := Question{Verb: "GET", Object: `/" & (do shell script "x") & "`, Read: true, Window: 60, Scope: "reads"}
 	if answer, err := (dialog{program}).ask(t.Context(), &r, func() {}); answer != ApproveWindow || err != nil {
 		t.Error(answer, err)
 	}

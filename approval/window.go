@@ -46,7 +46,7 @@ func newWindow(opener *ticket, tickets []*ticket, now Instant) *window {
 	return w
 }
 
-func (w *window) covers(r *Request) bool {
+func (w *window) covers(r *Question) bool {
 	samePlace := w.clientID == r.ClientID && w.Preset == r.Preset && w.Env == r.Env && w.stamp == r.Stamp
 	return samePlace && r.OffersWindow() && w.Scope == r.Scope && !slices.Contains(w.excluded, r.Fingerprint)
 }

@@ -65,10 +65,10 @@ func (b *Broker) approve(ctx context.Context, client Client, action checked, sta
 	stop()
 
 	c := consent{asked: true, stamp: t.stamp, id: verdict.ID, via: verdict.Via}
-	if question.Held && (verdict.Result == approval.Unheard || verdict.Result == approval.Pending) {
+	if question.NeedsCaller && (verdict.Outcome == approval.NoChannel || verdict.Outcome == approval.Pending) {
 		return c, ApprovalPending.Refuse("this needs the user's approval while it waits; nothing was sent. Ask the user to open Warden's inbox, then try again")
 	}
-	switch verdict.Result {
+	switch verdict.Outcome {
 	case approval.Approved:
 		c.decision = audit.Approved
 	case approval.Windowed:
@@ -80,7 +80,7 @@ func (b *Broker) approve(ctx context.Context, client Client, action checked, sta
 		return c, ApprovalPending.Refuse("the user approved this call, too late for it to finish in time; nothing was sent, so repeat the same call now")
 	case approval.Full:
 		return c, TooManyPending.Refuse("%d of your calls already wait for approval; ask the user to answer them first", approval.MaxWaiting)
-	case approval.Unheard:
+	case approval.NoChannel:
 		return c, ApprovalPending.Refuse("this call needs the user's approval, and Warden has no way to reach them; nothing was sent. " + repeatAdvice)
 	default:
 		return c, ApprovalPending.Refuse("the user has not answered yet; nothing was sent. " + repeatAdvice)

@@ -49,27 +49,28 @@ func sizes(fields []preset.Field) []audit.Size {
 	return all
 }
 
-func (c Client) question() approval.Request {
-	return approval.Request{Client: c.Name, ClientID: c.ID, Folder: c.Folder}
+func (c Client) question() approval.Question {
+	details := []approval.Detail{{Key: "query", Label: "Query"}, {Key: "headers", Label: "Header"}}
+	return approval.Question{Client: c.Name, ClientID: c.ID, Folder: c.Folder, Details: details}
 }
 
 // question puts a call into a person's terms.
-func (p permit) question(client Client) approval.Request {
+func (p permit) question(client Client) approval.Question {
 	g := p.grant
 	r := client.question()
 	r.Preset = p.Name
 	r.Env = p.Env()
-	r.Host = p.BaseURL
-	r.Method = g.Method()
-	r.Path = g.Path()
-	r.Query = joined(g.Query(), "=")
-	r.Headers = joined(g.Headers(), ": ")
+	r.Target = p.BaseURL
+	r.Verb = g.Method()
+	r.Object = g.Path()
+	r.Details[0].Values = joined(g.Query(), "=")
+	r.Details[1].Values = joined(g.Headers(), ": ")
 	r.SetBody(g.Body())
 	r.Read = g.Read()
 	r.Stamp = stampOf(p.Confirmed)
 	r.Fingerprint = g.Fingerprint()
-	r.Held = g.Unread()
-	if r.Held && r.BodyBytes == 0 {
+	r.NeedsCaller = g.Unread()
+	if r.NeedsCaller && r.BodyBytes == 0 {
 		r.Effect = "Its body is streamed, and not shown."
 	}
 	if p.Window > 0 {

@@ -47,7 +47,7 @@ func (b *Broker) admit(ctx context.Context, client Client, call Call) (*hop, Res
 // checked is any action that the policy admits at this moment.
 type checked interface {
 	terms() terms
-	question(Client) approval.Request
+	question(Client) approval.Question
 }
 
 type terms struct {

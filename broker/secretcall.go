@@ -38,9 +38,9 @@ func (p secretPermit) terms() terms {
 	return terms{policy: p.policy, stamp: p.policy.SecretStamp(p.id), limit: 25 * time.Second}
 }
 
-func (p secretPermit) question(client Client) approval.Request {
+func (p secretPermit) question(client Client) approval.Question {
 	r := client.question()
-	r.Secret, r.Env, r.Method, r.Path, r.Stamp = p.id.Name, p.id.Env, p.Tool, p.id.Name, approval.Stamp{Policy: p.terms().stamp}
+	r.Secret, r.Env, r.Verb, r.Object, r.Stamp = p.id.Name, p.id.Env, p.Tool, p.id.Name, approval.Stamp{Policy: p.terms().stamp}
 	source := map[bool]string{true: "a random value that the agent never sees", false: "a value that the agent gave"}[p.Generate]
 	switch p.Tool {
 	case ToolGetSecret:

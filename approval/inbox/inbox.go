@@ -31,7 +31,7 @@ type Home interface {
 	Locked() bool
 	Lock() error
 	// AllowAlways stops the preset from asking about the exact read in r.
-	AllowAlways(r approval.Request) error
+	AllowAlways(r approval.Question) error
 }
 
 // Run shows the inbox for the servers that use dir, until the person quits.
@@ -195,7 +195,7 @@ func (m *model) answer(key string) tea.Cmd {
 		m.shownAt = m.now()
 		return func() error { return w.Answer(answer, "inbox") }
 	}
-	call := w.Method + " " + w.Path
+	call := w.Verb + " " + w.Object
 	switch {
 	case key == "y":
 		return act("Approved "+call, say(approval.Approve))
@@ -210,7 +210,7 @@ func (m *model) answer(key string) tea.Cmd {
 	case key == "w":
 		m.tell("This preset has no window: warden approval " + w.Preset + " prompt --window 60")
 	case w.OffersAlways():
-		allow := func() error { return m.home.AllowAlways(w.Request) }
+		allow := func() error { return m.home.AllowAlways(w.Question) }
 		return act("Always allowing, for all agents, this exact "+call, say(approval.Approve), allow)
 	default:
 		m.tell("Only a read that is shown whole can be always allowed.")

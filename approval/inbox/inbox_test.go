@@ -14,7 +14,7 @@ import (
 
 func holding(ids ...string) (s snapshot) {
 	for _, id := range ids {
-		s.Waiting = append(s.Waiting, approval.Waiting{Request: approval.Request{ID: id, Method: "GET", Path: "/" + id}})
+		s.Waiting = append(s.Waiting, approval.Waiting{Question: approval.Question{ID: id, Verb: "GET", Object: "/" + id}})
 	}
 	return s
 }
@@ -74,7 +74,7 @@ func TestAKeyWorksOnlyWhileItsScopeIsOnScreen(t *testing.T) {
 
 func TestViewFitsAnySize(t *testing.T) {
 	s := holding("a", "b", "c", "d", "e")
-	s.Waiting[0].Client, s.Waiting[0].Path = "\n\x1b[2J", strings.Repeat("日本", 300)
+	s.Waiting[0].Client, s.Waiting[0].Object = "\n\x1b[2J", strings.Repeat("日本", 300)
 	s.Windows, s.recent = make([]approval.Window, 9), make([]Call, maxRecent)
 	for _, size := range []tea.WindowSizeMsg{{Width: 80, Height: 24}, {Width: 40, Height: 16}, {Width: 200, Height: 60}} {
 		m := &model{now: time.Now}

@@ -80,7 +80,7 @@ func (m *model) above() []string {
 			method = warm.Bold(true)
 		}
 		lines = append(lines, m.spread(
-			fmt.Sprintf(" %s%-2d %s %s %s %s", marker, i+1, cell(w.Client, 13), cell(approval.InEnv(w.Preset, w.Env), 14), method.Render(cell(w.Method, max(6, len(w.Method)))), approval.Escape(w.Path)),
+			fmt.Sprintf(" %s%-2d %s %s %s %s", marker, i+1, cell(w.Client, 13), cell(approval.InEnv(w.Preset, w.Env), 14), method.Render(cell(w.Verb, max(6, len(w.Verb)))), approval.Escape(w.Object)),
 			faint.Render(clock(m.now().Sub(w.Time).Seconds()))+" "))
 	}
 	return lines

@@ -12,14 +12,14 @@ import (
 
 // AllowAlways stops a preset from asking any client about the exact read in r,
 // unless the preset has changed since r was asked.
-func (h *Home) AllowAlways(r approval.Request) error {
+func (h *Home) AllowAlways(r approval.Question) error {
 	if !r.OffersAlways() {
 		return approval.ErrNoAlways
 	}
-	call := preset.Always{Method: r.Method, Path: r.Path, Env: r.Env, Digest: r.AlwaysKey}
+	call := preset.Always{Method: r.Verb, Path: r.Object, Env: r.Env, Digest: r.AlwaysKey}
 	// The digest and the approval's id lead from an entry in the file to the call that it was made for.
 	intent := audit.Intent{
-		Action: "preset.always", Preset: r.Preset, Env: r.Env, Method: r.Method, Path: r.Path,
+		Action: "preset.always", Preset: r.Preset, Env: r.Env, Method: r.Verb, Path: r.Object,
 		Approval: r.ID, Detail: "digest " + call.Digest,
 	}
 	_, err := h.change(intent, func(t *tx) error {

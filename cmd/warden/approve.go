@@ -69,7 +69,7 @@ func (a *app) pendingCommand() *cobra.Command {
 		RunE: a.withHome(func(*cobra.Command, []string) error {
 			return printList(approval.Look(approval.SocketDir(a.home.Dir), "").Waiting, asJSON, "Nothing is waiting.",
 				[]string{"ID", "WAITING", "CLIENT", "PRESET", "ENV", "CALL"}, func(w approval.Waiting) []string {
-					return []string{w.ID, time.Since(w.Time).Round(time.Second).String(), w.Client, w.Preset, w.Env, w.Method + " " + w.Path}
+					return []string{w.ID, time.Since(w.Time).Round(time.Second).String(), w.Client, w.Preset, w.Env, w.Verb + " " + w.Object}
 				})
 		}),
 	}

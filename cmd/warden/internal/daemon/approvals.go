@@ -64,7 +64,7 @@ func (d *Daemon) requestView(w http.ResponseWriter, r *http.Request, _ admin) {
 	if request, err := d.find(r.URL.Query().Get("id")); err != nil {
 		done(w, err)
 	} else {
-		d.render(w, "request", &request.Request)
+		d.render(w, "request", &request.Question)
 	}
 }
 
@@ -75,7 +75,7 @@ func (d *Daemon) answer(w http.ResponseWriter, r *http.Request, who admin) {
 	case err != nil:
 	case answer == "always" && request.OffersAlways():
 		if err = request.Answer(approval.Approve, via); err == nil {
-			err = d.Home.AllowAlways(request.Request)
+			err = d.Home.AllowAlways(request.Question)
 		}
 	case answer == "always":
 		err = approval.ErrNoAlways

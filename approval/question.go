@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// Request is a call as a person sees it. Most of its text is an agent's, and
+// Question is a call as a person sees it. Most of its text is an agent's, and
 // must go through Escape on its way to a screen.
-type Request struct {
+type Question struct {
 	ID       string    `json:"id"`
 	Time     time.Time `json:"time"`
 	Client   string    `json:"client"` // what the client calls itself
@@ -20,11 +20,10 @@ type Request struct {
 	Secret   string    `json:"secret,omitempty"` // set in place of Preset for the secret tools
 	Env      string    `json:"env,omitempty"`
 	Effect   string    `json:"effect,omitempty"` // in Warden's words, where the call alone does not say
-	Host     string    `json:"host"`
-	Method   string    `json:"method"`
-	Path     string    `json:"path"`
-	Query    []string  `json:"query"`
-	Headers  []string  `json:"headers"`
+	Target   string    `json:"host"`
+	Verb     string    `json:"method"`
+	Object   string    `json:"path"`
+	Details  []Detail  `json:"details"`
 	// Body is as much as can be shown of the BodyBytes that there are. SetBody sets both.
 	Body      string `json:"body"`
 	BodyBytes int    `json:"body_bytes"`
@@ -38,12 +37,21 @@ type Request struct {
 	AlwaysKey string `json:"always_key,omitempty"`
 	// WholeBody is the caller's own bytes, for a Command. The desk does not keep them.
 	WholeBody []byte `json:"-"`
-	// Held marks a request that ends with the connection that waits on it, and that no repeat joins.
-	Held        bool        `json:"-"`
+	// NeedsCaller marks a request that ends with the connection that waits on it, and that no repeat joins.
+	NeedsCaller bool        `json:"-"`
 	Fingerprint Fingerprint `json:"-"`
 
 	// dir is the private folder of the desk that asks, which its channels may use.
 	dir string
+}
+
+// Detail is a list of further facts about an action.
+type Detail struct {
+	// Key names the array of Values in a question's JSON. It must differ from the question's other keys.
+	Key string
+	// Label is shown beside each value.
+	Label  string
+	Values []string
 }
 
 // Fingerprint is equal only for byte-identical calls.
@@ -53,7 +61,7 @@ type Fingerprint [32]byte
 const MaxShownBody = 256 << 10
 
 // SetBody copies only the part of body that can be shown.
-func (r *Request) SetBody(body []byte) {
+func (r *Question) SetBody(body []byte) {
 	r.Body = string(body[:min(len(body), MaxShownBody)])
 	r.BodyBytes = len(body)
 	r.WholeBody = body
@@ -61,13 +69,13 @@ func (r *Request) SetBody(body []byte) {
 
 // BodyIsCut reports whether some of the body was left out. The length of Body
 // cannot tell, since bytes that are not UTF-8 grow on their way to an inbox.
-func (r *Request) BodyIsCut() bool { return r.BodyBytes > MaxShownBody }
+func (r *Question) BodyIsCut() bool { return r.BodyBytes > MaxShownBody }
 
 // OffersWindow reports whether an approval of r can open a window.
-func (r *Request) OffersWindow() bool { return r.Window > 0 && r.Scope != "" }
+func (r *Question) OffersWindow() bool { return r.Window > 0 && r.Scope != "" }
 
 // WindowCovers says what that window would let through. It is not yet escaped.
-func (r *Request) WindowCovers() string {
+func (r *Question) WindowCovers() string {
 	if r.Read {
 		return "this client's " + r.Scope + " on this preset"
 	}
@@ -75,10 +83,10 @@ func (r *Request) WindowCovers() string {
 }
 
 // OffersAlways reports whether r can be always allowed.
-func (r *Request) OffersAlways() bool { return r.Read && r.AlwaysKey != "" }
+func (r *Question) OffersAlways() bool { return r.Read && r.AlwaysKey != "" }
 
 // AlwaysCovers says what always allowing r would let through.
-func (*Request) AlwaysCovers() string { return "this exact request, for all agents" }
+func (*Question) AlwaysCovers() string { return "this exact request, for all agents" }
 
 // ErrNoAlways means that a request cannot be always allowed.
 var ErrNoAlways = errors.New("only a read that is shown whole can be always allowed")
@@ -106,7 +114,7 @@ const (
 type Channel interface {
 	// Ask returns once the person has answered, ctx has ended, or no answer can
 	// come this way. It clears whatever it showed.
-	Ask(ctx context.Context, r Request) (Answer, error)
+	Ask(ctx context.Context, r Question) (Answer, error)
 	// String names the channel in the log.
 	String() string
 }
@@ -117,7 +125,7 @@ type choice struct {
 }
 
 // choices returns a popup's buttons.
-func (r *Request) choices() []choice {
+func (r *Question) choices() []choice {
 	choices := []choice{{Approve, "Approve"}}
 	if r.popupWindowLine() != "" {
 		const longest = 32 // a desktop cuts a long label, and may not mark the cut
