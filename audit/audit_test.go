@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/warden/warden/audit"
+	"github.com/warden/warden/keychain/lockfile"
 )
 
 func must(t testing.TB, err error) {
@@ -25,7 +26,7 @@ func must(t testing.TB, err error) {
 
 func open(t testing.TB, path string) *audit.Log {
 	t.Helper()
-	log := audit.New(path)
+	log := audit.New(path, lockfile.New)
 	if filepath.Base(path) == "rolling.jsonl" {
 		log.RollAt(20_000)
 	}
@@ -37,7 +38,7 @@ func fill(t testing.TB, path, preset string, count int) *audit.Log {
 	t.Helper()
 	log := open(t, path)
 	for i := range count {
-		must(t, log.Note(audit.Intent{Action: "a", Preset: preset, Path: fmt.Sprint("/", i)}, audit.Outcome{}))
+		must(t, log.Note(audit.Intent{Action: "a", Preset: preset, Object: fmt.Sprint("/", i)}, audit.Outcome{}))
 	}
 	return log
 }
@@ -114,7 +115,7 @@ func TestWritersShareOneChain(t *testing.T) {
 		log := open(t, path)
 		writers.Go(func() {
 			for i := range 100 {
-				ref, err := log.Begin(audit.Intent{Preset: fmt.Sprint(w), BodyBytes: i + 1, Path: strings.Repeat("x", 70*i)}, false)
+				ref, err := log.Begin(audit.Intent{Preset: fmt.Sprint(w), BodyBytes: i + 1, Object: strings.Repeat("x", 70*i)}, false)
 				if err := errors.Join(err, log.End(ref, audit.Outcome{Status: i + 1})); err != nil {
 					t.Error(err)
 				}
@@ -227,7 +228,7 @@ func TestFollow(t *testing.T) {
 	log := fill(t, newPath(t), "p", 1)
 	page, err := log.Read(audit.Filter{})
 	must(t, err)
-	ref, err := log.Begin(audit.Intent{Preset: "p", Path: "/new"}, true)
+	ref, err := log.Begin(audit.Intent{Preset: "p", Object: "/new"}, true)
 	must(t, errors.Join(err, log.Note(audit.Intent{Preset: "other"}, audit.Outcome{}), log.End(ref, audit.Outcome{Status: 201})))
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
@@ -237,7 +238,7 @@ func TestFollow(t *testing.T) {
 		cancel()
 		return nil
 	}))
-	if len(rows) != 1 || rows[0].Path != "/new" || rows[0].Status != 201 {
+	if len(rows) != 1 || rows[0].Object != "/new" || rows[0].Status != 201 {
 		t.Errorf("%+v", rows)
 	}
 }

@@ -2,36 +2,91 @@ package audit
 
 import (
 	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
 	"strings"
+	"sync"
 )
 
-// maxLine is more than any clipped record can take, even with every byte escaped.
-const maxLine = 1 << 20
+// A client chooses much of a record's text. These limits keep it from filling the disk with a few calls.
+const (
+	// maxText is the limit in bytes for every text field, unless the field's `max` tag gives another.
+	maxText = 128
+	// maxSizes is the limit for the length of each list in Details, and maxSizeName for each name in it.
+	maxSizes    = 64
+	maxSizeName = 64
+	// maxLine is the limit for a whole line. No longer line is written, and a reader takes one for damage.
+	maxLine = 1 << 20
+)
 
-// clip bounds the text that an agent chooses, so no call can bloat the log.
-func (r *record) clip() {
-	for _, text := range []*string{&r.Action, &r.Client, &r.Actor, &r.Env, &r.Preset, &r.Secret, &r.Method} {
-		*text = clipped(*text, 128)
-	}
-	r.Host, r.Path, r.Detail, r.Error = clipped(r.Host, 2<<10), clipped(r.Path, 8<<10), clipped(r.Detail, 2<<10), clipped(r.Error, 512)
-	r.Query, r.Headers = clippedSizes(r.Query), clippedSizes(r.Headers)
+// A textField is a field of a record that holds a string.
+type textField struct {
+	index []int
+	limit int
 }
 
-func clipped(text string, most int) string {
-	if len(text) <= most {
+// textFields finds the fields by reflection, so that a new one is clipped without being named here.
+var textFields = sync.OnceValue(func() []textField {
+	var fields []textField
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[record]()) {
+		if field.Type.Kind() != reflect.String {
+			continue
+		}
+		limit, err := strconv.Atoi(field.Tag.Get("max"))
+		if err != nil {
+			limit = maxText
+		}
+		fields = append(fields, textField{index: field.Index, limit: limit})
+	}
+	return fields
+})
+
+// clip cuts each part of r to its limit, and leaves a mark that says how much there was.
+func (r *record) clip() {
+	fields := reflect.ValueOf(r).Elem()
+	for _, field := range textFields() {
+		text := fields.FieldByIndex(field.index)
+		if text.Len() > field.limit {
+			text.SetString(clipText(text.String(), field.limit))
+		}
+	}
+	r.Details = clipDetails(r.Details)
+}
+
+func clipText(text string, limit int) string {
+	if len(text) <= limit {
 		return text
 	}
-	return fmt.Sprintf("%s… (%d bytes)", strings.ToValidUTF8(text[:most], ""), len(text))
+	return fmt.Sprintf("%s… (%d bytes)", strings.ToValidUTF8(text[:limit], ""), len(text))
 }
 
-func clippedSizes(sizes []Size) []Size {
-	const most = 64
-	var kept []Size
-	for i, size := range sizes {
-		if i == most {
-			return append(kept, Size{Name: fmt.Sprintf("… (%d more)", len(sizes)-most)})
+// clipDetails returns a copy without the empty lists, since the caller may go on using its map.
+func clipDetails(details Details) Details {
+	var clipped Details
+	for key, sizes := range details {
+		if len(sizes) == 0 {
+			continue
 		}
-		kept = append(kept, Size{Name: clipped(size.Name, 64), Bytes: size.Bytes})
+		if clipped == nil {
+			clipped = Details{}
+		}
+		clipped[clipText(key, maxSizeName)] = clipSizes(sizes)
 	}
-	return kept
+	return clipped
+}
+
+func clipSizes(sizes []Size) []Size {
+	hasLongName := slices.ContainsFunc(sizes, func(size Size) bool { return len(size.Name) > maxSizeName })
+	if len(sizes) <= maxSizes && !hasLongName {
+		return sizes
+	}
+	var clipped []Size
+	for _, size := range sizes[:min(len(sizes), maxSizes)] {
+		clipped = append(clipped, Size{Name: clipText(size.Name, maxSizeName), Bytes: size.Bytes})
+	}
+	if len(sizes) > maxSizes {
+		clipped = append(clipped, Size{Name: fmt.Sprintf("… (%d more)", len(sizes)-maxSizes)})
+	}
+	return clipped
 }

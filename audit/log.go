@@ -14,13 +14,24 @@ const lockPatience = 5 * time.Second
 // ErrUnwritable means that a record was not written.
 var ErrUnwritable = errors.New("the audit log cannot be written")
 
+// Lock is a lock that processes share. Only one goroutine uses it at a time.
+type Lock interface {
+	// Acquire waits for the lock, and fails if it is not free by deadline.
+	Acquire(deadline time.Time) error
+	// Release gives up the lock after Acquire has succeeded.
+	Release()
+	// Close frees what the lock keeps between uses. Acquire may still follow.
+	Close()
+}
+
 // Log appends to the file at one path. It is safe for many goroutines and processes.
 type Log struct {
-	path   string
-	lock   fileLock
-	rollAt int64
+	path    string
+	newLock func(path string) Lock
+	rollAt  int64
 
 	mu     sync.Mutex
+	lock   Lock
 	file   *os.File
 	opened os.FileInfo
 	chain  linker
@@ -28,9 +39,15 @@ type Log struct {
 	written, anchored Mark
 }
 
-// New returns the log at path, which the first record creates.
-func New(path string) *Log {
-	return &Log{path: path, lock: fileLock{path: path + ".lock"}, rollAt: segmentSize}
+// New returns the log at path, which the first record creates. The caller must close it.
+// newLock returns the lock on the file at a path, as lockfile.New does.
+func New[L Lock](path string, newLock func(path string) L) *Log {
+	return &Log{
+		path:    path,
+		newLock: func(path string) Lock { return newLock(path) },
+		rollAt:  segmentSize,
+		lock:    newLock(path + ".lock"),
+	}
 }
 
 // Ref names an intent, for End.
@@ -65,7 +82,7 @@ func (l *Log) CheckWritable() error {
 func (l *Log) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.lock.close(); l.file == nil {
+	if l.lock.Close(); l.file == nil {
 		return nil
 	}
 	file := l.file
@@ -75,6 +92,9 @@ func (l *Log) Close() error {
 
 func (l *Log) append(r *record, durable bool) error {
 	r.clip()
+	if err := r.Details.checkKeys(); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnwritable, err)
+	}
 	var file *os.File
 	err := l.locked(func(tip Mark) (err error) {
 		// A file that cannot be set aside grows, and the next record tries again. Nothing is lost by that.
@@ -103,10 +123,10 @@ func (l *Log) locked(use func(tip Mark) error) error {
 	deadline := time.Now().Add(lockPatience)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := l.lock.acquire(deadline); err != nil {
+	if err := l.lock.Acquire(deadline); err != nil {
 		return err
 	}
-	defer l.lock.unlock()
+	defer l.lock.Release()
 	size, reopened, err := l.open()
 	tip := l.written
 	if err == nil && (reopened || size != tip.End) {
@@ -116,18 +136,6 @@ func (l *Log) locked(use func(tip Mark) error) error {
 		return err
 	}
 	return use(tip)
-}
-
-func (l *fileLock) acquire(deadline time.Time) error {
-	for {
-		if locked, err := l.try(); locked || err != nil {
-			return err
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("another process holds %s", l.path)
-		}
-		time.Sleep(200 * time.Microsecond)
-	}
 }
 
 // open makes sure that l.file is the file now at the path: a record written

@@ -78,16 +78,19 @@ func (l *Log) Read(f Filter) (page Page, err error) {
 		if err == nil && page.tip.Seq == 0 {
 			page.tip = Mark{Seq: framed.seq, End: line.end}
 		}
-		var r, ended record
+		var r *record
+		if err == nil && framed.ref == 0 && passes(framed) {
+			r, err = decodeRecord(line.text)
+		}
 		switch {
 		case err == nil && framed.ref != 0:
 			outcomes[framed.ref] = bytes.Clone(line.text)
 		case err == nil && !passes(framed):
-		case err != nil || json.Unmarshal(line.text, &r) != nil:
+		case err != nil:
 			page.Damaged++
-		case f.admits(&r):
+		case f.admits(r):
 			row := r.row()
-			if json.Unmarshal(outcomes[r.Seq], &ended) == nil {
+			if ended, err := decodeRecord(outcomes[r.Seq]); err == nil {
 				row.finish(ended.Outcome)
 			}
 			page.Rows = append(page.Rows, row)
@@ -143,9 +146,8 @@ func (l *Log) readOn(tip *Mark, take func(*record) error) error {
 		return err
 	}
 	for line, err := range v.after(*tip) {
-		var r record
-		if err == nil && json.Unmarshal(line.text, &r) == nil {
-			*tip, err = Mark{Seq: r.Seq, End: line.end}, take(&r)
+		if r, damage := decodeRecord(line.text); err == nil && damage == nil {
+			*tip, err = Mark{Seq: r.Seq, End: line.end}, take(r)
 		}
 		if err != nil {
 			return err

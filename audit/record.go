@@ -30,41 +30,43 @@ const (
 // Decisions lists them all.
 var Decisions = []Decision{Auto, Approved, Windowed, Denied, Pending, Refused}
 
-// Size stands in for a value that is not logged.
-type Size struct {
-	Name  string `json:"name"`
-	Bytes int    `json:"bytes"`
-}
-
-// Intent is what someone set out to do.
+// Intent is what someone set out to do. It holds no secret, and none of the values in a request.
+// Each text is cut to the length in its `max` tag, or else to 128 bytes.
 type Intent struct {
-	Action    string   `json:"action,omitempty"`
-	Client    string   `json:"client,omitempty"`
-	ClientID  string   `json:"client_id,omitempty"`
-	Actor     string   `json:"actor,omitempty"` // the person on whose behalf a secret or the policy is touched
-	Env       string   `json:"env,omitempty"`
-	Preset    string   `json:"preset,omitempty"`
-	Secret    string   `json:"secret,omitempty"`
-	Method    string   `json:"method,omitempty"`
-	Host      string   `json:"host,omitempty"`
-	Path      string   `json:"path,omitempty"`
-	Query     []Size   `json:"query,omitempty"`
-	Headers   []Size   `json:"headers,omitempty"`
-	BodyBytes int      `json:"body_bytes,omitzero"`
-	Decision  Decision `json:"decision,omitempty"`
-	Approval  string   `json:"approval,omitempty"` // the id of the request that a person answered
-	Via       string   `json:"via,omitempty"`      // where they answered it
-	Detail    string   `json:"detail,omitempty"`
+	Action   string `json:"action,omitempty"`
+	Client   string `json:"client,omitempty"`
+	ClientID string `json:"client_id,omitempty"`
+	// Actor is the person on whose behalf a secret or the policy is touched.
+	Actor  string `json:"actor,omitempty"`
+	Env    string `json:"env,omitempty"`
+	Preset string `json:"preset,omitempty"`
+	Secret string `json:"secret,omitempty"`
+
+	// Verb, Target and Object say what is done, where, and to what. Their keys are the ones that scripts rely on.
+	Verb      string  `json:"method,omitempty"`
+	Target    string  `json:"host,omitempty" max:"2048"`
+	Object    string  `json:"path,omitempty" max:"8192"`
+	Details   Details `json:",embed"`
+	BodyBytes int     `json:"body_bytes,omitzero"`
+
+	Decision Decision `json:"decision,omitempty"`
+	// Approval is the id of the question that a person answered, and Via is where they answered it.
+	Approval string `json:"approval,omitempty"`
+	Via      string `json:"via,omitempty"`
+	// Detail is whatever else a person needs in order to understand the record.
+	Detail string `json:"detail,omitempty" max:"2048"`
 }
 
-// Outcome is how it ended.
+// Outcome is how an intent ended. Its texts are cut as an Intent's are.
 type Outcome struct {
 	Status        int     `json:"status,omitzero"`
 	ResponseBytes int     `json:"response_bytes,omitzero"`
 	Redactions    int     `json:"redactions,omitzero"`
 	Millis        float64 `json:"ms,omitzero"`
 	Code          string  `json:"code,omitempty"`
-	Error         string  `json:"error,omitempty"`
+	// Reason says why a call was refused, in words that hold none of the request's values.
+	Reason string `json:"reason,omitempty" max:"512"`
+	Error  string `json:"error,omitempty" max:"512"`
 }
 
 // A record is one line: an intent, its outcome, or both at once.
@@ -76,6 +78,8 @@ type record struct {
 	Ref     uint64    `json:"ref,omitzero"`  // the intent that this is the outcome of
 	Intent
 	Outcome
+	// Hash is empty until the record is read back, since seal adds the hash to the encoded line.
+	Hash string `json:"hash,omitempty"`
 }
 
 // Mark is a place in the chain: a record's number and hash, and where its line ends.
@@ -107,11 +111,14 @@ func (k *linker) link(previous, content []byte) []byte {
 // seal returns r as the line that follows tip, and the new tip.
 func (k *linker) seal(r *record, tip Mark) ([]byte, Mark, error) {
 	r.Version, r.Seq, r.Time = formatVersion, tip.Seq+1, time.Now().UTC()
-	line, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
+	line, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	if err != nil {
 		return nil, tip, err
 	}
 	line = line[:len(line)-len("}")]
+	if len(line)+suffixSize > maxLine {
+		return nil, tip, errLongLine
+	}
 	hash := string(k.link([]byte(tip.Hash), line))
 	line = append(line, hashKey+hash+hashEnd...)
 	return line, Mark{Seq: r.Seq, Hash: hash, End: tip.End + int64(len(line))}, nil

@@ -39,9 +39,11 @@ func (l *Log) Verify(anchor Anchor, progress func(done float64)) (Mark, error) {
 
 func (l *Log) withAnchor(anchors Anchors, change func(Anchor) (Anchor, error)) error {
 	// The lock only keeps a slow process from moving the anchor back. Spoiling its file must not stop anchoring.
-	lock := fileLock{path: l.path + ".anchor.lock"}
-	_ = lock.acquire(time.Now().Add(lockPatience))
-	defer lock.close()
+	lock := l.newLock(l.path + ".anchor.lock")
+	defer lock.Close()
+	if lock.Acquire(time.Now().Add(lockPatience)) == nil {
+		defer lock.Release()
+	}
 	anchor, err := anchors.Load()
 	if err != nil {
 		return err

@@ -32,12 +32,12 @@ func describe(client Client, call Call, p permit, c consent) audit.Intent {
 	if g == nil {
 		path, query, _ := strings.Cut(call.Path, "?")
 		inline, _ := preset.ParseFields(query[:min(len(query), preset.MaxPathBytes)])
-		intent.Method, intent.Path = cmp.Or(strings.ToUpper(call.Method), "GET"), path
-		intent.Query, intent.Headers = sizes(append(inline, call.Query...)), sizes(call.Headers)
+		intent.Verb, intent.Object = cmp.Or(strings.ToUpper(call.Method), "GET"), path
+		intent.Details = audit.Details{"query": sizes(append(inline, call.Query...)), "headers": sizes(call.Headers)}
 		return intent
 	}
-	intent.Method, intent.Host, intent.Path = g.Method(), g.Preset().BaseURL, g.Path()
-	intent.Query, intent.Headers = sizes(g.Query()), sizes(g.Headers())
+	intent.Verb, intent.Target, intent.Object = g.Method(), g.Preset().BaseURL, g.Path()
+	intent.Details = audit.Details{"query": sizes(g.Query()), "headers": sizes(g.Headers())}
 	return intent
 }
 

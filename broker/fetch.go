@@ -98,5 +98,5 @@ func (h *hop) explainFailure(failure *send.Failure) *preset.Refusal {
 	case !h.grant.Read():
 		state = "; the request may have been carried out, so check before you repeat it"
 	}
-	return code.Refuse("%s: %.400s%s", h.intent.Host, cause, state)
+	return code.Refuse("%s: %.400s%s", h.intent.Target, cause, state)
 }

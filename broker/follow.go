@@ -95,7 +95,7 @@ func (b *Broker) redirect(client Client, h *hop) *hop {
 		return nil
 	}
 	next := &hop{permit: h.permit, intent: h.intent, download: h.location, scrubber: h.scrubber.With(signedParts(h.location)...)}
-	next.intent.Host, next.intent.Detail = h.location.Scheme+"://"+h.location.Host, "download from "+h.location.Host
+	next.intent.Target, next.intent.Detail = h.location.Scheme+"://"+h.location.Host, "download from "+h.location.Host
 	return next
 }
 

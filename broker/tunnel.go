@@ -15,7 +15,7 @@ import (
 // forbidden, if set, is why the front door refuses it. check sees each address that the name resolves to.
 func (b *Broker) Tunnel(ctx context.Context, client Client, address string, forbidden error, check func(netip.Addr) error) (net.Conn, *preset.Refusal) {
 	intent := client.intent("tunnel")
-	intent.Host, intent.Detail = address, address
+	intent.Target, intent.Detail = address, address
 	policy, err := b.home.Unlocked()
 	if err != nil {
 		return nil, b.refuse(intent, explain("", err)).Refusal
@@ -57,6 +57,6 @@ func (b *Broker) TLSConfig(host string) (*tls.Config, error) {
 // RejectRelay logs a request that the proxy turned away before it reached a preset.
 func (b *Broker) RejectRelay(client Client, host string, refusal *preset.Refusal) {
 	intent := client.intent(ToolProxyHTTP)
-	intent.Host, intent.Detail = host, host
+	intent.Target, intent.Detail = host, host
 	b.refuse(intent, refusal)
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/warden/warden/audit"
 	"github.com/warden/warden/keychain"
+	"github.com/warden/warden/keychain/lockfile"
 	"github.com/warden/warden/preset/tomlfile"
 )
 
@@ -85,7 +86,7 @@ func Open(dir string) (*Home, error) {
 			return nil, fmt.Errorf("opening the home: %w", err)
 		}
 	}
-	h := &Home{Dir: dir, Log: audit.New(filepath.Join(dir, logFile)), named: named}
+	h := &Home{Dir: dir, Log: audit.New(filepath.Join(dir, logFile), lockfile.New), named: named}
 	h.pending.marker = h.Path(markerFile)
 	return h, nil
 }

@@ -51,7 +51,7 @@ func (h *Home) AddPreset(p *preset.Preset, data []byte) ([]string, error) {
 	if err := preset.CheckName(p.Name); err != nil {
 		return nil, err
 	}
-	intent := audit.Intent{Action: "preset.add", Preset: p.Name, Host: p.BaseURL, Detail: "approval " + string(p.Approval)}
+	intent := audit.Intent{Action: "preset.add", Preset: p.Name, Target: p.BaseURL, Detail: "approval " + string(p.Approval)}
 	return h.change(intent, func(t *tx) error {
 		if _, err := os.Lstat(h.PresetPath(p.Name)); err == nil {
 			return fmt.Errorf("preset %s already exists; remove it first, or edit %s and run `warden confirm`", p.Name, h.PresetPath(p.Name))

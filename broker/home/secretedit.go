@@ -78,7 +78,7 @@ func (h *Home) changeSecret(action string, c SecretChange, edit func(*tx) error)
 	if err := preset.CheckName(c.Name); err != nil {
 		return nil, err
 	}
-	intent := audit.Intent{Action: action, Secret: c.Name, Env: c.Env, Host: strings.Join(c.Origins, " ")}
+	intent := audit.Intent{Action: action, Secret: c.Name, Env: c.Env, Target: strings.Join(c.Origins, " ")}
 	if c.ByAgent != nil {
 		intent = *c.ByAgent
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/warden/warden/audit"
+	"github.com/warden/warden/keychain/lockfile"
 )
 
 // scale times the commands, the daemon and fields on a small home, a large one, and one ten times that.
@@ -47,12 +48,12 @@ func (u user) grow(presets, secrets, entries int) {
 	}
 	u.must(os.WriteFile(filepath.Join(u.home, ".env"), dotEnv, 0o600))
 	u.run(u.warden("secret", "import", ".env"))
-	log := audit.New(filepath.Join(u.home, "warden", "audit.jsonl"))
+	log := audit.New(filepath.Join(u.home, "warden", "audit.jsonl"), lockfile.New)
 	defer log.Close()
 	for i := range entries {
 		ref, err := log.Begin(audit.Intent{
-			Action: "proxy_http", Client: "bench", ClientID: "0123456789", Preset: "api", Method: "GET", Host: u.api.URL,
-			Path: fmt.Sprint("/repos/acme/app/issues/", i), Decision: audit.Auto,
+			Action: "proxy_http", Client: "bench", ClientID: "0123456789", Preset: "api", Verb: "GET", Target: u.api.URL,
+			Object: fmt.Sprint("/repos/acme/app/issues/", i), Decision: audit.Auto,
 		}, false)
 		u.must(err)
 		u.must(log.End(ref, audit.Outcome{Status: 200, ResponseBytes: 1024, Millis: 0.25}))

@@ -44,7 +44,7 @@ func (h inboxHome) Recent(count int) []inbox.Call {
 	var calls []inbox.Call
 	for _, row := range listing.Rows(page.Rows...) {
 		what := row.Action
-		if row.Method != "" && row.Decision != "" {
+		if row.Verb != "" && row.Decision != "" {
 			what = ""
 		}
 		what = strings.Join(strings.Fields(what+" "+row.Where()+" "+row.What()), " ")

@@ -165,3 +165,12 @@ func (k *Keyring) Items() int {
 	}
 	return len(found)
 }
+
+// Stress skips a long stress run unless WARDEN_STRESS=1 is in the environment.
+// It is not a flag, since `go test ./...` passes a flag to every package, and those that lack it would fail.
+func Stress(t T) {
+	t.Helper()
+	if os.Getenv("WARDEN_STRESS") != "1" {
+		t.Skip("this is a long stress run; set WARDEN_STRESS=1 to include it")
+	}
+}

@@ -69,18 +69,24 @@ type Limited interface {
 
 func (f *File) decode(into any) (toml.MetaData, error) {
 	meta, err := toml.Decode(f.text, into)
-	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
-		message := quotedContent.ReplaceAllString(syntax.Message, "other text")
-		if strings.Contains(f.text, "\r") && !strings.Contains(f.text, "\n") {
-			message = "its lines end in CR alone; save it with LF or CRLF"
-		}
-		return meta, fmt.Errorf("%s:%d: %.200s", f.name, syntax.Position.Line, message)
-	}
 	if err != nil {
-		message := wrongType.ReplaceAllString(err.Error(), "$1: $2: has the wrong type: ")
-		return meta, fmt.Errorf("%s:%.400s", f.name, message)
+		return meta, f.reword(err)
 	}
 	return meta, nil
+}
+
+// reword turns an error of the library's into one that names the file and the line, and quotes none of its content.
+func (f *File) reword(err error) error {
+	syntax, ok := errors.AsType[toml.ParseError](err)
+	if !ok {
+		message := wrongType.ReplaceAllString(err.Error(), "$1: $2: has the wrong type: ")
+		return fmt.Errorf("%s:%.400s", f.name, message)
+	}
+	message := quotedContent.ReplaceAllString(syntax.Message, "other text")
+	if strings.Contains(f.text, "\r") && !strings.Contains(f.text, "\n") {
+		message = "its lines end in CR alone; save it with LF or CRLF"
+	}
+	return fmt.Errorf("%s:%d: %.200s", f.name, syntax.Position.Line, message)
 }
 
 // DecodeKnown fills into from another program's file, and passes over the keys that into has no field for.
@@ -95,6 +101,14 @@ func (f *File) Decode(into any) error {
 	if err != nil {
 		return err
 	}
+	if err := f.checkKeys(&meta); err != nil {
+		return err
+	}
+	return f.checkLimited(into)
+}
+
+// checkKeys refuses a key that was not decoded, and a key that is spelled in two ways.
+func (f *File) checkKeys(meta *toml.MetaData) error {
 	if unknown := meta.Undecoded(); len(unknown) > 0 {
 		return f.Locate(&KeyError{Key: unknown[0].String(), Err: ErrUnknownKey})
 	}
@@ -110,6 +124,11 @@ func (f *File) Decode(into any) error {
 		}
 		spellings[strings.ToLower(name)] = name
 	}
+	return nil
+}
+
+// checkLimited checks a decoded value against its own limits, if it has any.
+func (f *File) checkLimited(into any) error {
 	if limited, ok := into.(Limited); ok {
 		if err := limited.CheckLimits(); err != nil {
 			return f.Locate(err)

@@ -69,8 +69,8 @@ type Row struct {
 	Action   string         `json:"action"`
 	Client   string         `json:"client"`
 	Preset   string         `json:"preset"`
-	Method   string         `json:"method"`
-	Path     string         `json:"path"`
+	Verb     string         `json:"method"`
+	Object   string         `json:"path"`
 	Decision audit.Decision `json:"decision"`
 	Status   int            `json:"status"`
 	audit.Row
@@ -80,7 +80,7 @@ type Row struct {
 func Rows(rows ...audit.Row) []Row {
 	all := make([]Row, len(rows))
 	for i, r := range rows {
-		all[i] = Row{r.Time, r.Action, r.Client, r.Preset, r.Method, r.Path, r.Decision, r.Status, r}
+		all[i] = Row{r.Time, r.Action, r.Client, r.Preset, r.Verb, r.Object, r.Decision, r.Status, r}
 	}
 	return all
 }
@@ -105,9 +105,12 @@ func (r Row) Result() string {
 	}
 }
 
-// What returns what was asked for.
+// What returns what was asked for and, for a refusal, the reason. The caller must escape it for its medium.
 func (r Row) What() string {
-	parts := []string{r.Secret, r.Method, r.Path, r.Detail}
+	parts := []string{r.Secret, r.Verb, r.Object, r.Detail}
+	if r.Reason != "" {
+		parts = append(parts, "("+r.Reason+")")
+	}
 	if r.Redactions > 0 {
 		parts = append(parts, fmt.Sprintf("(%d redacted)", r.Redactions))
 	}
