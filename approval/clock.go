@@ -2,8 +2,8 @@ package approval
 
 import "time"
 
-// Instant is a reading of two clocks. The wall clock can be set back, and the
-// monotonic one stops during sleep, so a span ends when either says so.
+// Instant is a reading of two clocks. Neither can be trusted alone to end a window:
+// the wall clock can be set back, and the monotonic one stops while the machine sleeps.
 type Instant struct {
 	Wall      time.Time
 	Monotonic time.Duration
@@ -17,15 +17,20 @@ func Now() Instant {
 	return Instant{Wall: now.Round(0), Monotonic: now.Sub(processStart)}
 }
 
-type span struct {
+// A countdown is a length of time that is over as soon as either clock says so.
+type countdown struct {
 	start  Instant
 	length time.Duration
 }
 
-func (s span) left(now Instant) time.Duration {
-	wall, monotonic := now.Wall.Sub(s.start.Wall), now.Monotonic-s.start.Monotonic
-	if wall < monotonic-2*time.Second {
-		return 0 // the clock was set back, which could hide a sleep of any length
+// left returns the time that remains, which is never negative.
+func (c countdown) left(now Instant) time.Duration {
+	const allowedDrift = 2 * time.Second
+	wall := now.Wall.Sub(c.start.Wall)
+	monotonic := now.Monotonic - c.start.Monotonic
+	if wall < monotonic-allowedDrift {
+		// The clock was set back, which could hide a sleep of any length.
+		return 0
 	}
-	return max(s.length-max(wall, monotonic), 0)
+	return max(c.length-max(wall, monotonic), 0)
 }

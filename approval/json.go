@@ -2,6 +2,7 @@ package approval
 
 import (
 	"bytes"
+	"io"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -64,4 +65,14 @@ func copyToken(out *jsontext.Encoder, in *jsontext.Decoder) error {
 		return err
 	}
 	return out.WriteToken(token)
+}
+
+// writeJSON writes value as one line. It replaces bytes that are not UTF-8, which an agent's text may hold.
+func writeJSON(w io.Writer, value any) error {
+	return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.AllowInvalidUTF8(true)), value)
+}
+
+// readJSON reads one value, without waiting for the end of r.
+func readJSON(r io.Reader, value any) error {
+	return json.UnmarshalDecode(jsontext.NewDecoder(r), value)
 }

@@ -18,11 +18,31 @@ func TestDetailsAreTopLevelKeysInTheirPlace(t *testing.T) {
 		`"body":"","body_bytes":0,"read":false,"window_seconds":0,"stamp":{"policy":"","edits":0}}` + "\n"
 	for _, value := range []any{q, &q, Waiting{Question: q}} {
 		var got strings.Builder
-		if err := send(&got, value); err != nil {
+		if err := writeJSON(&got, value); err != nil {
 			t.Fatal(err)
 		}
 		if got.String() != want {
 			t.Errorf("%T became %s", value, &got)
+		}
+	}
+}
+
+func TestABodyEncodedInPiecesIsTheSameJSON(t *testing.T) {
+	for shift := range 5 {
+		q := Question{Object: `/,"body":"`}
+		q.Body = strings.Repeat("x", shift) +
+			strings.Repeat("😀", 5000) +
+			strings.Repeat("\x80", 20_000) +
+			strings.Repeat("\"\n\x00é\xf0\x9f", 5000)
+		var whole, pieces strings.Builder
+		if err := writeJSON(&whole, q); err != nil {
+			t.Fatal(err)
+		}
+		if err := writeQuestion(&pieces, q, []byte(q.Body)); err != nil {
+			t.Fatal(err)
+		}
+		if whole.String() != pieces.String() {
+			t.Errorf("shifted by %d, they differ", shift)
 		}
 	}
 }

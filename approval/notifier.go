@@ -13,115 +13,179 @@ import (
 const (
 	notifications     = "org.freedesktop.Notifications"
 	notificationsPath = "/org/freedesktop/Notifications"
-	busPatience       = 3 * time.Second
+
+	// connectTimeout is how long the bus and the daemon have to introduce themselves.
+	connectTimeout = 3 * time.Second
+	// clearTimeout is how long the daemon has to clear a notification that is no longer wanted.
+	clearTimeout = time.Second
 )
 
-// notifier speaks to a freedesktop notification daemon. beeep has no buttons,
-// and other libraries take an action from any process on the bus.
+var markupEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+// notifier is the screen of a freedesktop notification daemon. It speaks D-Bus itself because
+// beeep has no buttons, and other libraries take a button's press from any process on the bus.
 type notifier struct{ findBus func() bool }
 
-// daemon is a private connection, and the one peer whose signals count on it.
-type daemon struct {
-	conn         *dbus.Conn
+func (n notifier) ask(ctx context.Context, q *Question, onShown func()) (Answer, error) {
+	daemon, err := n.connect(ctx)
+	if err != nil {
+		return NoAnswer, err
+	}
+	defer daemon.disconnect()
+	if !daemon.supports("actions") {
+		return buttonless{}.ask(ctx, q, onShown)
+	}
+	title, body := q.popupText()
+	if daemon.supports("body-markup") {
+		body = markupEscaper.Replace(body)
+	}
+	return daemon.show(ctx, title, body, q.popupButtons(), onShown)
+}
+
+func (n notifier) remind(ctx context.Context) error {
+	daemon, err := n.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer daemon.disconnect()
+	_, err = daemon.show(ctx, reminderTitle, reminderText, nil, func() {})
+	return err
+}
+
+func (n notifier) describe(ctx context.Context) string {
+	daemon, err := n.connect(ctx)
+	if err != nil {
+		return ""
+	}
+	defer daemon.disconnect()
+	if !daemon.supports("actions") {
+		return buttonless{}.describe(ctx)
+	}
+	return "notifications with buttons"
+}
+
+// connect returns errNoDesktop unless a daemon replies in time. The caller must disconnect.
+// The connection is also cut soon after ctx ends, so that a daemon that hangs cannot hold up its caller.
+func (n notifier) connect(ctx context.Context) (*notificationDaemon, error) {
+	if !n.findBus() {
+		return nil, errNoDesktop
+	}
+	connection, cut := context.WithCancel(context.WithoutCancel(ctx))
+	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(clearTimeout, cut) })
+	daemon := &notificationDaemon{disconnect: func() {
+		stopWatching()
+		cut()
+	}}
+	timeout := time.AfterFunc(connectTimeout, cut)
+	err := daemon.dial(connection)
+	inTime := timeout.Stop()
+	if err != nil || !inTime {
+		daemon.disconnect()
+		return nil, errNoDesktop
+	}
+	return daemon, nil
+}
+
+// A notificationDaemon is a private connection to the daemon.
+type notificationDaemon struct {
+	conn       *dbus.Conn
+	disconnect func()
+	// owner is the daemon's unique name on the bus. Only its signals count.
 	owner        string
 	capabilities []string
 }
 
-// with runs use on a connection that is cut soon after ctx ends, even if the daemon hangs.
-func (n notifier) with(ctx context.Context, use func(*daemon) error) error {
-	if !n.findBus() {
-		return errAbsent
-	}
-	life, cut := context.WithCancel(context.WithoutCancel(ctx))
-	defer cut()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cut) })()
-	setUp := time.AfterFunc(busPatience, cut)
-	var d daemon
-	var err error
-	if d.conn, err = dbus.ConnectSessionBus(dbus.WithContext(life), dbus.WithSignalHandler(dbus.NewSequentialSignalHandler())); err != nil {
-		return errAbsent
-	}
-	if d.conn.Object(notifications, notificationsPath).Call(notifications+".GetCapabilities", 0).Store(&d.capabilities) != nil ||
-		d.conn.BusObject().Call("org.freedesktop.DBus.GetNameOwner", 0, notifications).Store(&d.owner) != nil || !setUp.Stop() {
-		return errAbsent
-	}
-	return use(&d)
-}
-
-var markup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
-
-func (n notifier) ask(ctx context.Context, r *Question, shown func()) (answer Answer, err error) {
-	err = n.with(ctx, func(d *daemon) error {
-		if !slices.Contains(d.capabilities, "actions") {
-			return plain{}.point(ctx)
-		}
-		title, body := r.popupText()
-		if slices.Contains(d.capabilities, "body-markup") {
-			body = markup.Replace(body)
-		}
-		answer, err = d.show(ctx, title, body, r.choices(), shown)
+func (d *notificationDaemon) dial(ctx context.Context) error {
+	// Signals must stay in order, since a press is followed at once by the notification's closing.
+	inOrder := dbus.WithSignalHandler(dbus.NewSequentialSignalHandler())
+	conn, err := dbus.ConnectSessionBus(dbus.WithContext(ctx), inOrder)
+	if err != nil {
 		return err
-	})
-	return answer, err
-}
-
-func (n notifier) describe(ctx context.Context) (text string) {
-	_ = n.with(ctx, func(d *daemon) error {
-		if text = "notifications with buttons"; !slices.Contains(d.capabilities, "actions") {
-			text = plain{}.describe(ctx)
-		}
-		return nil
-	})
-	return text
-}
-
-func (n notifier) point(ctx context.Context) error {
-	return n.with(ctx, func(d *daemon) error {
-		_, err := d.show(ctx, pointerTitle, pointerText, nil, func() {})
+	}
+	d.conn = conn
+	// This call comes first because it starts a daemon that is not yet running.
+	service := conn.Object(notifications, notificationsPath)
+	if err := service.Call(notifications+".GetCapabilities", 0).Store(&d.capabilities); err != nil {
 		return err
-	})
+	}
+	return conn.BusObject().Call("org.freedesktop.DBus.GetNameOwner", 0, notifications).Store(&d.owner)
 }
 
-func (d *daemon) show(ctx context.Context, title, body string, choices []choice, shown func()) (Answer, error) {
+func (d *notificationDaemon) supports(capability string) bool {
+	return slices.Contains(d.capabilities, capability)
+}
+
+func (d *notificationDaemon) call(method string, args ...any) *dbus.Call {
+	return d.conn.Object(d.owner, notificationsPath).Call(notifications+"."+method, 0, args...)
+}
+
+// show keeps a notification up until a button is pressed, it is dismissed or ctx ends.
+func (d *notificationDaemon) show(
+	ctx context.Context, title, body string, buttons []button, onShown func(),
+) (Answer, error) {
 	signals := make(chan *dbus.Signal, 16)
 	d.conn.Signal(signals)
 	if err := d.conn.AddMatchSignal(dbus.WithMatchSender(d.owner), dbus.WithMatchInterface(notifications)); err != nil {
 		return NoAnswer, fmt.Errorf("listening to the notification daemon: %w", err)
 	}
-	// None is called "default", so a click on the text answers nothing.
-	actions := []string{}
-	for _, c := range choices {
-		actions = append(actions, string(c.answer), c.label)
-	}
-	const critical, neverExpires = byte(2), int32(0)
-	object := d.conn.Object(d.owner, notificationsPath)
-	var id uint32
-	err := object.Call(notifications+".Notify", 0, "Warden", uint32(0), "dialog-password", title, body, actions,
-		map[string]dbus.Variant{"urgency": dbus.MakeVariant(critical)}, neverExpires).Store(&id)
+	id, err := d.notify(title, body, buttons)
 	if err != nil {
 		return NoAnswer, fmt.Errorf("showing a notification: %w", err)
 	}
-	shown()
-	defer object.Call(notifications+".CloseNotification", 0, id)
+	onShown()
+	defer d.call("CloseNotification", id)
 	for {
 		select {
 		case <-ctx.Done():
 			return NoAnswer, nil
-		case signal, open := <-signals:
-			if !open {
-				return NoAnswer, errAbsent
+		case signal, ok := <-signals:
+			if !ok {
+				return NoAnswer, errNoDesktop
 			}
-			// The match rule is not enough: a signal addressed to this connection bypasses it.
-			if signal.Sender != d.owner || len(signal.Body) != 2 || signal.Body[0] != any(id) {
-				continue
-			}
-			pressed := slices.IndexFunc(choices, func(c choice) bool { return signal.Body[1] == any(string(c.answer)) })
-			if signal.Name == notifications+".ActionInvoked" && pressed >= 0 {
-				return choices[pressed].answer, nil
-			}
-			if signal.Name == notifications+".NotificationClosed" {
-				return NoAnswer, nil
+			if answer, isOver := d.readSignal(signal, id, buttons); isOver {
+				return answer, nil
 			}
 		}
 	}
+}
+
+// notify shows a notification that stays until it is closed, and returns its id.
+func (d *notificationDaemon) notify(title, body string, buttons []button) (uint32, error) {
+	const (
+		replacesNone = uint32(0)
+		icon         = "dialog-password"
+		critical     = byte(2)
+		neverExpires = int32(0)
+	)
+	// No action is called "default", so a click on the text answers nothing.
+	actions := []string{}
+	for _, b := range buttons {
+		actions = append(actions, string(b.answer), b.label)
+	}
+	hints := map[string]dbus.Variant{"urgency": dbus.MakeVariant(critical)}
+	var id uint32
+	err := d.call("Notify", "Warden", replacesNone, icon, title, body, actions, hints, neverExpires).Store(&id)
+	return id, err
+}
+
+// readSignal reports whether signal ends the notification called id, and with which answer.
+func (d *notificationDaemon) readSignal(signal *dbus.Signal, id uint32, buttons []button) (answer Answer, isOver bool) {
+	// The match rule is not enough: any process can bypass it by addressing a signal to this connection.
+	if signal.Sender != d.owner {
+		return NoAnswer, false
+	}
+	if len(signal.Body) != 2 || signal.Body[0] != any(id) {
+		return NoAnswer, false
+	}
+	switch signal.Name {
+	case notifications + ".NotificationClosed":
+		return NoAnswer, true
+	case notifications + ".ActionInvoked":
+		for _, b := range buttons {
+			if signal.Body[1] == any(string(b.answer)) {
+				return b.answer, true
+			}
+		}
+	}
+	return NoAnswer, false
 }

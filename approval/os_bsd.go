@@ -4,4 +4,5 @@ package approval
 
 import "syscall"
 
+// dieWithParent does nothing, so here a program can outlive a Warden that is killed outright.
 func dieWithParent(*syscall.SysProcAttr) {}

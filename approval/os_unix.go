@@ -8,11 +8,12 @@ import (
 	"syscall"
 )
 
-// SharedTemp returns a folder for sockets, with a short path that no variable moves.
+// SharedTemp returns a folder for sockets, with a short path that no environment variable changes.
 func SharedTemp() string { return "/tmp" }
 
 func systemFolder() string { return "/" }
 
+// isPrivate reports whether a folder is the user's, and closed to everyone else.
 func isPrivate(info os.FileInfo) bool {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	return ok && int(stat.Uid) == os.Getuid() && info.Mode().Perm() == 0o700

@@ -1,43 +1,52 @@
-// Package approval asks a person about a call, and remembers the windows that they open.
+// Package approval puts questions to a person, and remembers the windows that their answers open.
+//
+// Each server has a Desk, which holds its open questions and asks them on every Channel at once.
+// An inbox reaches the desks of all of a home's servers over sockets, through Attend and Look.
 package approval
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"time"
 )
 
-// Question is a call as a person sees it. Most of its text is an agent's, and
-// must go through Escape on its way to a screen.
+// Question is an action as a person sees it. Most of its text is an agent's,
+// and must go through Escape on its way to a screen.
+//
+// Users' programs read its JSON, so no key may change its name or its place.
 type Question struct {
-	ID       string    `json:"id"`
-	Time     time.Time `json:"time"`
-	Client   string    `json:"client"` // what the client calls itself
-	ClientID string    `json:"client_id"`
-	Folder   string    `json:"folder"`
-	Preset   string    `json:"preset"`
-	Secret   string    `json:"secret,omitempty"` // set in place of Preset for the secret tools
-	Env      string    `json:"env,omitempty"`
-	Effect   string    `json:"effect,omitempty"` // in Warden's words, where the call alone does not say
-	Target   string    `json:"host"`
-	Verb     string    `json:"method"`
-	Object   string    `json:"path"`
-	Details  []Detail  `json:"details"`
-	// Body is as much as can be shown of the BodyBytes that there are. SetBody sets both.
+	// ID and Time are set by the desk.
+	ID   string    `json:"id"`
+	Time time.Time `json:"time"`
+	// Client is what the client calls itself, and is only a label. ClientID tells clients apart.
+	Client   string `json:"client"`
+	ClientID string `json:"client_id"`
+	Folder   string `json:"folder"`
+	Preset   string `json:"preset"`
+	// Secret is set in place of Preset when a secret tool asks.
+	Secret string `json:"secret,omitempty"`
+	Env    string `json:"env,omitempty"`
+	// Effect says in Warden's own words what will happen, where the action alone does not.
+	Effect string `json:"effect,omitempty"`
+	// Target is where the secret would go. Verb says what would be done there, and Object to what.
+	Target  string   `json:"host"`
+	Verb    string   `json:"method"`
+	Object  string   `json:"path"`
+	Details []Detail `json:"details"`
+	// Body is the part of the body that can be shown, and BodyBytes is the size of all of it. SetBody sets both.
 	Body      string `json:"body"`
 	BodyBytes int    `json:"body_bytes"`
-	Read      bool   `json:"read"`
-	// Window is how many seconds an approval may cover later calls for.
+	// Read is true if the action changes nothing at its target.
+	Read bool `json:"read"`
+	// Window is the length, in seconds, of the window that an approval may open.
 	Window int   `json:"window_seconds"`
 	Stamp  Stamp `json:"stamp"`
-	// Scope says which calls that window would cover: those whose Scope is the same.
+	// Scope describes the calls that the window would cover. It covers a question whose Scope is the same.
 	Scope string `json:"window_covers,omitempty"`
-	// AlwaysKey identifies the exact call to whoever stores an "always allow". It is empty if none can be given.
+	// AlwaysKey identifies the exact request to whoever stores an "always allow". It is empty if none is offered.
 	AlwaysKey string `json:"always_key,omitempty"`
-	// WholeBody is the caller's own bytes, for a Command. The desk does not keep them.
+	// WholeBody is the caller's own bytes, for it to give to a Command. The desk does not keep them.
 	WholeBody []byte `json:"-"`
-	// NeedsCaller marks a request that ends with the connection that waits on it, and that no repeat joins.
+	// NeedsCaller marks a question that ends with the call that waits on it. No repeat can join it.
 	NeedsCaller bool        `json:"-"`
 	Fingerprint Fingerprint `json:"-"`
 
@@ -45,95 +54,56 @@ type Question struct {
 	dir string
 }
 
-// Detail is a list of further facts about an action.
+// Detail is a list of further facts about an action. Each value is shown on a line of its own.
 type Detail struct {
 	// Key names the array of Values in a question's JSON. It must differ from the question's other keys.
 	Key string
-	// Label is shown beside each value.
+	// Label is shown beside each value. It is not escaped, so it must never be an agent's text.
 	Label  string
 	Values []string
 }
 
-// Fingerprint is equal only for byte-identical calls.
+// Fingerprint is equal only for byte-identical requests. It is how a repeat finds its question.
 type Fingerprint [32]byte
 
-// MaxShownBody is how many bytes of a body a waiting request keeps, and a person can see.
+// Stamp identifies the policy under which a call was checked.
+type Stamp struct {
+	// Policy changes with anything that bears on a call. A change ends questions, answers and windows.
+	Policy string `json:"policy"`
+	// Edits counts the reads that a person has chosen to always allow. A change ends only windows.
+	Edits int `json:"edits"`
+}
+
+// MaxShownBody is how many bytes of a body an open question keeps, and so how many a person can see.
 const MaxShownBody = 256 << 10
 
+// ErrNoAlways means that a question cannot be answered with "always allow".
+var ErrNoAlways = errors.New("only a read that is shown whole can be always allowed")
+
 // SetBody copies only the part of body that can be shown.
-func (r *Question) SetBody(body []byte) {
-	r.Body = string(body[:min(len(body), MaxShownBody)])
-	r.BodyBytes = len(body)
-	r.WholeBody = body
+func (q *Question) SetBody(body []byte) {
+	q.Body = string(body[:min(len(body), MaxShownBody)])
+	q.BodyBytes = len(body)
+	q.WholeBody = body
 }
 
 // BodyIsCut reports whether some of the body was left out. The length of Body
 // cannot tell, since bytes that are not UTF-8 grow on their way to an inbox.
-func (r *Question) BodyIsCut() bool { return r.BodyBytes > MaxShownBody }
+func (q *Question) BodyIsCut() bool { return q.BodyBytes > MaxShownBody }
 
-// OffersWindow reports whether an approval of r can open a window.
-func (r *Question) OffersWindow() bool { return r.Window > 0 && r.Scope != "" }
+// OffersWindow reports whether an approval of q can open a window.
+func (q *Question) OffersWindow() bool { return q.Window > 0 && q.Scope != "" }
 
-// WindowCovers says what that window would let through. It is not yet escaped.
-func (r *Question) WindowCovers() string {
-	if r.Read {
-		return "this client's " + r.Scope + " on this preset"
+// WindowCovers says what that window would let through. The text is not yet escaped.
+func (q *Question) WindowCovers() string {
+	if q.Read {
+		return "this client's " + q.Scope + " on this preset"
 	}
-	return "this client's later " + r.Scope
+	return "this client's later " + q.Scope
 }
 
-// OffersAlways reports whether r can be always allowed.
-func (r *Question) OffersAlways() bool { return r.Read && r.AlwaysKey != "" }
+// OffersAlways reports whether q can be answered with "always allow".
+func (q *Question) OffersAlways() bool { return q.Read && q.AlwaysKey != "" }
 
-// AlwaysCovers says what always allowing r would let through.
+// AlwaysCovers says what that answer would let through.
 func (*Question) AlwaysCovers() string { return "this exact request, for all agents" }
-
-// ErrNoAlways means that a request cannot be always allowed.
-var ErrNoAlways = errors.New("only a read that is shown whole can be always allowed")
-
-// Stamp identifies the policy under which a call was checked.
-type Stamp struct {
-	// Policy changes with anything that bears on a call. Requests and answers end with it.
-	Policy string `json:"policy"`
-	// Edits counts the changes that only spare some other call the asking. Windows end with those too.
-	Edits int `json:"edits"`
-}
-
-// Answer is what a person said. The zero value is no answer.
-type Answer string
-
-// The answers.
-const (
-	NoAnswer      Answer = ""
-	Approve       Answer = "approve"
-	ApproveWindow Answer = "window"
-	Deny          Answer = "deny"
-)
-
-// A Channel is one way to ask.
-type Channel interface {
-	// Ask returns once the person has answered, ctx has ended, or no answer can
-	// come this way. It clears whatever it showed.
-	Ask(ctx context.Context, r Question) (Answer, error)
-	// String names the channel in the log.
-	String() string
-}
-
-type choice struct {
-	answer Answer
-	label  string
-}
-
-// choices returns a popup's buttons.
-func (r *Question) choices() []choice {
-	choices := []choice{{Approve, "Approve"}}
-	if r.popupWindowLine() != "" {
-		const longest = 32 // a desktop cuts a long label, and may not mark the cut
-		covers := oneLine(r.Scope)
-		if len(covers) > longest {
-			covers = "see Window"
-		}
-		choices = append(choices, choice{ApproveWindow, fmt.Sprintf("Allow for %d s (%s)", r.Window, covers)})
-	}
-	return append(choices, choice{Deny, "Deny"})
-}

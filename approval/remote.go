@@ -1,7 +1,6 @@
 package approval
 
 import (
-	"cmp"
 	"io"
 	"net"
 	"slices"
@@ -9,10 +8,11 @@ import (
 	"time"
 )
 
-// Attend tells the servers that use dir that a person is there, until it is closed.
-func Attend(dir string) (io.Closer, error) { return listen(dir, inboxKind, func(net.Conn) {}) }
+// Attend tells the servers that use dir that a person is there, so that their calls wait for an answer.
+// The caller must close the result when the person leaves.
+func Attend(dir string) (io.Closer, error) { return listen(dir, inboxPrefix, func(net.Conn) {}) }
 
-// Waiting is a request at some server's desk.
+// Waiting is a question that waits at some server's desk.
 type Waiting struct {
 	Question
 	socket string
@@ -20,45 +20,58 @@ type Waiting struct {
 
 // Survey is what all of a home's servers hold.
 type Survey struct {
-	Waiting []Waiting // oldest first
+	Waiting []Waiting // The oldest is first.
 	Windows []Window
 }
 
-// Look asks every server that uses dir. Only the request called withBody comes with its body.
+// Look asks every server that uses dir, and leaves out any that does not reply.
+// Only the question called withBody comes with its body.
 func Look(dir, withBody string) Survey {
-	paths := sockets(dir, deskKind)
-	replies := make([]reply, len(paths))
-	var all sync.WaitGroup
-	for i, path := range paths {
-		all.Go(func() { replies[i], _ = exchange(path, query{ID: withBody}) }) // a server that is gone has nothing waiting
+	sockets := findSockets(dir, deskPrefix)
+	replies := make([]reply, len(sockets))
+	var asking sync.WaitGroup
+	for i, socket := range sockets {
+		asking.Go(func() { replies[i], _ = exchange(socket, message{ID: withBody}) })
 	}
-	all.Wait()
-	var s Survey
-	for i, r := range replies {
-		s.Windows = append(s.Windows, r.Windows...)
-		for _, request := range r.Questions {
-			s.Waiting = append(s.Waiting, Waiting{Question(request), paths[i]})
+	asking.Wait()
+
+	var survey Survey
+	for i, socket := range sockets {
+		survey.Windows = append(survey.Windows, replies[i].Windows...)
+		for _, fields := range replies[i].Questions {
+			survey.Waiting = append(survey.Waiting, Waiting{Question: Question(fields), socket: socket})
 		}
 	}
-	slices.SortStableFunc(s.Waiting, func(a, b Waiting) int { return a.Time.Compare(b.Time) })
-	return s
+	slices.SortStableFunc(survey.Waiting, func(a, b Waiting) int { return a.Time.Compare(b.Time) })
+	return survey
 }
 
-// Answer gives a person's answer to the server that waits for it.
+// Answer gives a person's answer to the server that waits for it. The log names via as the channel.
+// It returns ErrGone unless the server confirms that it took the answer.
 func (w Waiting) Answer(answer Answer, via string) error {
-	if r, err := exchange(w.socket, query{ID: w.ID, Answer: answer, Via: via}); err != nil || !r.Answered {
+	r, err := exchange(w.socket, message{ID: w.ID, Answer: answer, Via: via})
+	if err != nil || !r.Answered {
 		return ErrGone
 	}
 	return nil
 }
 
-func exchange(path string, q query) (reply, error) {
-	conn, err := dial(path)
+// exchange sends m to a desk. If it fails, the reply is empty, so that no question is shown in part.
+func exchange(socket string, m message) (reply, error) {
+	conn, err := dial(socket)
 	if err != nil {
 		return reply{}, err
 	}
 	defer conn.Close()
+	if err := conn.SetDeadline(time.Now().Add(socketTimeout)); err != nil {
+		return reply{}, err
+	}
+	if err := writeJSON(conn, m); err != nil {
+		return reply{}, err
+	}
 	var r reply
-	err = cmp.Or(conn.SetDeadline(time.Now().Add(socketPatience)), send(conn, q), receive(conn, &r))
-	return r, err
+	if err := readJSON(conn, &r); err != nil {
+		return reply{}, err
+	}
+	return r, nil
 }

@@ -11,6 +11,7 @@ import (
 )
 
 // Terminal asks on the terminal of the process that makes the call.
+// From the first question on, it consumes everything that comes from In.
 type Terminal struct {
 	In  io.Reader
 	Out io.Writer
@@ -21,18 +22,11 @@ type Terminal struct {
 
 func (*Terminal) String() string { return "terminal" }
 
-// Ask takes anything but a yes for a no.
-func (t *Terminal) Ask(ctx context.Context, r Question) (Answer, error) {
-	t.start.Do(func() {
-		t.lines = make(chan string)
-		go func() { // a read cannot be cancelled, so one reader serves every question
-			defer close(t.lines)
-			for scanner := bufio.NewScanner(t.In); scanner.Scan(); {
-				t.lines <- scanner.Text()
-			}
-		}()
-	})
-	text, _ := r.brief(600, "")
+// Ask takes any line but a yes for a no. The end of the input is no answer.
+func (t *Terminal) Ask(ctx context.Context, q Question) (Answer, error) {
+	const lineWidth = 600
+	t.start.Do(t.startReading)
+	text, _ := q.summary(lineWidth, "")
 	if _, err := fmt.Fprintln(t.Out, text); err != nil {
 		return NoAnswer, err
 	}
@@ -46,14 +40,33 @@ func (t *Terminal) Ask(ctx context.Context, r Question) (Answer, error) {
 	case <-ctx.Done():
 		_, err := fmt.Fprintln(t.Out)
 		return NoAnswer, err
-	case line, open := <-t.lines:
-		if line = strings.ToLower(strings.TrimSpace(line)); line == "y" || line == "yes" {
-			return Approve, nil
-		} else if open {
-			return Deny, nil
+	case line, ok := <-t.lines:
+		if !ok {
+			return NoAnswer, nil
 		}
-		return NoAnswer, nil
+		return parseAnswer(line), nil
 	}
+}
+
+func parseAnswer(line string) Answer {
+	switch strings.ToLower(strings.TrimSpace(line)) {
+	case "y", "yes":
+		return Approve
+	default:
+		return Deny
+	}
+}
+
+// startReading starts the one reader that serves every question, since a read cannot be cancelled.
+func (t *Terminal) startReading() {
+	t.lines = make(chan string)
+	go func() {
+		defer close(t.lines)
+		scanner := bufio.NewScanner(t.In)
+		for scanner.Scan() {
+			t.lines <- scanner.Text()
+		}
+	}()
 }
 
 // awaitGuard discards lines that were typed ahead, or meant for an earlier question,
@@ -65,8 +78,8 @@ func (t *Terminal) awaitGuard(ctx context.Context) bool {
 			return false
 		case <-time.After(Guard):
 			return true
-		case _, open := <-t.lines:
-			if !open {
+		case _, ok := <-t.lines:
+			if !ok {
 				return false
 			}
 		}
