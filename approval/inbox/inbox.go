@@ -1,48 +1,57 @@
-// Package inbox is the terminal screen on which a person answers all of a home's servers.
+// Package inbox is the terminal screen on which a person answers the questions of all of a home's servers.
 package inbox
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	tea "github.com/charmbracelet/bubbletea"
+	tea "charm.land/bubbletea/v2"
 
 	"github.com/warden/warden/approval"
 )
 
 const (
-	refresh    = 200 * time.Millisecond
-	noticeLife = 5 * time.Second
+	refreshInterval = 200 * time.Millisecond
+	noticeLifetime  = 5 * time.Second
 )
 
-// Call is a line of the log.
+// Call is a row of the log. The inbox escapes its text.
 type Call struct {
-	Time                   time.Time
-	Decision, Result, What string
-	Failed                 bool
+	Time     time.Time
+	Decision string
+	Result   string
+	What     string
+	Failed   bool
 }
 
-// Home is what the inbox needs beside the servers.
+// Home is what the inbox needs beside the servers. Its methods are called
+// concurrently, and any of them may block, as at a keychain's prompt.
 type Home interface {
+	// Recent returns at most count of the latest calls, oldest first.
 	Recent(count int) []Call
+	// Locked reports whether a person has stopped all calls.
 	Locked() bool
+	// Lock stops all calls. The inbox shows its error.
 	Lock() error
-	// AllowAlways stops the preset from asking about the exact read in r.
-	AllowAlways(r approval.Question) error
+	// AllowAlways stops the preset from asking about the exact read in q. The inbox shows its error.
+	AllowAlways(q approval.Question) error
 }
 
-// Run shows the inbox for the servers that use dir, until the person quits.
+// Run shows the inbox for the servers that use dir, until the person quits or ctx is cancelled.
 func Run(ctx context.Context, dir string, home Home) error {
+	return run(ctx, dir, home)
+}
+
+func run(ctx context.Context, dir string, home Home, options ...tea.ProgramOption) error {
 	presence, err := approval.Attend(dir)
 	if err != nil {
 		return err
 	}
 	defer presence.Close()
 	m := &model{dir: dir, home: home, now: time.Now}
-	_, err = tea.NewProgram(m, tea.WithAltScreen(), tea.WithReportFocus(), tea.WithContext(ctx)).Run()
+	_, err = tea.NewProgram(m, append(options, tea.WithContext(ctx))...).Run()
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}
@@ -55,177 +64,131 @@ type model struct {
 	now  func() time.Time
 
 	width, height int
-	snapshot
+
+	waiting []approval.Waiting
+	windows []approval.Window
+	recent  []Call
+	locked  bool
+
 	notice   string
 	noticeAt time.Time
 
-	// The selection follows a request, not a row, so arrivals do not move it.
+	// selected follows a question, not a row, so arrivals do not move it. Its ID is empty if nothing waits.
 	selected approval.Waiting
-	loaded   bool      // whether selected has its body
-	shownAt  time.Time // when it was put before the person, or last refused a key
-	detail   []string
-	legend   []string // what its w and a keys cover; nil if that does not fit
+	// hasBody is false until the body of selected has been fetched.
+	hasBody bool
+	// guardStart is when selected was last put before the person, or last took or refused a key.
+	guardStart time.Time
+	// boxLines is selected, wrapped for its box. The first scroll of them are out of sight.
+	boxLines []string
 	scroll   int
+	// legend says what the w and a keys would cover. It is nil if that does not fit.
+	legend []string
 }
 
-type snapshot struct {
-	approval.Survey
-	withBody string
-	recent   []Call
-	locked   bool
-}
-
+// The servers, the log and the lock are each polled by a loop of their own, so one that blocks stops no other.
+// Each loop's message starts its next round.
 type (
-	tick   struct{}
-	notice string
+	surveyMsg struct {
+		approval.Survey
+		// withBody names the question whose body was asked for.
+		withBody string
+	}
+	surveyDueMsg struct{}
+	recentMsg    []Call
+	lockedMsg    bool
 )
 
-func (m *model) Init() tea.Cmd { return m.look() }
+// A noticeMsg tells the person how a key's action went.
+type noticeMsg string
 
-func (m *model) look() tea.Cmd {
-	withBody := m.selected.ID
-	if m.loaded {
-		withBody = ""
-	}
-	return func() tea.Msg {
-		return snapshot{approval.Look(m.dir, withBody), withBody, m.home.Recent(maxRecent), m.home.Locked()}
-	}
-}
+func (m *model) Init() tea.Cmd { return tea.Batch(m.surveyServers(), m.readRecent, m.readLocked) }
 
 func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	switch message := message.(type) {
 	case tea.WindowSizeMsg:
-		m.width, m.height = message.Width, message.Height
+		m.width = message.Width
+		m.height = message.Height
 		m.layOut()
-	case tea.FocusMsg: // the terminal may have been out of sight
-		m.shownAt = m.now()
-	case tick:
-		return m, m.look()
-	case snapshot:
-		m.take(message)
-		if m.selected.ID != "" && !m.loaded {
-			return m, m.look()
-		}
-		return m, tea.Tick(refresh, func(time.Time) tea.Msg { return tick{} })
-	case notice:
-		m.tell(string(message))
-	case tea.KeyMsg:
+	case tea.FocusMsg:
+		// The terminal may have been out of sight.
+		m.restartGuard()
+	case tea.KeyPressMsg:
 		return m, m.press(message.String())
+	case surveyDueMsg:
+		return m, m.surveyServers()
+	case surveyMsg:
+		m.applySurvey(message)
+		if m.needsBody() {
+			return m, m.surveyServers()
+		}
+		return m, afterRefreshInterval(func() tea.Msg { return surveyDueMsg{} })
+	case recentMsg:
+		m.recent = message
+		return m, afterRefreshInterval(m.readRecent)
+	case lockedMsg:
+		m.locked = bool(message)
+		return m, afterRefreshInterval(m.readLocked)
+	case noticeMsg:
+		m.showNotice(string(message))
 	}
 	return m, nil
 }
 
-func (m *model) tell(text string) { m.notice, m.noticeAt = text, m.now() }
-
-func (m *model) row() int {
-	return slices.IndexFunc(m.Waiting, func(w approval.Waiting) bool { return w.ID == m.selected.ID })
+func afterRefreshInterval(command tea.Cmd) tea.Cmd {
+	return tea.Tick(refreshInterval, func(time.Time) tea.Msg { return command() })
 }
 
-func (m *model) take(s snapshot) {
-	m.snapshot = s
-	if m.now().Sub(m.noticeAt) > noticeLife {
+func (m *model) readRecent() tea.Msg { return recentMsg(m.home.Recent(maxRecent)) }
+
+func (m *model) readLocked() tea.Msg { return lockedMsg(m.home.Locked()) }
+
+func (m *model) surveyServers() tea.Cmd {
+	withBody := ""
+	if m.needsBody() {
+		withBody = m.selected.ID
+	}
+	return func() tea.Msg { return surveyMsg{Survey: approval.Look(m.dir, withBody), withBody: withBody} }
+}
+
+func (m *model) applySurvey(survey surveyMsg) {
+	m.waiting = survey.Waiting
+	m.windows = survey.Windows
+	if m.now().Sub(m.noticeAt) > noticeLifetime {
 		m.notice = ""
 	}
-	switch row := m.row(); {
-	case row < 0 && len(m.Waiting) == 0:
-		m.choose(approval.Waiting{})
+	row := m.selectedRow()
+	switch {
+	case len(m.waiting) == 0:
+		m.selectQuestion(approval.Waiting{})
 	case row < 0:
-		m.choose(m.Waiting[0])
-	case s.withBody == m.selected.ID:
-		m.selected = m.Waiting[row]
-		m.loaded = true
+		m.selectQuestion(m.waiting[0])
+	case survey.withBody == m.selected.ID:
+		m.selected = m.waiting[row]
+		m.hasBody = true
 		m.layOut()
 	}
 }
 
-func (m *model) choose(w approval.Waiting) {
-	m.selected = w
-	m.loaded = w.BodyBytes == 0
+func (m *model) selectQuestion(question approval.Waiting) {
+	m.selected = question
+	m.hasBody = question.BodyBytes == 0
 	m.scroll = 0
 	m.layOut()
 }
 
-func (m *model) press(key string) tea.Cmd {
-	switch key {
-	case "q", "ctrl+c", "esc":
-		return tea.Quit
-	case "L":
-		return act("Locked. `warden unlock` lifts it.", m.home.Lock)
-	case "up", "k", "shift+tab":
-		m.move(-1)
-	case "down", "j", "tab":
-		m.move(1)
-	case "pgup", "b":
-		m.scrollBy(-m.pageHeight())
-	case "pgdown", " ":
-		m.scrollBy(m.pageHeight())
-	case "home", "g":
-		m.scrollBy(-len(m.detail))
-	case "end", "G":
-		m.scrollBy(len(m.detail))
-	case "y", "w", "a", "n":
-		return m.answer(key)
-	}
-	return nil
+// selectedRow returns the place of the selected question in the list, or -1.
+func (m *model) selectedRow() int {
+	return slices.IndexFunc(m.waiting, func(w approval.Waiting) bool { return w.ID == m.selected.ID })
 }
 
-func (m *model) move(by int) {
-	if row := m.row() + by; m.row() >= 0 && row >= 0 && row < len(m.Waiting) {
-		m.choose(m.Waiting[row])
-	}
-}
+func (m *model) hasSelection() bool { return m.selected.ID != "" }
 
-func (m *model) scrollBy(lines int) {
-	m.scroll = max(min(m.scroll+lines, len(m.detail)-m.pageHeight()), 0)
-}
+func (m *model) needsBody() bool { return m.hasSelection() && !m.hasBody }
 
-func (m *model) answer(key string) tea.Cmd {
-	w := m.selected
-	if w.ID == "" || m.cramped() {
-		return nil
-	}
-	// Restarting the guard means that a key held down never gets through.
-	early := !m.loaded || m.now().Sub(m.shownAt) < approval.Guard
-	if early {
-		m.shownAt = m.now()
-		m.tell("That request has only just appeared. Read it, then press again.")
-		return nil
-	}
-	say := func(answer approval.Answer) func() error {
-		m.shownAt = m.now()
-		return func() error { return w.Answer(answer, "inbox") }
-	}
-	call := w.Verb + " " + w.Object
-	switch {
-	case key == "y":
-		return act("Approved "+call, say(approval.Approve))
-	case key == "n":
-		return act("Denied "+call, say(approval.Deny))
-	case key == "w" && w.OffersWindow() && m.legend == nil, key == "a" && w.OffersAlways() && m.legend == nil:
-		m.tell("Enlarge the terminal to see what that key covers.")
-	case key == "w" && w.OffersWindow():
-		return act(fmt.Sprintf("Approved, and allowing for %d s: %s", w.Window, w.Scope), say(approval.ApproveWindow))
-	case key == "w" && w.Preset == "":
-		m.tell("No window covers a secret.")
-	case key == "w":
-		m.tell("This preset has no window: warden approval " + w.Preset + " prompt --window 60")
-	case w.OffersAlways():
-		allow := func() error { return m.home.AllowAlways(w.Question) }
-		return act("Always allowing, for all agents, this exact "+call, say(approval.Approve), allow)
-	default:
-		m.tell("Only a read that is shown whole can be always allowed.")
-	}
-	return nil
-}
+func (m *model) restartGuard() { m.guardStart = m.now() }
 
-// act runs steps off the screen's goroutine, and reports how they went.
-func act(success string, steps ...func() error) tea.Cmd {
-	return func() tea.Msg {
-		for _, step := range steps {
-			if err := step(); err != nil {
-				return notice("Failed: " + err.Error())
-			}
-		}
-		return notice(success)
-	}
+func (m *model) showNotice(text string) {
+	m.notice = text
+	m.noticeAt = m.now()
 }

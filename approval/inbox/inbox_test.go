@@ -1,88 +1,175 @@
 package inbox
 
 import (
-	"fmt"
+	"context"
+	"os"
 	"strings"
 	"testing"
 	"time"
 
-	tea "github.com/charmbracelet/bubbletea"
-	"github.com/charmbracelet/lipgloss"
+	tea "charm.land/bubbletea/v2"
+	"charm.land/lipgloss/v2"
 
 	"github.com/warden/warden/approval"
 )
 
-func holding(ids ...string) (s snapshot) {
-	for _, id := range ids {
-		s.Waiting = append(s.Waiting, approval.Waiting{Question: approval.Question{ID: id, Verb: "GET", Object: "/" + id}})
-	}
-	return s
+// A testInbox is a model with a clock that only the test moves.
+type testInbox struct {
+	model
+	clock time.Time
 }
 
-func TestANewRequestTakesNoKeyMeantForAnother(t *testing.T) {
-	now := time.Now()
-	m := &model{now: func() time.Time { return now }, width: 80, height: 24}
-	answers := func(after time.Duration) bool { now = now.Add(after); return m.press("y") != nil }
-	m.take(holding("a"))
-	if answers(approval.Guard / 2) {
-		t.Error("a request that had just appeared was answered")
+func newTestInbox(width, height int) *testInbox {
+	m := &testInbox{clock: time.Now()}
+	m.now = func() time.Time { return m.clock }
+	m.Update(tea.WindowSizeMsg{Width: width, Height: height})
+	return m
+}
+
+func (m *testInbox) advance(by time.Duration) { m.clock = m.clock.Add(by) }
+
+// takes presses a key, and reports whether that gave an answer.
+func (m *testInbox) takes(key rune) bool {
+	_, command := m.Update(tea.KeyPressMsg{Code: key, Text: string(key)})
+	return command != nil
+}
+
+func surveyOf(ids ...string) surveyMsg {
+	var survey surveyMsg
+	for _, id := range ids {
+		question := approval.Question{ID: id, Verb: "GET", Object: "/" + id}
+		survey.Waiting = append(survey.Waiting, approval.Waiting{Question: question})
 	}
-	now = now.Add(approval.Guard)
-	if m.take(holding("older", "a", "b")); m.selected.ID != "a" || !answers(0) {
+	return survey
+}
+
+func TestANewQuestionTakesNoKeyMeantForAnother(t *testing.T) {
+	m := newTestInbox(80, 24)
+	m.Update(surveyOf("a"))
+	m.advance(approval.Guard / 2)
+	if m.takes('y') {
+		t.Error("a question that had just appeared was answered")
+	}
+
+	m.advance(approval.Guard)
+	m.Update(surveyOf("older", "a", "b"))
+	if m.selected.ID != "a" || !m.takes('y') {
 		t.Error("arrivals moved the selection, or held up its answer")
 	}
-	now = now.Add(approval.Guard)
-	m.take(holding("older", "b"))
+
+	m.advance(approval.Guard)
+	m.Update(surveyOf("older", "b"))
 	for range 100 {
-		if answers(30 * time.Millisecond) {
-			t.Fatal("a key held down answered the next request")
+		m.advance(30 * time.Millisecond)
+		if m.takes('y') {
+			t.Fatal("a key held down answered the next question")
 		}
 	}
-	if !answers(approval.Guard) {
-		t.Error("the next request never took an answer")
+	m.advance(approval.Guard)
+	if !m.takes('y') {
+		t.Error("the next question never took an answer")
 	}
 }
 
-func TestARequestThatComesIntoSightTakesNoKey(t *testing.T) {
+func TestAQuestionThatComesIntoSightTakesNoKey(t *testing.T) {
 	for _, change := range []tea.Msg{tea.WindowSizeMsg{Width: 80, Height: 24}, tea.FocusMsg{}} {
-		now := time.Now()
-		m := &model{now: func() time.Time { return now }, width: 100, height: 30}
-		m.take(holding("a"))
-		now = now.Add(time.Minute)
+		m := newTestInbox(100, 30)
+		m.Update(surveyOf("a"))
+		m.advance(time.Minute)
 		m.Update(change)
-		if m.press("y") != nil {
+		if m.takes('y') {
 			t.Errorf("a key was taken just after %T", change)
 		}
 	}
 }
 
 func TestAKeyWorksOnlyWhileItsScopeIsOnScreen(t *testing.T) {
-	s := holding("a", "b", "c")
-	s.Windows = make([]approval.Window, 9)
-	s.Waiting[0].Window = 60
-	s.Waiting[0].Scope = "POST to " + strings.Repeat("/long", 40) + "/END"
+	survey := surveyOf("a", "b", "c")
+	survey.Windows = make([]approval.Window, 9)
+	survey.Waiting[0].Window = 60
+	survey.Waiting[0].Scope = "POST to " + strings.Repeat("/long", 40) + "/END"
 	for width, fits := range map[int]bool{40: false, 80: true} {
-		now := time.Now()
-		m := &model{now: func() time.Time { return now }, width: width, height: 16}
-		m.take(s)
-		now = now.Add(time.Minute)
-		if strings.Contains(m.View(), "/END") != fits || (m.press("w") != nil) != fits {
-			t.Error(m.View())
+		m := newTestInbox(width, 16)
+		m.Update(survey)
+		m.advance(time.Minute)
+		view := m.render()
+		if strings.Contains(view, "/END") != fits || m.takes('w') != fits {
+			t.Error(view)
 		}
 	}
 }
 
 func TestViewFitsAnySize(t *testing.T) {
-	s := holding("a", "b", "c", "d", "e")
-	s.Waiting[0].Client, s.Waiting[0].Object = "\n\x1b[2J", strings.Repeat("日本", 300)
-	s.Windows, s.recent = make([]approval.Window, 9), make([]Call, maxRecent)
-	for _, size := range []tea.WindowSizeMsg{{Width: 80, Height: 24}, {Width: 40, Height: 16}, {Width: 200, Height: 60}} {
-		m := &model{now: time.Now}
-		m.Update(size)
-		m.take(s)
-		view := m.View()
-		if width, height := lipgloss.Size(view); width > size.Width || height != size.Height || !strings.Contains(view, "╯") || strings.Contains(view, "\x1b[2J") {
-			t.Error(fmt.Sprint(size, "\n", view))
+	survey := surveyOf("a", "b", "c", "d", "e")
+	survey.Waiting[0].Client = "\n\x1b[2J"
+	survey.Waiting[0].Object = strings.Repeat("日本", 300)
+	survey.Windows = make([]approval.Window, 9)
+	for _, size := range []struct{ width, height int }{{80, 24}, {40, 16}, {200, 60}} {
+		m := newTestInbox(size.width, size.height)
+		m.Update(survey)
+		m.Update(make(recentMsg, maxRecent))
+		view := m.render()
+		width, height := lipgloss.Size(view)
+		if width > size.width || height != size.height || !strings.Contains(view, "╯") {
+			t.Errorf("it does not fit %v:\n%s", size, view)
 		}
+		if strings.Contains(view, "\x1b[2J") {
+			t.Errorf("an agent's text is not escaped: %q", view)
+		}
+	}
+}
+
+// A blockedHome waits at a keychain's prompt until the test ends.
+type blockedHome struct {
+	Home
+	testEnded <-chan struct{}
+}
+
+func (h blockedHome) Locked() bool {
+	<-h.testEnded
+	return false
+}
+
+func (h blockedHome) Recent(int) []Call {
+	<-h.testEnded
+	return nil
+}
+
+// A watcher is a screen that calls seen when text is drawn on it.
+type watcher struct {
+	text string
+	seen func()
+}
+
+func (w watcher) Write(drawn []byte) (int, error) {
+	if strings.Contains(string(drawn), w.text) {
+		w.seen()
+	}
+	return len(drawn), nil
+}
+
+func TestQuestionsAppearWhileTheHomeIsBlocked(t *testing.T) {
+	dir := approval.SocketDir(t.TempDir())
+	defer os.RemoveAll(dir)
+	desk := &approval.Desk{
+		Dir:   dir,
+		Now:   approval.Now,
+		Stamp: func(_, _, _ string) approval.Stamp { return approval.Stamp{} },
+		Warn:  func(err error) { t.Error(err) },
+	}
+	defer desk.Close()
+	// The question comes after the inbox's first look, so only a refresh can find it.
+	ask := time.AfterFunc(2*refreshInterval, func() {
+		desk.Ask(t.Context(), approval.Question{Verb: "GET", Object: "/arrived"}, approval.Wait{})
+	})
+	defer ask.Stop()
+
+	ctx, quit := context.WithTimeout(t.Context(), 30*time.Second)
+	defer quit()
+	home := blockedHome{testEnded: t.Context().Done()}
+	screen := watcher{text: "/arrived", seen: quit}
+	err := run(ctx, dir, home, tea.WithInput(nil), tea.WithOutput(screen), tea.WithWindowSize(80, 24))
+	if err != nil {
+		t.Fatalf("the question never appeared: %v", err)
 	}
 }

@@ -6,240 +6,159 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/lipgloss"
-	"github.com/charmbracelet/x/ansi"
+	tea "charm.land/bubbletea/v2"
 
 	"github.com/warden/warden/approval"
 )
 
 const (
+	minWidth  = 40
+	minHeight = 16
+
+	// These bound the rows of the list of questions, of windows and of recent calls.
 	maxListed  = 3
 	maxWindows = 2
 	maxRecent  = 12
+
+	titleRows = 1
+	// The footer is the notice and the keys.
+	footerRows = 2
 	labelWidth = 8
-	minPage    = 3
 )
 
-// The terminal's own sixteen colours suit both light and dark themes.
-var (
-	faint  = lipgloss.NewStyle().Faint(true)
-	bold   = lipgloss.NewStyle().Bold(true)
-	accent = bold.Foreground(lipgloss.Color("6"))
-	good   = lipgloss.NewStyle().Foreground(lipgloss.Color("2"))
-	warm   = lipgloss.NewStyle().Foreground(lipgloss.Color("3"))
-	bad    = lipgloss.NewStyle().Foreground(lipgloss.Color("1"))
-)
+func (m *model) View() tea.View {
+	view := tea.NewView(m.render())
+	view.AltScreen = true
+	view.ReportFocus = true
+	return view
+}
 
-func (m *model) cramped() bool { return m.width < 40 || m.height < 16 }
+func (m *model) isTooSmall() bool { return m.width < minWidth || m.height < minHeight }
 
-func (m *model) View() string {
-	if m.cramped() {
-		return "The inbox needs 40x16.\nq quits."
+func (m *model) render() string {
+	if m.isTooSmall() {
+		return fmt.Sprintf("The inbox needs %dx%d.\nq quits.", minWidth, minHeight)
 	}
-	lines := m.above()
-	if m.selected.ID != "" {
+	lines := m.aboveBox()
+	if m.hasSelection() {
 		lines = append(lines, m.box()...)
 		lines = append(lines, m.legend...)
 	}
-	lines = append(lines, m.below()...)
-	for len(lines) < m.height-2 {
-		lines = append(lines, "")
+	lines = append(lines, m.belowBox()...)
+
+	// The footer is always on the last rows, so what comes before it is padded or cut.
+	rows := make([]string, m.height-footerRows, m.height)
+	copy(rows, lines)
+	rows = append(rows, " "+warm.Render(approval.Escape(m.notice)), m.keyHints())
+	for i, row := range rows {
+		rows[i] = truncate(row, m.width)
 	}
-	lines = append(lines[:m.height-2], " "+warm.Render(approval.Escape(m.notice)), m.keys())
-	for i, line := range lines {
-		lines[i] = ansi.Truncate(line, m.width, "…")
-	}
-	return strings.Join(lines, "\n")
+	return strings.Join(rows, "\n")
 }
 
-// The rows that the box's edges take, and those of the notice and the keys.
-const borders, footer = 2, 2
-
-// pageHeight is how many lines of the selected request fit. Windows and recent calls give way to it.
-func (m *model) pageHeight() int {
-	return max(m.height-len(m.above())-len(m.legend)-len(m.below())-borders-footer, minPage)
-}
-
-func (m *model) above() []string {
-	state := fmt.Sprintf("%d waiting", len(m.Waiting))
+// aboveBox returns the title, and the part of the list of questions that is around the selected one.
+func (m *model) aboveBox() []string {
+	state := fmt.Sprintf("%d waiting", len(m.waiting))
 	if m.locked {
 		state = bad.Bold(true).Reverse(true).Render(" LOCKED ")
 	}
-	lines := []string{m.spread(" "+accent.Render("Warden")+" inbox", state+" ")}
-	if len(m.Waiting) == 0 {
+	lines := []string{spread(" "+accent.Render("Warden")+" inbox", state+" ", m.width)}
+	if len(m.waiting) == 0 {
 		return append(lines, "", "   Nothing is waiting. Calls that need you will appear here.", "")
 	}
-	first := max(min(m.row()-1, len(m.Waiting)-maxListed), 0)
-	for i := first; i < min(first+maxListed, len(m.Waiting)); i++ {
-		w := m.Waiting[i]
-		marker, method := "  ", good
-		if w.ID == m.selected.ID {
-			marker = accent.Render("▸ ")
-		}
-		if !w.Read {
-			method = warm.Bold(true)
-		}
-		lines = append(lines, m.spread(
-			fmt.Sprintf(" %s%-2d %s %s %s %s", marker, i+1, cell(w.Client, 13), cell(approval.InEnv(w.Preset, w.Env), 14), method.Render(cell(w.Verb, max(6, len(w.Verb)))), approval.Escape(w.Object)),
-			faint.Render(clock(m.now().Sub(w.Time).Seconds()))+" "))
+	first := max(min(m.selectedRow()-1, len(m.waiting)-maxListed), 0)
+	end := min(first+maxListed, len(m.waiting))
+	for row := first; row < end; row++ {
+		lines = append(lines, m.listLine(row))
 	}
 	return lines
 }
 
-func (m *model) below() []string {
+func (m *model) listLine(row int) string {
+	q := m.waiting[row]
+	marker := "  "
+	if q.ID == m.selected.ID {
+		marker = accent.Render("▸ ")
+	}
+	verbStyle := good
+	if !q.Read {
+		verbStyle = warm.Bold(true)
+	}
+	client := cell(q.Client, 13)
+	preset := cell(approval.InEnv(q.Preset, q.Env), 14)
+	verb := verbStyle.Render(pad(approval.Escape(q.Verb), 6))
+	text := fmt.Sprintf(" %s%-2d %s %s %s %s", marker, row+1, client, preset, verb, approval.Escape(q.Object))
+	age := minutesAndSeconds(m.now().Sub(q.Time).Seconds())
+	return spread(text, faint.Render(age)+" ", m.width)
+}
+
+// belowBox returns the open windows and the recent calls. It shows fewer while a question needs the room.
+func (m *model) belowBox() []string {
 	var lines []string
-	for i, w := range m.Windows {
-		if i == maxWindows && m.selected.ID != "" {
-			lines = append(lines, faint.Render(fmt.Sprintf(" %s and %d more", heading("", true), len(m.Windows)-i)))
+	for i, window := range m.windows {
+		if i == maxWindows && m.hasSelection() {
+			lines = append(lines, labelled("", faint.Render(fmt.Sprintf("and %d more", len(m.windows)-i))))
 			break
 		}
-		lines = append(lines, m.windowLines(w)...)
+		lines = append(lines, m.windowLines(window)...)
 	}
 	recent := m.recent
-	if m.selected.ID != "" {
-		recent = recent[max(len(recent)-max(m.height/6-1, 1), 0):]
+	if m.hasSelection() {
+		room := max(m.height/6-1, 1)
+		recent = recent[max(len(recent)-room, 0):]
 	}
-	for i, call := range recent {
-		style := good
-		if call.Failed {
-			style = bad
-		}
-		lines = append(lines, fmt.Sprintf(" %s %s %s %s", faint.Render(heading("Recent", i == 0)+" "+call.Time.Local().Format(time.TimeOnly)),
-			cell(call.Decision, 8), style.Render(cell(call.Result, max(3, len(call.Result)))), approval.Escape(call.What)))
-	}
-	return lines
-}
-
-// windowLines describes an open window. It takes one line, cut if need be, while a request needs the room.
-func (m *model) windowLines(w approval.Window) []string {
-	left := good.Render(clock(math.Ceil(w.SecondsLeft))+" left") + " "
-	text := approval.Escape(fmt.Sprintf("%s: %s by %s", approval.InEnv(w.Preset, w.Env), w.Scope, w.Client))
-	if m.selected.ID == "" {
-		text = ansi.Hardwrap(text, m.width-labelWidth-lipgloss.Width(left)-2, true)
-	}
-	var lines []string
-	for line := range strings.SplitSeq(text, "\n") {
-		lines = append(lines, m.spread(" "+faint.Render(heading("Window", lines == nil))+" "+line, left))
-		left = ""
-	}
-	return lines
-}
-
-func heading(text string, shown bool) string {
-	if !shown {
-		text = ""
-	}
-	return cell(text, labelWidth-1)
-}
-
-// box frames the selected request. Its lower edge says how much is out of sight.
-func (m *model) box() []string {
-	height := m.pageHeight()
-	first := max(min(m.scroll, len(m.detail)-height), 0)
-	edge := func(left, right, text string) string {
-		return faint.Render(left+strings.Repeat("─", max(m.width-4-lipgloss.Width(text), 0))) + text + faint.Render("──"+right)
-	}
-	more := func(count int, format string) string {
-		if count <= 0 {
-			return ""
-		}
-		return warm.Bold(true).Render(fmt.Sprintf(format, count))
-	}
-	lines := []string{edge("╭", "╮", more(first, " ↑ %d more lines (b) "))}
-	for i := first; i < first+height; i++ {
-		text := ""
-		if i < len(m.detail) {
-			text = m.detail[i]
-		}
-		lines = append(lines, faint.Render("│ ")+text+strings.Repeat(" ", max(m.width-4-lipgloss.Width(text), 0))+faint.Render(" │"))
-	}
-	return append(lines, edge("╰", "╯", more(len(m.detail)-first-height, " ↓ %d more lines (space) ")))
-}
-
-// layOut wraps the selected request beside a column of labels that no agent's text can reach.
-// The person has yet to read the result, so it restarts the guard.
-func (m *model) layOut() {
-	m.shownAt = m.now()
-	m.legend = m.describeKeys()
-	m.detail = nil
-	add := func(label, text string, style lipgloss.Style) {
-		for line := range strings.SplitSeq(ansi.Hardwrap(approval.Escape(text), max(m.width-4-labelWidth, 1), true), "\n") {
-			m.detail = append(m.detail, faint.Render(cell(label, labelWidth))+style.Render(line))
-			label = ""
-		}
-	}
-	r := m.selected
-	for _, line := range r.Lines() {
-		add(line.Label, line.Text, lipgloss.NewStyle().Bold(line.Label == "Call" || line.Label == "Env"))
-	}
-	if r.BodyBytes == 0 || !m.loaded {
-		return
-	}
-	if r.BodyIsCut() {
-		warning := fmt.Sprintf("Only the first %d of %d bytes are shown.", approval.MaxShownBody, r.BodyBytes)
-		add("Body", warning, bad.Bold(true))
-	}
-	label := "Body"
-	for _, line := range r.BodyLines() {
-		add(label, line, lipgloss.NewStyle())
+	label := "Recent"
+	for _, call := range recent {
+		lines = append(lines, labelled(label, describeCall(call)))
 		label = ""
 	}
+	return lines
 }
 
-// describeKeys says what w and a would cover, in lines that do not scroll away. It returns nil if they do not fit.
-func (m *model) describeKeys() []string {
-	var lines []string
-	add := func(key, text string) {
-		for line := range strings.SplitSeq(ansi.Hardwrap(approval.Escape(text), max(m.width-4, 1), true), "\n") {
-			lines = append(lines, " "+accent.Render(key)+" "+line)
-			key = " "
-		}
+// windowLines describes an open window. It takes one line, cut if need be, while a question needs the room.
+func (m *model) windowLines(window approval.Window) []string {
+	timeLeft := good.Render(minutesAndSeconds(math.Ceil(window.SecondsLeft))+" left") + " "
+	text := fmt.Sprintf("%s: %s by %s", approval.InEnv(window.Preset, window.Env), window.Scope, window.Client)
+	parts := []string{approval.Escape(text)}
+	if !m.hasSelection() {
+		parts = wrap(text, m.width-labelWidth-columns(timeLeft)-2)
 	}
-	r := m.selected
-	if r.OffersWindow() {
-		add("w", fmt.Sprintf("allows for %d s %s", r.Window, r.WindowCovers()))
-	}
-	if r.OffersAlways() {
-		add("a", "always allows "+r.AlwaysCovers())
-	}
-	const list = 1 + maxListed
-	if len(lines) > m.height-list-borders-minPage-footer {
-		return nil
+	lines := []string{spread(labelled("Window", parts[0]), timeLeft, m.width)}
+	for _, part := range parts[1:] {
+		lines = append(lines, labelled("", part))
 	}
 	return lines
 }
 
-func (m *model) keys() string {
-	var hints []string
-	hint := func(key, action string, shown bool) {
-		if shown {
-			hints = append(hints, accent.Render(key)+" "+action)
-		}
+func describeCall(call Call) string {
+	resultStyle := good
+	if call.Failed {
+		resultStyle = bad
 	}
-	r, open := m.selected, m.selected.ID != ""
-	hint("y", "approve", open)
-	hint("w", fmt.Sprintf("allow %d s", r.Window), r.OffersWindow() && m.legend != nil)
-	hint("a", "always", r.OffersAlways() && m.legend != nil)
-	hint("n", "deny", open)
-	hint("↑↓", "select", len(m.Waiting) > 1)
-	hint("L", "lock", true)
-	hint("q", "quit", true)
+	when := faint.Render(call.Time.Local().Format(time.TimeOnly))
+	result := resultStyle.Render(pad(approval.Escape(call.Result), 3))
+	return fmt.Sprintf("%s %s %s %s", when, cell(call.Decision, 8), result, approval.Escape(call.What))
+}
+
+func labelled(label, text string) string { return " " + faint.Render(cell(label, labelWidth)) + text }
+
+func (m *model) keyHints() string {
+	var hints []string
+	add := func(key, action string) { hints = append(hints, accent.Render(key)+" "+action) }
+	if m.hasSelection() {
+		add("y", "approve")
+		if m.selected.OffersWindow() && m.legend != nil {
+			add("w", fmt.Sprintf("allow %d s", m.selected.Window))
+		}
+		if m.selected.OffersAlways() && m.legend != nil {
+			add("a", "always")
+		}
+		add("n", "deny")
+	}
+	if len(m.waiting) > 1 {
+		add("↑↓", "select")
+	}
+	add("L", "lock")
+	add("q", "quit")
 	return " " + strings.Join(hints, "  ")
-}
-
-// spread puts right at the screen's edge, and cuts left to fit.
-func (m *model) spread(left, right string) string {
-	room := m.width - lipgloss.Width(right)
-	left = ansi.Truncate(left, room-1, "…")
-	return left + strings.Repeat(" ", max(room-lipgloss.Width(left), 0)) + right
-}
-
-func cell(text string, width int) string {
-	text = ansi.Truncate(approval.Escape(text), width, "…")
-	return text + strings.Repeat(" ", max(width-lipgloss.Width(text), 0))
-}
-
-func clock(seconds float64) string {
-	whole := max(int(seconds), 0)
-	return fmt.Sprintf("%d:%02d", whole/60, whole%60)
 }

@@ -12,12 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/cmd/warden/internal/listing"
-	"github.com/warden/warden/cmd/warden/internal/quietterm"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
 
 func main() {
-	quietterm.Restore()
 	log.SetOutput(io.Discard) // net/http logs an upstream's stray bytes there, unscrubbed
 	os.Exit(run())
 }
