@@ -4,12 +4,14 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/warden/warden/approval"
 )
+
+// answerAlways is the page's own answer, which approves a read and stores an "always allow" for it.
+const answerAlways approval.Answer = "always"
 
 // presence makes an open page count as a channel, for as long as it polls.
 type presence struct {
@@ -18,17 +20,25 @@ type presence struct {
 	timer  *time.Timer
 }
 
-func (p *presence) touch(dir string) (err error) {
-	const absence = 5 * time.Second
+// renew tells the servers that use dir that a person is there, for the next few seconds.
+func (p *presence) renew(dir string) error {
+	const lifetime = 5 * time.Second
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.timer == nil {
-		p.timer = time.AfterFunc(absence, p.leave)
+		p.timer = time.AfterFunc(lifetime, p.leave)
+	} else {
+		p.timer.Reset(lifetime)
 	}
-	if p.timer.Reset(absence); p.socket == nil {
-		p.socket, err = approval.Attend(dir)
+	if p.socket != nil {
+		return nil
 	}
-	return err
+	socket, err := approval.Attend(dir)
+	if err != nil {
+		return err
+	}
+	p.socket = socket
+	return nil
 }
 
 func (p *presence) leave() {
@@ -40,49 +50,73 @@ func (p *presence) leave() {
 	}
 }
 
+// approvalsView lists the ids of the waiting questions, and the open windows. The page polls it.
 func (d *Daemon) approvalsView(w http.ResponseWriter, _ *http.Request, who admin) {
 	dir := approval.SocketDir(d.Home.Dir)
-	if err := d.presence.touch(dir); err != nil {
+	if err := d.presence.renew(dir); err != nil {
 		done(w, err)
 		return
 	}
-	d.render(w, "approvals", struct {
+	view := struct {
 		approval.Survey
 		Locked bool
-	}{approval.Look(dir, ""), who.policy.Locked()})
-}
-
-func (d *Daemon) find(id string) (approval.Waiting, error) {
-	waiting := approval.Look(approval.SocketDir(d.Home.Dir), id).Waiting
-	if i := slices.IndexFunc(waiting, func(w approval.Waiting) bool { return w.ID == id }); i >= 0 {
-		return waiting[i], nil
+	}{
+		Survey: approval.Look(dir, ""),
+		Locked: who.policy.Locked(),
 	}
-	return approval.Waiting{}, approval.ErrGone
+	d.render(w, "approvals", view)
 }
 
+// requestView draws the card of one question.
 func (d *Daemon) requestView(w http.ResponseWriter, r *http.Request, _ admin) {
-	if request, err := d.find(r.URL.Query().Get("id")); err != nil {
+	waiting, err := d.findQuestion(r.URL.Query().Get("id"))
+	if err != nil {
 		done(w, err)
-	} else {
-		d.render(w, "request", &request.Question)
+		return
 	}
+	d.render(w, "question", &waiting.Question)
 }
 
+// answer passes a person's answer to the server that waits for it.
 func (d *Daemon) answer(w http.ResponseWriter, r *http.Request, who admin) {
-	request, err := d.find(r.PathValue("id"))
+	waiting, err := d.findQuestion(r.PathValue("id"))
+	if err != nil {
+		done(w, err)
+		return
+	}
+	answer := approval.Answer(r.PostFormValue("answer"))
 	via := "page (" + who.Name + ")"
-	switch answer := approval.Answer(r.PostFormValue("answer")); {
-	case err != nil:
-	case answer == "always" && request.OffersAlways():
-		if err = request.Answer(approval.Approve, via); err == nil {
-			err = d.Home.AllowAlways(request.Question)
-		}
-	case answer == "always":
-		err = approval.ErrNoAlways
-	case answer == approval.Approve, answer == approval.Deny, answer == approval.ApproveWindow && request.OffersWindow():
-		err = request.Answer(answer, via)
+	switch {
+	case answer == answerAlways:
+		err = d.allowAlways(waiting, via)
+	case answer == approval.Approve, answer == approval.Deny:
+		err = waiting.Answer(answer, via)
+	case answer == approval.ApproveWindow && waiting.OffersWindow():
+		err = waiting.Answer(answer, via)
 	default:
 		err = errors.New("answer is approve, deny, window (if the preset has one) or always (for a read)")
 	}
 	done(w, err)
+}
+
+// allowAlways approves first, so that nothing is stored for a question that was denied elsewhere meanwhile.
+func (d *Daemon) allowAlways(waiting approval.Waiting, via string) error {
+	if !waiting.OffersAlways() {
+		return approval.ErrNoAlways
+	}
+	if err := waiting.Answer(approval.Approve, via); err != nil {
+		return err
+	}
+	return d.Home.AllowAlways(waiting.Question)
+}
+
+// findQuestion returns the waiting question called id, with its body, or approval.ErrGone.
+func (d *Daemon) findQuestion(id string) (approval.Waiting, error) {
+	survey := approval.Look(approval.SocketDir(d.Home.Dir), id)
+	for _, waiting := range survey.Waiting {
+		if waiting.ID == id {
+			return waiting, nil
+		}
+	}
+	return approval.Waiting{}, approval.ErrGone
 }

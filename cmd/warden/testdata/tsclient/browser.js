@@ -1,40 +1,54 @@
+// @ts-check
 // Uses the page as a person would. Usage: browser.js CHROMIUM URL ADMIN_KEY
 import assert from "node:assert/strict";
-import { chromium } from "playwright-core";
+import { awaitRedraw, launch, logIn, phoneSize } from "./chromium.js";
 
 const [executablePath, url, key] = process.argv.slice(2);
-const browser = await chromium.launch({ executablePath, args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] });
-const page = await browser.newPage({ viewport: { width: 390, height: 800 } });
+const browser = await launch(executablePath);
+const page = await browser.newPage({ viewport: phoneSize });
+
+/** @type {string[]} */
 const problems = [];
 page.on("pageerror", (error) => problems.push(error.message));
 page.on("dialog", () => problems.push("a script ran"));
-page.on("console", (message) => message.text().includes("Content Security") && problems.push(message.text()));
-const fits = async () => assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the page scrolls sideways");
+page.on("console", (message) => {
+  if (message.text().includes("Content Security")) problems.push(message.text());
+});
 
-/** Scrolls first, since that restarts the guard. @type {(name: string) => Promise<void>} */
+/** @returns {Promise<void>} */
+async function expectPageFits() {
+  const fits = await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth);
+  assert.ok(fits, "the page scrolls sideways");
+}
+
+/**
+ * Presses a button once its guard has passed. It scrolls first, since scrolling restarts the guard.
+ * @param {string} name
+ * @returns {Promise<void>}
+ */
 async function press(name) {
   const button = page.getByRole("button", { name });
   await button.evaluate((element) => element.scrollIntoView({ block: "center" }));
-  await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+  await awaitRedraw(page);
   await page.getByRole("button", { name, disabled: false }).waitFor();
-  const { x, y, width, height } = await button.boundingBox();
-  await page.mouse.click(x + width / 2, y + height / 2);
+  const box = await button.boundingBox();
+  assert.ok(box, `${name} is not on the page`);
+  await page.mouse.click(box.x + box.width / 2, box.y + box.height / 2);
 }
 
 await page.goto(url);
-await page.fill("#key", "wrong");
-await page.click("text=Log in");
+await logIn(page, "wrong");
 await page.waitForSelector("text=not a good key");
-await page.fill("#key", key);
-await page.click("text=Log in");
+await logIn(page, key);
 
-const write = page.locator(".request", { hasText: "POST" });
+const write = page.locator(".question", { hasText: "POST" });
 await write.waitFor();
-assert.ok(await write.getByRole("button", { name: "Approve" }).isDisabled(), "a request that has just appeared takes a tap");
+const approve = write.getByRole("button", { name: "Approve" });
+assert.ok(await approve.isDisabled(), "a question that has just appeared takes a tap");
 assert.equal(await write.locator("dd.Call").textContent(), "POST /<img src=x onerror=alert(1)>\\u202e");
-assert.match(await write.locator("pre").textContent(), /"note": "<script>/);
+assert.match(await write.locator("pre").innerText(), /"note": "<script>/);
 assert.equal(await write.locator("img, script").count(), 0);
-await fits();
+await expectPageFits();
 await press("Allow for 60 s this client's later POST to any path");
 await page.waitForSelector("text=POST to any path by ci");
 await press("Always allow this exact request, for all agents");
@@ -46,7 +60,7 @@ await page.waitForFunction(() => document.querySelectorAll(".entry").length === 
 await page.click(".entry >> text=<img src=x");
 await page.locator("details[open] pre", { hasText: '"via": "page (me)"' }).waitFor();
 assert.ok(await page.locator("rect.passed").count());
-await fits();
+await expectPageFits();
 
 await page.click("nav >> text=Presets");
 await page.waitForSelector("text=with key");

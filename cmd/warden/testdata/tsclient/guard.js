@@ -1,122 +1,196 @@
+// @ts-check
 // Moves the page's buttons in many ways, and presses them at once. Usage: guard.js CHROMIUM URL ADMIN_KEY
-// Four writes are waiting. This denies the first three.
+// Four writes must be waiting. This denies the first three.
 import assert from "node:assert/strict";
-import { chromium } from "playwright-core";
+import { awaitRedraw, launch, logIn, phoneSize } from "./chromium.js";
+
+/** @typedef {() => Promise<unknown>} Step */
+
+const pollURL = "**/api/view/approvals";
+const approve = ".question [value=approve]";
+const deny = ".question [value=deny]";
 
 const [executablePath, url, key] = process.argv.slice(2);
-const args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
-const browser = await chromium.launch({ executablePath, args });
-const page = await browser.newPage({ viewport: { width: 390, height: 800 }, hasTouch: true });
+const browser = await launch(executablePath);
+const page = await browser.newPage({ viewport: phoneSize, hasTouch: true });
 const devtools = await page.context().newCDPSession(page);
 await page.goto(url);
-await page.fill("#key", key);
-await page.click("text=Log in");
-await page.waitForSelector(".request");
+await logIn(page, key);
+await page.waitForSelector(".question");
 
-// Counts the clicks that get past the guard. Each is stopped here unless the test lets it through.
-await page.evaluate(() => {
-  Object.assign(window, { pressed: null, passed: 0, letThrough: false });
-  /** @type {(event: Event) => void} */
-  const count = (event) => {
-    if (!event.target.closest("button")) return;
-    window.passed++;
-    if (!window.letThrough) event.stopPropagation();
-  };
-  document.addEventListener("pointerdown", (event) => (window.pressed = event.target));
-  document.addEventListener("click", count, { capture: true });
+// The spy lives in the page. It counts the clicks that get past the guard, and stops each unless told not to.
+const spy = await page.evaluateHandle(() => {
+  /** @type {{pressed: EventTarget | null, passed: number, letThrough: boolean}} */
+  const state = { pressed: null, passed: 0, letThrough: false };
+  /** @param {Event} event */
+  function countClick(event) {
+    const isOnButton = event.target instanceof Element && event.target.closest("button");
+    if (!isOnButton) return;
+    state.passed++;
+    if (!state.letThrough) event.stopPropagation();
+  }
+  document.addEventListener("click", countClick, { capture: true });
+  document.addEventListener("pointerdown", (event) => {
+    state.pressed = event.target;
+  });
+  return state;
 });
 
-const poll = "**/api/view/approvals";
-const approve = ".request [value=approve]";
-const deny = ".request [value=deny]";
-
-/** Waits until every button takes a press. @type {() => Promise<void>} */
-async function settle() {
-  await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+/**
+ * Waits until every button takes a press.
+ * @returns {Promise<void>}
+ */
+async function awaitGuard() {
+  await awaitRedraw(page);
   await page.waitForFunction(() => !document.querySelector("[aria-disabled=true]"));
 }
 
-/** @type {(selector: string) => Promise<[number, number]>} */
-const centreOf = (selector) =>
-  page.evaluate((selector) => {
-    const { x, y, width, height } = document.querySelector(selector).getBoundingClientRect();
-    return [x + width / 2, y + height / 2];
-  }, selector);
-
-/** @type {(selector: string) => Promise<void>} */
-async function tap(selector) {
-  await page.evaluate(() => (window.pressed = null));
-  await page.touchscreen.tap(...(await centreOf(selector)));
-  assert.ok(await page.evaluate((selector) => window.pressed?.matches(selector), selector), "the tap missed");
+/**
+ * @param {number} count
+ * @returns {Promise<void>}
+ */
+async function awaitQuestions(count) {
+  await page.waitForFunction((count) => document.querySelectorAll(".question").length === count, count);
 }
 
-/** @type {(count: number, message: string) => Promise<void>} */
-const expectPassed = async (count, message) => assert.equal(await page.evaluate(() => window.passed), count, message);
+/**
+ * @param {RegExp} pattern
+ * @returns {Promise<void>}
+ */
+async function awaitNotice(pattern) {
+  await page.waitForFunction((pattern) => pattern.test(document.querySelector("#notice")?.textContent ?? ""), pattern);
+}
 
-/** @type {(text: string) => Promise<unknown>} */
-const noticeMatches = (text) =>
-  page.waitForFunction((text) => new RegExp(text).test(document.querySelector("#notice").textContent), text);
+/**
+ * @param {string} selector
+ * @returns {Promise<{x: number, y: number}>}
+ */
+function centreOf(selector) {
+  return page.$eval(selector, (element) => {
+    const box = element.getBoundingClientRect();
+    return { x: box.x + box.width / 2, y: box.y + box.height / 2 };
+  });
+}
 
-/** @type {[string, () => Promise<unknown>, string?][]} */
-const moves = [
-  ["the notice", () => page.route(poll, (route) => route.abort()).then(() => noticeMatches("reached"))],
-  ["the notice going", () => page.unroute(poll).then(() => noticeMatches("^$"))],
-  ["a resize", () => page.setViewportSize({ width: 420, height: 800 })],
-  ["a resize, in the header", () => page.setViewportSize({ width: 390, height: 800 }), "#logout"],
-  ["a scroll", () => page.evaluate(() => scrollBy(0, 40))],
-  ["a new label", () => page.locator(approve).first().evaluate((button) => (button.textContent = "Yes"))],
-  ["a taller header", () => page.locator("nav").evaluate((nav) => (nav.style.paddingTop = "60px"))],
-  ["a return to the browser's tab", () => page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")))],
-  [
-    "a return to the page's tab",
-    async () => {
-      await page.evaluate(() => (location.hash = "#presets"));
-      await page.waitForSelector("text=with key");
-      await settle();
-      await page.evaluate(() => (location.hash = "#approvals"));
-      await page.waitForFunction(() => document.querySelector(".request").checkVisibility());
-    },
-  ],
-  ["a pinch", () => devtools.send("Emulation.setPageScaleFactor", { pageScaleFactor: 1.05 })],
-];
-for (const [name, move, selector = approve] of moves) {
-  await settle();
+/**
+ * Taps at once, and checks that the tap landed on the element.
+ * @param {string} selector
+ * @returns {Promise<void>}
+ */
+async function tap(selector) {
+  await spy.evaluate((state) => {
+    state.pressed = null;
+  });
+  const { x, y } = await centreOf(selector);
+  await page.touchscreen.tap(x, y);
+  const landed = await spy.evaluate(
+    (state, selector) => state.pressed instanceof Element && state.pressed.matches(selector),
+    selector,
+  );
+  assert.ok(landed, "the tap missed");
+}
+
+/**
+ * @param {number} count How many clicks should have got past the guard so far.
+ * @param {string} message
+ * @returns {Promise<void>}
+ */
+async function expectPassed(count, message) {
+  const passed = await spy.evaluate((state) => state.passed);
+  assert.equal(passed, count, message);
+}
+
+/**
+ * Makes a move on a page that has stood still, and checks that a tap just after it is stopped.
+ * @param {string} name
+ * @param {Step} move
+ * @param {string} selector
+ * @returns {Promise<void>}
+ */
+async function expectNoTapAfter(name, move, selector = approve) {
+  await awaitGuard();
   await move();
   await tap(selector);
   await expectPassed(0, `a tap went through just after ${name}`);
 }
-await devtools.send("Emulation.setPageScaleFactor", { pageScaleFactor: 1 });
 
-/** @type {[string, () => Promise<unknown>, () => Promise<unknown>][]} */
-const longPresses = [
-  ["mouse", () => page.mouse.down(), () => page.mouse.up()],
-  ["space bar", () => page.keyboard.down("Space"), () => page.keyboard.up("Space")],
-];
-for (const [name, down, up] of longPresses) {
+/**
+ * Checks that a press is stopped if the page moves while it is held, however long it is held after that.
+ * @param {string} name
+ * @param {Step} down
+ * @param {Step} up
+ * @returns {Promise<void>}
+ */
+async function expectNoPressAcrossAMove(name, down, up) {
   await page.locator(approve).first().focus();
-  await page.mouse.move(...(await centreOf(approve)));
-  await settle();
+  const { x, y } = await centreOf(approve);
+  await page.mouse.move(x, y);
+  await awaitGuard();
   await down();
   await page.evaluate(() => scrollBy(0, 3));
-  await settle();
+  await awaitGuard();
   await up();
   await expectPassed(0, `a press of the ${name} that began before a move went through`);
 }
 
-await page.evaluate(() => (window.letThrough = true));
-await settle();
-await tap(deny);
-await page.waitForFunction(() => document.querySelectorAll(".request").length === 3);
-await tap(approve);
-await expectPassed(1, "a tap went through to the request that moved up");
+await expectNoTapAfter("the notice", async () => {
+  await page.route(pollURL, (route) => route.abort());
+  await awaitNotice(/reached/);
+});
+await expectNoTapAfter("the notice going", async () => {
+  await page.unroute(pollURL);
+  await awaitNotice(/^$/);
+});
+await expectNoTapAfter("a resize", () => page.setViewportSize({ ...phoneSize, width: 420 }));
+await expectNoTapAfter("a resize, in the header", () => page.setViewportSize(phoneSize), "#logout");
+await expectNoTapAfter("a scroll", () => page.evaluate(() => scrollBy(0, 40)));
+await expectNoTapAfter("a new label", () => page.$eval(approve, (button) => button.replaceChildren("Yes")));
+await expectNoTapAfter("a taller header", () =>
+  page.$eval("nav", (nav) => nav.style.setProperty("padding-top", "60px")),
+);
+await expectNoTapAfter("a return to the browser's tab", async () => {
+  await page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+});
+await expectNoTapAfter("a return to the page's tab", async () => {
+  await page.evaluate(() => location.assign("#presets"));
+  await page.waitForSelector("text=with key");
+  await awaitGuard();
+  await page.evaluate(() => location.assign("#approvals"));
+  await page.waitForFunction(() => document.querySelector(".question")?.checkVisibility());
+});
+await expectNoTapAfter("a pinch", () => devtools.send("Emulation.setPageScaleFactor", { pageScaleFactor: 1.05 }));
+await devtools.send("Emulation.setPageScaleFactor", { pageScaleFactor: 1 });
 
-await settle();
-await page.mouse.dblclick(...(await centreOf(deny)));
+await expectNoPressAcrossAMove(
+  "mouse",
+  () => page.mouse.down(),
+  () => page.mouse.up(),
+);
+await expectNoPressAcrossAMove(
+  "space bar",
+  () => page.keyboard.down("Space"),
+  () => page.keyboard.up("Space"),
+);
+
+// From here on, a click that passes the guard answers its question.
+await spy.evaluate((state) => {
+  state.letThrough = true;
+});
+await awaitGuard();
+await tap(deny);
+await awaitQuestions(3);
+await tap(approve);
+await expectPassed(1, "a tap went through to the question that moved up");
+
+await awaitGuard();
+const { x, y } = await centreOf(deny);
+await page.mouse.dblclick(x, y);
 await expectPassed(2, "a double click is not one answer");
-await page.waitForFunction(() => document.querySelectorAll(".request").length === 2);
+await awaitQuestions(2);
+
 await page.locator(deny).first().focus();
-await settle();
+await awaitGuard();
 await page.keyboard.press("Enter");
-await page.waitForFunction(() => document.querySelectorAll(".request").length === 1);
+await awaitQuestions(1);
 await browser.close();
 console.log("done");
