@@ -12,7 +12,7 @@ import (
 	"github.com/warden/warden/approval"
 )
 
-// An answerer answers waiting requests as the page does.
+// An answerer answers waiting questions as the page does.
 type answerer struct {
 	*served
 	header string
@@ -22,23 +22,26 @@ func (w *world) answerer() answerer {
 	return answerer{w.daemon(), "X-Api-Key: " + w.key("me", "--admin")}
 }
 
-// newest returns the id of the request that came last.
+// newest returns the id of the question that came last.
 func (a answerer) newest() string {
 	lines := strings.Split(strings.TrimSpace(a.w.ok("pending", "--json")), "\n")
-	var request struct{ ID string }
-	must(a.w, json.Unmarshal([]byte(lines[len(lines)-1]), &request))
-	return request.ID
+	var question struct{ ID string }
+	must(a.w, json.Unmarshal([]byte(lines[len(lines)-1]), &question))
+	return question.ID
 }
 
+// say answers the newest question, and returns the response.
 func (a answerer) say(answer string) string {
 	return a.do("POST /api/approvals/"+a.newest()+" answer="+answer, a.header)
 }
 
+// card returns the markup of the newest question.
 func (a answerer) card() string { return a.do("GET /api/view/request?id="+a.newest(), a.header) }
 
 // presetWith confirms a preset called api that asks, with the keys in text.
 func (w *world) presetWith(text string) {
-	w.write("presets/api.toml", fmt.Sprintf("base_url = %q\nauth_bearer = 'key'\nwindow = 600\n%s", w.api.URL, text))
+	common := fmt.Sprintf("base_url = %q\nauth_bearer = 'key'\nwindow = 600\n", w.api.URL)
+	w.write("presets/api.toml", common+text)
 	w.onTerminal("confirm").reply("[y/N]", "y\r").ends(0)
 }
 
@@ -61,18 +64,20 @@ read = true`)
 	a := w.answerer()
 	first := w.serve("--approval-wait", "1ms")
 	other := w.serve("--approval-wait", "1ms")
-	for _, call := range [][]string{
+	allowed := [][]string{
 		{"api GET /items/1?fields=private-name"},
 		{"api POST /graphql", graphQL("{viewer{login}}")},
 		{"api POST /search", `"body":"private-words"`},
-	} {
+	}
+	for _, call := range allowed {
 		expect(t, first.call(call[0], call[1:]...), isAsked)
 		expect(t, a.card(), "this exact request, for all agents")
 		expect(t, a.say("always"), "^20")
 		expect(t, other.call(call[0], call[1:]...), isSent)
 	}
 	expect(t, other.call("api GET /items/1?fields=private-name", `"headers":{"If-None-Match":"x"}`), isSent)
-	for _, call := range [][]string{
+
+	different := [][]string{
 		{"api GET /items/1"},
 		{"api GET /items/1?fields=ssn"},
 		{"api GET /items/1?fields=private-name&fields=ssn"},
@@ -82,7 +87,8 @@ read = true`)
 		{"api POST /graphql", `"body":{"query":"{viewer{login}}","variables":{"a":1}}`},
 		{"api POST /search", `"body":"other"`},
 		{"api POST /search", `"body":"` + strings.Repeat("x", approval.MaxShownBody+1) + `"`},
-	} {
+	}
+	for _, call := range different {
 		expect(t, other.call(call[0], call[1:]...), isAsked)
 	}
 	expect(t, a.card(), "Only the first 256 KiB", "!Always allow")
@@ -119,22 +125,21 @@ graphql_mutations = ["addComment", "deleteRepo"]`)
 	expect(t, s.call("api POST /comments/1"), isAsked)
 	expect(t, s.call("api POST /comments/2"), isAsked)
 	expect(t, a.card(), `Allow for 600 s <small>this client&#39;s later POST to paths that match /comments/\\d&#43;<`)
-	a.say("window")
+	expect(t, a.say("window"), "^20")
 	expect(t, s.call("api POST /comments/2"), isSent)
 	expect(t, s.call("api POST /comments/3"), isSent)
-	for _, call := range []string{
-		"POST /payouts", "POST /comments/1", "DELETE /comments/3", "GET /comments/3", "POST /a",
-	} {
+	uncovered := []string{"POST /payouts", "POST /comments/1", "DELETE /comments/3", "GET /comments/3", "POST /a"}
+	for _, call := range uncovered {
 		expect(t, s.call("api "+call), isAsked)
 	}
 
-	a.say("window")
+	expect(t, a.say("window"), "^20")
 	expect(t, s.call("api POST /b"), isSent)
 	expect(t, s.call("api POST /payouts?new=1"), isAsked)
 	expect(t, s.call("api POST /Payouts/"), isAsked)
 
 	expect(t, s.call("api POST /graphql", graphQL("mutation{addComment(id:1)}")), isAsked)
-	a.say("window")
+	expect(t, a.say("window"), "^20")
 	expect(t, s.call("api POST /graphql", graphQL("mutation{addComment(id:2)}")), isSent)
 	expect(t, s.call("api POST /graphql", graphQL("mutation{addComment:deleteRepo}")), isAsked)
 	expect(t, s.call("api POST /graphql", graphQL("mutation{addComment deleteRepo}")), isAsked)
@@ -147,7 +152,7 @@ func TestAWriteWindowWithNoAllowListCoversOnePath(t *testing.T) {
 	w.presetWith(`allowed_methods = ["POST"]`)
 	s := w.serve()
 	expect(t, s.call("api POST /comments"), isAsked)
-	w.answerer().say("window")
+	expect(t, w.answerer().say("window"), "^20")
 	expect(t, s.call("api POST /comments", `"body":"another"`), isSent)
 	expect(t, s.call("api POST /payouts"), isAsked)
 }
@@ -166,7 +171,9 @@ func TestApprovalCommandGetsALargeBodyWholeAfterItsCallHasReturned(t *testing.T)
 	if asked.Body != body {
 		t.Errorf("the program got %d bytes of %d", len(asked.Body), len(body))
 	}
-	if left, _ := filepath.Glob(filepath.Join(w.home, "run", "request-*")); len(left) > 0 {
+	left, err := filepath.Glob(filepath.Join(approval.SocketDir(w.home), "request-*"))
+	must(t, err)
+	if len(left) > 0 {
 		t.Errorf("%s is left behind", left)
 	}
 }

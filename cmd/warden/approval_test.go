@@ -22,33 +22,52 @@ import (
 	"github.com/warden/warden/keychain/keychaintest"
 )
 
+const (
+	notificationsName = "org.freedesktop.Notifications"
+	notificationsPath = "/org/freedesktop/Notifications"
+
+	// pastGuard is long enough for a question that has just appeared to take an answer.
+	pastGuard = approval.Guard + 300*time.Millisecond
+)
+
 func TestApprovalCommandAndWindows(t *testing.T) {
 	w := newWorld(t)
 	w.preset("api", "prompt", "--window", "600")
 	w.approveBy("cat >>asked; echo noise")
-	asked := func() int { return strings.Count(w.read("asked"), "\n") }
 	s := w.serve()
 	expect(t, s.call("api POST /a?x=1", `"body":"$(hi)"`), "^HTTP 200")
-	expect(t, w.read("asked"), `"client":"agent"`, `"folder":"`+w.dir, `"preset":"api","host":"http://127`, `"method":"POST","path":"/a","query":\["x=1"\]`, `"body":"\$\(hi\)"`)
+	question := w.read("asked")
+	expect(t, question,
+		`"client":"agent"`,
+		`"folder":"`+w.dir,
+		`"preset":"api","host":"http://127`,
+		`"method":"POST","path":"/a","query":\["x=1"\],"headers":\[[^\]]*\],"body":"\$\(hi\)"`,
+		`"window_seconds":600,.*"window_covers":"POST to any path"`,
+	)
 
-	expect(t, w.read("asked"), `"window_seconds":600,.*"window_covers":"POST to any path"`)
 	s.call("api POST /b")
 	s.call("api POST /c")
 	expect(t, s.call("api GET /admin"), "path_not_allowed")
-	id := regexp.MustCompile(`"id":"(\w+)"`).FindStringSubmatch(w.read("asked"))[1]
+	id := regexp.MustCompile(`"id":"(\w+)"`).FindStringSubmatch(question)[1]
 	expect(t, w.ok("audit", "--decision", "windowed", "--json"), `^(.*"approval":"`+id+`".*\n){2}$`)
 
-	for i, next := range []func(){
-		func() { s.call("api DELETE /c") },
-		func() { s.call("api GET /b") },
-		func() { w.serve().call("api GET /b") },
-		func() { w.ok("approval", "api", "prompt", "--window", "601"); s.call("api GET /b") },
-		func() { w.ok("lock"); w.onTerminal("unlock").ends(0); s.call("api GET /b") },
-	} {
-		if next(); asked() != i+2 {
-			t.Fatalf("step %d went out unasked", i)
+	asked := 1
+	expectAsked := func(what string, from *server, call string) {
+		t.Helper()
+		from.call(call)
+		asked++
+		if got := strings.Count(w.read("asked"), "\n"); got != asked {
+			t.Fatalf("after %s, %d questions were asked, want %d", what, got, asked)
 		}
 	}
+	expectAsked("another method", s, "api DELETE /c")
+	expectAsked("a read", s, "api GET /b")
+	expectAsked("another client's read", w.serve(), "api GET /b")
+	w.ok("approval", "api", "prompt", "--window", "601")
+	expectAsked("a change to the preset", s, "api GET /b")
+	w.ok("lock")
+	w.onTerminal("unlock").ends(0)
+	expectAsked("a lock", s, "api GET /b")
 }
 
 func TestALateAnswerWaitsForTheRepeat(t *testing.T) {
@@ -56,7 +75,8 @@ func TestALateAnswerWaitsForTheRepeat(t *testing.T) {
 	w.preset("api", "prompt")
 	w.approveBy("until rm go; do sleep 0.05; done")
 	s := w.serve("--approval-wait", "500ms")
-	pending := s.request("tools/call", `{"name":"proxy_http","arguments":{"preset":"api","method":"POST","path":"/a"},"_meta":{"progressToken":"p"}}`)
+	const call = `"name":"proxy_http","arguments":{"preset":"api","method":"POST","path":"/a"}`
+	pending := s.request("tools/call", `{`+call+`,"_meta":{"progressToken":"p"}}`)
 	expect(t, s.await(s.other), `notifications/progress.*"progressToken":"p"`)
 	expect(t, s.text(pending), "approval_pending: .*repeat exactly the same call")
 	expect(t, w.ok("pending"), "agent +api +- +POST /a")
@@ -92,6 +112,7 @@ func TestNtfyExample(t *testing.T) {
 	w := newWorld(t)
 	keychaintest.Need(t, "curl", "jq")
 	w.preset("api", "prompt")
+	// The stand-in for ntfy presses the button with this index, and then serves what that button sent.
 	var button atomic.Int32
 	var pressed atomic.Value
 	w.routes.HandleFunc("POST /{$}", func(_ http.ResponseWriter, r *http.Request) {
@@ -99,8 +120,11 @@ func TestNtfyExample(t *testing.T) {
 		_ = json.NewDecoder(r.Body).Decode(&message)
 		pressed.Store(message.Actions[button.Load()].Body)
 	})
-	w.routes.HandleFunc("/topic-answers/raw", func(rw http.ResponseWriter, _ *http.Request) { fmt.Fprintln(rw, pressed.Load()) })
-	script, _ := filepath.Abs("../../examples/approval-command/ntfy.sh")
+	w.routes.HandleFunc("/topic-answers/raw", func(rw http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(rw, pressed.Load())
+	})
+	script, err := filepath.Abs("../../examples/approval-command/ntfy.sh")
+	must(t, err)
 	w.ok("config", "set", "approval.command", "--", script, w.api.URL+"/topic")
 	expect(t, w.ok("call", "api", "POST", "/a", "-d", "x\nCall: GET /b\u202e"), "ok /a")
 	expect(t, w.requests()[0].body, `"topic":"topic"`, `Body: \\"x\\\\nCall`, "!\u202e")
@@ -108,19 +132,24 @@ func TestNtfyExample(t *testing.T) {
 	expect(t, w.fails("call", "api", "POST", "/a"), "approval_denied")
 }
 
-// desktop is dunst on a virtual display, with a record of what it was asked to show.
+// A desktop is dunst on a virtual display, with a record of what it was asked to show.
 type desktop struct {
 	w       *world
 	bus     *keychaintest.Bus
 	traffic *terminal
 }
 
+// startDisplay starts a virtual X display, and returns its number.
 func startDisplay(w *world) string {
 	keychaintest.Need(w, "Xvfb")
 	xvfb := exec.Command("Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "800x600x24")
-	out, _ := xvfb.StdoutPipe()
+	out, err := xvfb.StdoutPipe()
+	must(w, err)
 	must(w, xvfb.Start())
-	w.Cleanup(func() { _ = xvfb.Process.Signal(os.Interrupt); _ = xvfb.Wait() })
+	w.Cleanup(func() {
+		_ = xvfb.Process.Signal(os.Interrupt)
+		_ = xvfb.Wait()
+	})
 	display, err := bufio.NewReader(out).ReadString('\n')
 	must(w, err)
 	return strings.TrimSpace(display)
@@ -128,14 +157,15 @@ func startDisplay(w *world) string {
 
 func (w *world) withDesktop() desktop {
 	keychaintest.Need(w, "dunst", "dunstctl", "dbus-monitor")
-	d := desktop{w, w.withBus(), &terminal{}}
+	d := desktop{w: w, bus: w.withBus(), traffic: &terminal{}}
 	display := startDisplay(w)
+	// dunst offers the buttons to a menu program, and this one picks the label that is in menu.choice.
 	menu := filepath.Join(w.home, "menu")
 	must(w, os.WriteFile(menu, []byte("#!/bin/sh\ngrep -F -m1 \"#$(cat \"$0.choice\") \"\n"), 0o700))
 	w.write("dunstrc", "[global]\nmarkup=full\ndmenu=/bin/sh "+menu)
 	dunst := d.bus.Command("dunst", "-config", filepath.Join(w.home, "dunstrc"))
 	dunst.Env = append(dunst.Env, "DISPLAY=:"+display)
-	d.bus.Serve("org.freedesktop.Notifications", dunst)
+	d.bus.Serve(notificationsName, dunst)
 	monitor := d.bus.Command("dbus-monitor", "member=Notify")
 	monitor.Stdout = d.traffic
 	keychaintest.Start(w, monitor)
@@ -158,7 +188,7 @@ func (d desktop) awaitShown(count string) {
 func (d desktop) press(label string) {
 	d.w.Helper()
 	d.awaitShown("1")
-	time.Sleep(approval.Guard + 300*time.Millisecond)
+	time.Sleep(pastGuard)
 	d.pressNow(label)
 	d.awaitShown("0")
 }
@@ -173,7 +203,12 @@ func TestNotificationButtons(t *testing.T) {
 	d := w.withDesktop()
 	w.preset("api", "prompt", "--window", "60")
 	s := w.serve()
-	for _, c := range []struct{ button, want string }{{"Approve", "^HTTP 200"}, {"Deny", "approval_denied"}, {"Allow for 60 s", "^HTTP 200"}} {
+	cases := []struct{ button, want string }{
+		{"Approve", "^HTTP 200"},
+		{"Deny", "approval_denied"},
+		{"Allow for 60 s", "^HTTP 200"},
+	}
+	for _, c := range cases {
 		reply := s.start("api POST /a", `"body":"<span size='0'>\nHost: good"`)
 		d.press(c.button)
 		expect(t, s.text(reply), c.want)
@@ -182,7 +217,8 @@ func TestNotificationButtons(t *testing.T) {
 	expect(t, d.traffic.String(), `"Allow for 60 s \(POST to any path\)"`)
 	expect(t, d.traffic.String(), `Window: 60 s for this client's later POST to any path\n`)
 	w.expectSent(3)
-	expect(t, d.traffic.String(), `Client: agent\nFolder: /`, `Call: POST /a\n`, `Body: &lt;span size='0'&gt;\\nHost: good"`)
+	expect(t, d.traffic.String(), `Client: agent\nFolder: /`, `Call: POST /a\n`)
+	expect(t, d.traffic.String(), `Body: &lt;span size='0'&gt;\\nHost: good"`)
 
 	s.start("api DELETE /a")
 	d.awaitShown("1")
@@ -212,6 +248,28 @@ func TestANotificationThatHasJustMovedTakesNoAnswer(t *testing.T) {
 	w.expectSent(0)
 }
 
+// forgePress sends the signal for a press of Approve from a connection that is not the daemon's.
+// It goes to all that listen, and to each connection on the test's bus by name.
+func (d desktop) forgePress(id uint32) {
+	conn := d.bus.Conn
+	body := []any{id, "approve"}
+	must(d.w, conn.Emit(notificationsPath, notificationsName+".ActionInvoked", body...))
+	var names []string
+	must(d.w, conn.BusObject().Call("org.freedesktop.DBus.ListNames", 0).Store(&names))
+	for _, name := range names {
+		headers := map[dbus.HeaderField]dbus.Variant{
+			dbus.FieldPath:        dbus.MakeVariant(dbus.ObjectPath(notificationsPath)),
+			dbus.FieldInterface:   dbus.MakeVariant(notificationsName),
+			dbus.FieldMember:      dbus.MakeVariant("ActionInvoked"),
+			dbus.FieldDestination: dbus.MakeVariant(name),
+			dbus.FieldSignature:   dbus.MakeVariant(dbus.SignatureOf(body...)),
+		}
+		conn.Send(&dbus.Message{Type: dbus.TypeSignal, Body: body, Headers: headers}, nil)
+	}
+	// The bus works in order, so by its reply it has passed all the signals on.
+	must(d.w, conn.BusObject().Call("org.freedesktop.DBus.GetId", 0).Err)
+}
+
 func TestForgedSignalsAndDismissalApproveNothing(t *testing.T) {
 	w := newWorld(t)
 	d := w.withDesktop()
@@ -219,22 +277,11 @@ func TestForgedSignalsAndDismissalApproveNothing(t *testing.T) {
 	s := w.serve()
 	reply := s.start("api POST /a")
 	d.awaitShown("1")
-	var names []string
-	must(t, d.bus.Conn.BusObject().Call("org.freedesktop.DBus.ListNames", 0).Store(&names))
+	// Within the guard, even a press that was believed would answer nothing.
+	time.Sleep(pastGuard)
 	for id := range uint32(10) {
-		must(t, d.bus.Conn.Emit("/org/freedesktop/Notifications", "org.freedesktop.Notifications.ActionInvoked", id, "approve"))
-		for _, name := range names {
-			body := []any{id, "approve"}
-			d.bus.Conn.Send(&dbus.Message{Type: dbus.TypeSignal, Body: body, Headers: map[dbus.HeaderField]dbus.Variant{
-				dbus.FieldPath:        dbus.MakeVariant(dbus.ObjectPath("/org/freedesktop/Notifications")),
-				dbus.FieldInterface:   dbus.MakeVariant("org.freedesktop.Notifications"),
-				dbus.FieldMember:      dbus.MakeVariant("ActionInvoked"),
-				dbus.FieldDestination: dbus.MakeVariant(name),
-				dbus.FieldSignature:   dbus.MakeVariant(dbus.SignatureOf(body...)),
-			}}, nil)
-		}
+		d.forgePress(id)
 	}
-	must(t, d.bus.Conn.BusObject().Call("org.freedesktop.DBus.GetId", 0).Err) // the bus has passed them all on
 	d.press("Deny")
 	expect(t, s.text(reply), "approval_denied")
 
@@ -249,7 +296,7 @@ func TestForgedSignalsAndDismissalApproveNothing(t *testing.T) {
 	w.expectSent(0)
 }
 
-func TestABurstMakesOneNotificationWithNoButtons(t *testing.T) {
+func TestManyQuestionsAtOnceMakeOneNotificationWithNoButtons(t *testing.T) {
 	w := newWorld(t)
 	d := w.withDesktop()
 	w.preset("api", "prompt")
@@ -259,29 +306,32 @@ func TestABurstMakesOneNotificationWithNoButtons(t *testing.T) {
 	}
 	w.awaitPending(32)
 	expect(t, s.call("api GET /more"), "too_many_pending")
-	eventually(t, "the pointer", func() bool { return strings.Contains(d.traffic.String(), "Run `warden approve`") })
+	eventually(t, "the reminder", func() bool { return strings.Contains(d.traffic.String(), "Run `warden approve`") })
 	d.awaitShown("1")
 	expect(t, d.traffic.String(), "!(?s)Run `warden approve`.*(member=Notify|Approve)")
 	w.ok("lock")
 	d.awaitShown("0")
 }
 
-// buttonless is a notification daemon such as Ubuntu's old one.
+// buttonless is a notification daemon that has no buttons, such as Ubuntu's old one.
 type buttonless chan string
 
 func (buttonless) GetCapabilities() ([]string, *dbus.Error) { return []string{"body"}, nil }
 
-//nolint:unparam // the bus fixes the signature
-func (b buttonless) Notify(_ string, _ uint32, _, title, body string, actions []string, _ map[string]dbus.Variant, _ int32) (uint32, *dbus.Error) {
+//nolint:unparam // The bus fixes the signature.
+func (b buttonless) Notify(
+	_ string, _ uint32, _, title, body string, actions []string, _ map[string]dbus.Variant, _ int32,
+) (uint32, *dbus.Error) {
 	b <- fmt.Sprint(title, body, actions)
 	return 1, nil
 }
 
 func TestWithoutButtonsTheNotificationPointsToTheInbox(t *testing.T) {
 	w := newWorld(t)
-	bus, shown := w.withBus(), make(buttonless, 1)
-	must(t, bus.Conn.Export(shown, "/org/freedesktop/Notifications", "org.freedesktop.Notifications"))
-	_, err := bus.Conn.RequestName("org.freedesktop.Notifications", 0)
+	bus := w.withBus()
+	shown := make(buttonless, 1)
+	must(t, bus.Conn.Export(shown, notificationsPath, notificationsName))
+	_, err := bus.Conn.RequestName(notificationsName, 0)
 	must(t, err)
 	w.preset("api", "prompt")
 	s := w.serve()
@@ -297,10 +347,11 @@ func TestInboxAnswersTwoServers(t *testing.T) {
 	inbox.shows("Nothing is waiting")
 	press := func(selected, key string) {
 		inbox.shows(`│ Call +` + regexp.QuoteMeta(selected))
-		time.Sleep(time.Second) // a request takes no key until it has been on screen
+		time.Sleep(pastGuard)
 		inbox.tmux("send-keys", key)
 	}
-	one, two := w.serve(), w.serve()
+	one := w.serve()
+	two := w.serve()
 	first := one.start("api POST /first", `"body":"\u001b[2J`+strings.Repeat(`line\n`, 40)+`the end"`)
 	inbox.shows("1 waiting")
 	second := two.start("api GET /second/.*")
@@ -308,6 +359,10 @@ func TestInboxAnswersTwoServers(t *testing.T) {
 	inbox.tmux("send-keys", "End")
 	inbox.shows(`(?s)↑ \d+ more lines.*the end`)
 	inbox.tmux("send-keys", "Home")
+	inbox.shows("│ Client")
+	inbox.tmux("send-keys", "Space")
+	inbox.shows(`(?s)↑ \d+ more lines.*↓ \d+ more lines`)
+	inbox.tmux("send-keys", "b")
 	press("POST /first", "n")
 	expect(t, one.text(first), "approval_denied")
 
@@ -332,4 +387,22 @@ func TestInboxAnswersTwoServers(t *testing.T) {
 	inbox.shows("LOCKED")
 	expect(t, two.call("api GET /a"), "warden: locked")
 	w.expectSent(4)
+}
+
+func TestTheInboxHidesNoTextAndTakesNoPaste(t *testing.T) {
+	w := newWorld(t)
+	w.preset("api", "prompt")
+	inbox := w.onScreen("approve")
+	inbox.shows("Nothing is waiting")
+	s := w.serve()
+	// An emoji with a skin tone takes two columns or four, depending on who measures it.
+	reply := s.start("api POST /a", `"body":"`+strings.Repeat("👍🏽", 25)+`the end"`)
+	inbox.shows("the end")
+
+	time.Sleep(pastGuard)
+	inbox.tmux("set-buffer", "y")
+	inbox.tmux("paste-buffer", "-p")
+	inbox.tmux("send-keys", "n")
+	expect(t, s.text(reply), "approval_denied")
+	w.expectSent(0)
 }

@@ -27,7 +27,10 @@ func needPerson(c *cobra.Command) error {
 
 func (a *app) approveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "approve", Short: "Open the inbox, to answer calls that wait for you", Example: "  warden approve", Args: arguments(0, 0),
+		Use:     "approve",
+		Short:   "Open the inbox, to answer calls that wait for you",
+		Example: "  warden approve",
+		Args:    arguments(0, 0),
 		RunE: a.withHome(func(c *cobra.Command, _ []string) error {
 			if err := needPerson(c); err != nil {
 				return err
@@ -37,22 +40,33 @@ func (a *app) approveCommand() *cobra.Command {
 	}
 }
 
+// inboxHome gives the inbox what it needs of a home.
 type inboxHome struct{ *home.Home }
 
 func (h inboxHome) Recent(count int) []inbox.Call {
-	page, _ := h.Log.Read(audit.Filter{Last: count}) // the inbox works without them
+	// Questions can be answered even if the log cannot be read.
+	page, _ := h.Log.Read(audit.Filter{Last: count})
 	var calls []inbox.Call
 	for _, row := range listing.Rows(page.Rows...) {
-		what := row.Action
-		if row.Verb != "" && row.Decision != "" {
-			what = ""
-		}
-		what = strings.Join(strings.Fields(what+" "+row.Where()+" "+row.What()), " ")
 		calls = append(calls, inbox.Call{
-			Time: row.Time, Decision: string(row.Decision), Result: row.Result(), What: what, Failed: row.Failed(),
+			Time:     row.Time,
+			Decision: string(row.Decision),
+			Result:   row.Result(),
+			What:     describeForInbox(row),
+			Failed:   row.Failed(),
 		})
 	}
 	return calls
+}
+
+// describeForInbox puts a row of the log on one short line. A call's verb says enough without its tool's name.
+func describeForInbox(row listing.Row) string {
+	text := row.Where() + " " + row.What()
+	isCall := row.Verb != "" && row.Decision != ""
+	if !isCall {
+		text = row.Action + " " + text
+	}
+	return strings.Join(strings.Fields(text), " ")
 }
 
 func (h inboxHome) Lock() error { return h.Home.Lock("") }
@@ -65,35 +79,50 @@ func (h inboxHome) Locked() bool {
 func (a *app) pendingCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
-		Use: "pending", Short: "List the calls that wait for you", Example: "  warden pending", Args: arguments(0, 0),
+		Use:     "pending",
+		Short:   "List the calls that wait for you",
+		Example: "  warden pending",
+		Args:    arguments(0, 0),
 		RunE: a.withHome(func(*cobra.Command, []string) error {
-			return printList(approval.Look(approval.SocketDir(a.home.Dir), "").Waiting, asJSON, "Nothing is waiting.",
-				[]string{"ID", "WAITING", "CLIENT", "PRESET", "ENV", "CALL"}, func(w approval.Waiting) []string {
-					return []string{w.ID, time.Since(w.Time).Round(time.Second).String(), w.Client, w.Preset, w.Env, w.Verb + " " + w.Object}
-				})
+			survey := approval.Look(approval.SocketDir(a.home.Dir), "")
+			headings := []string{"ID", "WAITING", "CLIENT", "PRESET", "ENV", "CALL"}
+			return printList(survey.Waiting, asJSON, "Nothing is waiting.", headings, pendingRow)
 		}),
 	}
 	jsonFlag(command, &asJSON)
 	return command
 }
 
+func pendingRow(w approval.Waiting) []string {
+	waited := time.Since(w.Time).Round(time.Second)
+	return []string{w.ID, waited.String(), w.Client, w.Preset, w.Env, w.Verb + " " + w.Object}
+}
+
 func (a *app) lockCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "lock", Short: "Stop every call, on every server, until unlock", Example: "  warden lock", Args: arguments(0, 0),
+		Use:     "lock",
+		Short:   "Stop every call, on every server, until unlock",
+		Example: "  warden lock",
+		Args:    arguments(0, 0),
 		RunE: a.withHome(func(*cobra.Command, []string) error {
-			return report([]string{"Locked. No call goes out until `warden unlock`."}, a.home.Lock(""))
+			err := a.home.Lock("")
+			return report([]string{"Locked. No call goes out until `warden unlock`."}, err)
 		}),
 	}
 }
 
 func (a *app) unlockCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "unlock", Short: "Let calls go again", Example: "  warden unlock", Args: arguments(0, 0),
+		Use:     "unlock",
+		Short:   "Let calls go again",
+		Example: "  warden unlock",
+		Args:    arguments(0, 0),
 		RunE: a.withHome(func(c *cobra.Command, _ []string) error {
 			if err := needPerson(c); err != nil {
 				return err
 			}
-			return report([]string{"Unlocked."}, a.home.Unlock())
+			err := a.home.Unlock()
+			return report([]string{"Unlocked."}, err)
 		}),
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/warden/warden/keychain/keychaintest"
 )
 
-// A terminal is a pty that answers no query.
+// A terminal runs warden on a pty, and records what it prints. It replies to no escape sequence.
 type terminal struct {
 	w    *world
 	pty  *os.File
@@ -39,7 +39,10 @@ func (w *world) onTerminal(args ...string) *terminal {
 		return cmd.ProcessState.ExitCode()
 	})
 	go t.exit()
-	w.Cleanup(func() { _ = cmd.Process.Kill(); _ = file.Close() })
+	w.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = file.Close()
+	})
 	return t
 }
 
@@ -55,6 +58,7 @@ func (t *terminal) String() string {
 	return t.out.String()
 }
 
+// reply waits until prompt has been printed, and then types keys.
 func (t *terminal) reply(prompt, keys string) *terminal {
 	t.w.Helper()
 	eventually(t.w, prompt, func() bool { return strings.Contains(t.String(), prompt) })
@@ -63,6 +67,7 @@ func (t *terminal) reply(prompt, keys string) *terminal {
 	return t
 }
 
+// ends waits for the exit status want, and returns all that was printed.
 func (t *terminal) ends(want int) string {
 	t.w.Helper()
 	if got := t.exit(); got != want {
@@ -81,20 +86,23 @@ func (w *world) onScreen(args ...string) screen {
 	w.Helper()
 	keychaintest.Need(w, "tmux")
 	s := screen{w, filepath.Join(w.dir, "tmux")}
-	s.tmux(append([]string{"-f", os.DevNull, "new-session", "-d", "-x", "80", "-y", "24", "warden"}, args...)...)
+	start := []string{"-f", os.DevNull, "new-session", "-d", "-x", "80", "-y", "24", "warden"}
+	s.tmux(append(start, args...)...)
 	w.Cleanup(func() { _ = w.command("tmux", "-S", s.socket, "kill-server").Run() })
 	return s
 }
 
 func (s screen) tmux(args ...string) string {
 	s.w.Helper()
-	out, err := s.w.command("tmux", append([]string{"-u", "-S", s.socket}, args...)...).CombinedOutput()
+	args = append([]string{"-u", "-S", s.socket}, args...)
+	out, err := s.w.command("tmux", args...).CombinedOutput()
 	if err != nil {
 		s.w.Fatalf("tmux: %v: %s", err, out)
 	}
 	return string(out)
 }
 
+// shows waits until the screen matches pattern.
 func (s screen) shows(pattern string) {
 	s.w.Helper()
 	var text string
@@ -115,9 +123,15 @@ func TestNoCommandQueriesTheTerminal(t *testing.T) {
 
 func TestFirstCommandOffersTheFileStore(t *testing.T) {
 	w := bareWorld(t)
-	expect(t, w.onTerminal("secret", "add", "key").reply("encrypted file instead?", "\r").ends(1), "warden init --store file")
-	shown := w.onTerminal("secret", "add", "key").reply("encrypted file instead?", "y\r").reply("(hidden)", "oops\x15"+token+"x\x7f\r").ends(0)
-	expect(t, shown, "Stored key in the encrypted file", "!canary")
+	declining := w.onTerminal("secret", "add", "key")
+	declining.reply("encrypted file instead?", "\r")
+	expect(t, declining.ends(1), "warden init --store file")
+
+	const eraseLine, backspace = "\x15", "\x7f"
+	accepting := w.onTerminal("secret", "add", "key")
+	accepting.reply("encrypted file instead?", "y\r")
+	accepting.reply("(hidden)", "oops"+eraseLine+token+"x"+backspace+"\r")
+	expect(t, accepting.ends(0), "Stored key in the encrypted file", "!canary")
 	w.preset("api", "auto")
 	w.ok("call", "api", "GET", "/")
 	expect(t, w.last().Header.Get("Authorization"), "^Bearer "+regexp.QuoteMeta(token)+"$")
@@ -137,9 +151,11 @@ func TestAPastedKeyIsTakenWhole(t *testing.T) {
 func TestCallAsksOnItsOwnTerminal(t *testing.T) {
 	w := newWorld(t)
 	w.preset("api", "prompt")
-	expect(t, w.onTerminal("call", "api", "POST", "/a", "-d", "x\x1b[2J").reply("[y/N]", "\r").ends(1), `Body: x\\x1b\[2J`, "approval_denied")
+	denying := w.onTerminal("call", "api", "POST", "/a", "-d", "x\x1b[2J").reply("[y/N]", "\r")
+	expect(t, denying.ends(1), `Body: x\\x1b\[2J`, "approval_denied")
 	w.expectSent(0)
-	expect(t, w.onTerminal("call", "api", "GET", "/a").reply("[y/N]", "y\r").ends(0), "Call: GET /a", "ok /a")
+	approving := w.onTerminal("call", "api", "GET", "/a").reply("[y/N]", "y\r")
+	expect(t, approving.ends(0), "Call: GET /a", "ok /a")
 	expect(t, w.ok("audit", "--last", "1", "--json"), `"decision":"approved"`, `"via":"terminal"`)
 }
 

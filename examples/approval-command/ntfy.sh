@@ -3,15 +3,17 @@
 #
 #   warden config set approval.command -- /path/to/ntfy.sh https://ntfy.example.com/LONG-RANDOM-TOPIC
 #
-# Whoever can read the topic sees your requests and can approve them, so use a
+# Whoever can read the topic sees your calls and can approve them, so use a
 # server with access control, or at least a topic that nobody can guess.
+#
+# Exit status 0 approves, 1 denies, and 2 is no answer.
 
 topic=${1:?usage: ntfy.sh TOPIC_URL}
-request=$(cat)
-id=$(printf '%s' "$request" | jq -er .id) || exit 2
+question=$(cat)
+id=$(printf '%s' "$question" | jq -er .id) || exit 2
 
 # jq quotes the agent's text, so it can neither break the JSON nor fake a line.
-message=$(printf '%s' "$request" | jq -c --arg topic "$topic" '
+message=$(printf '%s' "$question" | jq -c --arg topic "$topic" '
   def shown: (if length > 500 then .[:500] + "... [more left out]" else . end)
     | gsub("\\p{Cf}|\\p{Zl}|\\p{Zp}"; "\ufffd") | tojson;
   def button($name): {action: "http", "label": $name, url: "\($topic)-answers", body: "\($name) \(.id)", clear: true};
@@ -23,16 +25,22 @@ message=$(printf '%s' "$request" | jq -c --arg topic "$topic" '
       "Call: \(.method) \(.host) \(.path | shown)",
       "Query: \(.query | join("&") | shown)",
       "Body: \(.body | shown)",
-      if .window_seconds > 0 then "Approving also allows, for \(.window_seconds) s: \(.window_covers | shown)" else empty end
+      if .window_seconds > 0
+      then "Approving also allows, for \(.window_seconds) s: \(.window_covers | shown)"
+      else empty end
     ] | join("\n")),
     actions: [button("Approve"), button("Deny")]
   }') || exit 2
 printf '%s' "$message" | curl -fsS --data-binary @- "${topic%/*}" >/dev/null || exit 2
 
-# Warden ends this script when the request is answered elsewhere, or expires.
+# Warden ends this script when the question is answered elsewhere, or expires.
 while answers=$(curl -fsS "$topic-answers/raw?poll=1&since=10m"); do
-  printf '%s\n' "$answers" | grep -qxF "Deny $id" && exit 1
-  printf '%s\n' "$answers" | grep -qxF "Approve $id" && exit 0
+  if printf '%s\n' "$answers" | grep -qxF "Deny $id"; then
+    exit 1
+  fi
+  if printf '%s\n' "$answers" | grep -qxF "Approve $id"; then
+    exit 0
+  fi
   sleep 5
 done
 exit 2
