@@ -13,9 +13,9 @@ import (
 const (
 	// maxText is the limit in bytes for every text field, unless the field's `max` tag gives another.
 	maxText = 128
-	// maxSizes is the limit for the length of each list in Details, and maxSizeName for each name in it.
-	maxSizes    = 64
-	maxSizeName = 64
+	// maxSizes is the limit for the length of each list in Details, and maxName for its key and each name in it.
+	maxSizes = 64
+	maxName  = 64
 	// maxLine is the limit for a whole line. No longer line is written, and a reader takes one for damage.
 	maxLine = 1 << 20
 )
@@ -61,29 +61,28 @@ func clipText(text string, limit int) string {
 	return fmt.Sprintf("%s… (%d bytes)", strings.ToValidUTF8(text[:limit], ""), len(text))
 }
 
-// clipDetails returns a copy without the empty lists, since the caller may go on using its map.
+// clipDetails also drops the empty lists. It never changes details, since the caller may go on using its map.
 func clipDetails(details Details) Details {
-	var clipped Details
+	if len(details) == 0 {
+		return nil
+	}
+	clipped := make(Details, len(details))
 	for key, sizes := range details {
-		if len(sizes) == 0 {
-			continue
+		if len(sizes) > 0 {
+			clipped[clipText(key, maxName)] = clipSizes(sizes)
 		}
-		if clipped == nil {
-			clipped = Details{}
-		}
-		clipped[clipText(key, maxSizeName)] = clipSizes(sizes)
 	}
 	return clipped
 }
 
 func clipSizes(sizes []Size) []Size {
-	hasLongName := slices.ContainsFunc(sizes, func(size Size) bool { return len(size.Name) > maxSizeName })
+	hasLongName := slices.ContainsFunc(sizes, func(size Size) bool { return len(size.Name) > maxName })
 	if len(sizes) <= maxSizes && !hasLongName {
 		return sizes
 	}
 	var clipped []Size
 	for _, size := range sizes[:min(len(sizes), maxSizes)] {
-		clipped = append(clipped, Size{Name: clipText(size.Name, maxSizeName), Bytes: size.Bytes})
+		clipped = append(clipped, Size{Name: clipText(size.Name, maxName), Bytes: size.Bytes})
 	}
 	if len(sizes) > maxSizes {
 		clipped = append(clipped, Size{Name: fmt.Sprintf("… (%d more)", len(sizes)-maxSizes)})

@@ -6,53 +6,74 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"slices"
 )
 
 var errLongLine = errors.New("a line of the log is longer than any record")
 
-// linesForward yields whole lines, each valid until the next. It leaves out an
-// unfinished last line, which another process may still be writing.
+// isWhole reports whether line has its line end. If it has not, it is being written, or a crash has torn it.
+func isWhole(line []byte) bool {
+	return bytes.HasSuffix(line, []byte("\n"))
+}
+
+// linesForward yields the whole lines of r with their line ends, each valid until the next. It leaves out an
+// unfinished last line, which another process may still be writing. Nothing follows an error.
 func linesForward(r io.Reader) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		scanner := bufio.NewScanner(r)
 		scanner.Buffer(make([]byte, 64<<10), maxLine)
-		scanner.Split(func(data []byte, _ bool) (int, []byte, error) {
-			if end := bytes.IndexByte(data, '\n') + 1; end > 0 {
-				return end, data[:end], nil
-			}
-			return 0, nil, nil
-		})
+		scanner.Split(scanWholeLine)
 		for scanner.Scan() {
 			if !yield(scanner.Bytes(), nil) {
 				return
 			}
 		}
-		if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
-			yield(nil, errLongLine)
-		} else if err != nil {
+		err := scanner.Err()
+		if errors.Is(err, bufio.ErrTooLong) {
+			err = errLongLine
+		}
+		if err != nil {
 			yield(nil, err)
 		}
 	}
 }
 
-// linesBackward yields the lines before end, last first. Only the first can lack its line end.
-func linesBackward(r io.ReaderAt, end int64) iter.Seq2[[]byte, error] {
+func scanWholeLine(data []byte, _ bool) (advance int, line []byte, err error) {
+	end := bytes.IndexByte(data, '\n') + 1
+	if end == 0 {
+		return 0, nil, nil
+	}
+	return end, data[:end], nil
+}
+
+// linesBackward yields the lines in the first size bytes of r, last first. Only the first that it yields can lack its
+// line end. Nothing follows an error.
+func linesBackward(r io.ReaderAt, size int64) iter.Seq2[[]byte, error] {
+	// The blocks start small, since most readers want only the last line.
+	const (
+		firstBlock   = 2 << 10
+		largestBlock = 256 << 10
+	)
 	return func(yield func([]byte, error) bool) {
+		// held has been read and not yet yielded. It starts at offset.
 		var held []byte
-		for block := int64(2 << 10); end > 0; block = min(2*block, 256<<10) {
-			n := min(block, end)
-			end -= n
-			held = append(make([]byte, n, int(n)+len(held)), held...)
-			if _, err := r.ReadAt(held[:n], end); err != nil {
+		offset := size
+		for block := int64(firstBlock); offset > 0; block = min(2*block, largestBlock) {
+			length := min(block, offset)
+			offset -= length
+			earlier := make([]byte, length, int(length)+len(held))
+			if _, err := r.ReadAt(earlier, offset); err != nil {
 				yield(nil, err)
 				return
 			}
+			held = append(earlier, held...)
+
 			for len(held) > 0 {
 				start := bytes.LastIndexByte(held[:len(held)-1], '\n') + 1
-				if start == 0 && end > 0 {
-					break
+				if start == 0 && offset > 0 {
+					break // This line may begin in an earlier block.
 				}
-				if !yield(held[start:len(held):len(held)], nil) {
+				if !yield(slices.Clip(held[start:]), nil) {
 					return
 				}
 				held = held[:start]

@@ -1,33 +1,34 @@
 // Package audit is the append-only, hash-chained log that a home's processes share.
+//
+// Whoever can edit the log's files can also compute new hashes, so the chain's ends are copied to an Anchor that is
+// kept elsewhere. Together they show a record that was changed, removed or moved, and a log that was cut short or
+// rewritten.
 package audit
 
-import (
-	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
-	"time"
+import "time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-)
-
+// formatVersion is the "v" that starts each line. seqPrefix spells it too.
 const formatVersion = 1
 
-// Decision says what let a call through, or stopped it.
+// Decision says what let a call through, or stopped it. A change that a person makes on the command line has none.
 type Decision string
 
-// The decisions. A change that a person makes from the command line has none.
 const (
-	Auto     Decision = "auto"
+	// Auto means that the preset let the call through with no question.
+	Auto Decision = "auto"
+	// Approved means that a person allowed the call.
 	Approved Decision = "approved"
+	// Windowed means that an earlier answer's window let the call through.
 	Windowed Decision = "windowed"
-	Denied   Decision = "denied"
-	Pending  Decision = "pending"
-	Refused  Decision = "refused"
+	// Denied means that the answer to the question was no.
+	Denied Decision = "denied"
+	// Pending means that the call ended while its question had no answer.
+	Pending Decision = "pending"
+	// Refused means that Warden itself said no.
+	Refused Decision = "refused"
 )
 
-// Decisions lists them all.
+// Decisions lists every Decision.
 var Decisions = []Decision{Auto, Approved, Windowed, Denied, Pending, Refused}
 
 // Intent is what someone set out to do. It holds no secret, and none of the values in a request.
@@ -46,7 +47,7 @@ type Intent struct {
 	Verb      string  `json:"method,omitempty"`
 	Target    string  `json:"host,omitempty" max:"2048"`
 	Object    string  `json:"path,omitempty" max:"8192"`
-	Details   Details `json:",embed"`
+	Details   Details `json:",embed"` //nolint:staticcheck // It does not know this option of the JSON library.
 	BodyBytes int     `json:"body_bytes,omitzero"`
 
 	Decision Decision `json:"decision,omitempty"`
@@ -69,98 +70,16 @@ type Outcome struct {
 	Error  string `json:"error,omitempty" max:"512"`
 }
 
-// A record is one line: an intent, its outcome, or both at once.
+// A record is one line: an intent, its outcome, or both at once. parseFrame relies on the order of the first fields.
 type record struct {
 	Version int       `json:"v"`
 	Seq     uint64    `json:"seq"`
 	Time    time.Time `json:"time"`
-	Open    bool      `json:"open,omitzero"` // an outcome is to follow
-	Ref     uint64    `json:"ref,omitzero"`  // the intent that this is the outcome of
+	// Open marks an intent whose outcome is to follow, and Ref is the number of the intent that an outcome belongs to.
+	Open bool   `json:"open,omitzero"`
+	Ref  uint64 `json:"ref,omitzero"`
 	Intent
 	Outcome
 	// Hash is empty until the record is read back, since seal adds the hash to the encoded line.
 	Hash string `json:"hash,omitempty"`
-}
-
-// Mark is a place in the chain: a record's number and hash, and where its line ends.
-type Mark struct {
-	Seq  uint64 `json:"seq"`
-	Hash string `json:"hash"`
-	End  int64  `json:"end"`
-}
-
-// A line ends in its own hash: SHA-256 of the previous line's hash, in hex,
-// followed by this line up to the hash's key.
-const (
-	hashKey    = `,"hash":"`
-	hashEnd    = "\"}\n"
-	suffixSize = len(hashKey) + 2*sha256.Size + len(hashEnd)
-)
-
-// A linker reuses its memory, since a walk hashes millions of lines.
-type linker struct{ buffer []byte }
-
-// link's result is valid until its next call.
-func (k *linker) link(previous, content []byte) []byte {
-	k.buffer = append(append(k.buffer[:0], previous...), content...)
-	sum := sha256.Sum256(k.buffer)
-	k.buffer = hex.AppendEncode(k.buffer[:0], sum[:])
-	return k.buffer
-}
-
-// seal returns r as the line that follows tip, and the new tip.
-func (k *linker) seal(r *record, tip Mark) ([]byte, Mark, error) {
-	r.Version, r.Seq, r.Time = formatVersion, tip.Seq+1, time.Now().UTC()
-	line, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
-	if err != nil {
-		return nil, tip, err
-	}
-	line = line[:len(line)-len("}")]
-	if len(line)+suffixSize > maxLine {
-		return nil, tip, errLongLine
-	}
-	hash := string(k.link([]byte(tip.Hash), line))
-	line = append(line, hashKey+hash+hashEnd...)
-	return line, Mark{Seq: r.Seq, Hash: hash, End: tip.End + int64(len(line))}, nil
-}
-
-// frame is a line taken apart without decoding its JSON, which would be most of a walk's cost.
-type frame struct {
-	seq, ref              uint64
-	second, content, hash []byte
-}
-
-func (f frame) mark(end int64) Mark { return Mark{Seq: f.seq, Hash: string(f.hash), End: end} }
-
-const secondLayout = "2006-01-02T15:04:05"
-
-// second writes a time as a record's starts, in which form times compare as text.
-func second(t time.Time) string { return t.UTC().Format(secondLayout) }
-
-var errNotRecord = errors.New("a line is not a record that this warden can read")
-
-func unframe(line []byte) (frame, error) {
-	cut := len(line) - suffixSize
-	if cut < 0 || !bytes.HasPrefix(line[cut:], []byte(hashKey)) || !bytes.HasSuffix(line, []byte(hashEnd)) {
-		return frame{}, errNotRecord
-	}
-	f := frame{seq: seqOf(line), content: line[:cut], hash: line[cut+len(hashKey) : len(line)-len(hashEnd)]}
-	_, rest, _ := bytes.Cut(f.content, []byte(`,"time":"`))
-	stamp, rest, _ := bytes.Cut(rest, []byte(`"`))
-	if f.seq == 0 || len(stamp) < len(secondLayout) {
-		return frame{}, errNotRecord
-	}
-	f.second, f.ref = stamp[:len(secondLayout)], numberAfter(`,"ref":`, rest)
-	return f, nil
-}
-
-func seqOf(line []byte) uint64 { return numberAfter(`{"v":1,"seq":`, line) }
-
-// numberAfter returns 0 unless text starts with prefix.
-func numberAfter(prefix string, text []byte) (number uint64) {
-	digits, ok := bytes.CutPrefix(text, []byte(prefix))
-	for i := 0; ok && i < len(digits) && '0' <= digits[i] && digits[i] <= '9'; i++ {
-		number = number*10 + uint64(digits[i]-'0')
-	}
-	return number
 }

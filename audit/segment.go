@@ -1,34 +1,36 @@
 package audit
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"iter"
-	"math"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 )
 
-// segmentSize is where the current file is set aside, under the number of its last record.
-const segmentSize = 64 << 20
+const (
+	// segmentSize is the size at which the current file is set aside as a segment.
+	segmentSize = 64 << 20
+	extension   = ".jsonl"
+	// removedSuffix is added to a segment's name just before it is removed.
+	removedSuffix = ".removed"
+)
 
+// A segment is one of the log's older files, to which nothing more is written.
 type segment struct {
 	path string
+	// last is the number of its last record, which is also in its name.
 	last uint64
 }
 
 func (l *Log) segmentPath(last uint64) string {
-	return fmt.Sprintf("%s-%012d.jsonl", strings.TrimSuffix(l.path, ".jsonl"), last)
+	return fmt.Sprintf("%s-%012d%s", strings.TrimSuffix(l.path, extension), last, extension)
 }
 
-// segments lists the older files, oldest first.
-func (l *Log) segments() (all []segment, err error) {
+// segments lists the segments, oldest first. An error comes with those that were found before it.
+func (l *Log) segments() ([]segment, error) {
 	entries, err := os.ReadDir(filepath.Dir(l.path))
+	var all []segment
 	for _, entry := range entries {
 		if s, ok := l.segmentNamed(entry.Name()); ok {
 			all = append(all, s)
@@ -37,137 +39,62 @@ func (l *Log) segments() (all []segment, err error) {
 	return all, err
 }
 
-// segmentNamed reports whether a file of this name is one of the log's segments.
+// segmentNamed returns the segment that has this file name, or false if no segment of this log could have it.
 func (l *Log) segmentNamed(name string) (segment, bool) {
-	number := strings.TrimSuffix(name[strings.LastIndex(name, "-")+1:], ".jsonl")
-	last, err := strconv.ParseUint(number, 10, 64)
+	afterHyphen := name[strings.LastIndex(name, "-")+1:]
+	last, err := strconv.ParseUint(strings.TrimSuffix(afterHyphen, extension), 10, 64)
+	if err != nil {
+		return segment{}, false
+	}
 	path := l.segmentPath(last)
-	return segment{path, last}, err == nil && filepath.Base(path) == name
+	return segment{path: path, last: last}, filepath.Base(path) == name
 }
 
-// setAside renames the current file to the segment that ends at last. It needs the lock, and l.open must follow.
+// setAside renames the current file to the segment that ends at last, and never replaces one.
+// It needs withTip's locks, and l.open must follow.
 func (l *Log) setAside(last uint64) error {
-	target := l.segmentPath(last)
-	if _, err := os.Lstat(target); err == nil {
-		return fmt.Errorf("%s is in the way", target)
+	path := l.segmentPath(last)
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s is in the way", path)
 	}
-	return os.Rename(l.path, target)
+	return os.Rename(l.path, path)
 }
 
-// A view is the log's files at one moment.
-type view struct {
-	segments []segment
-	current  *os.File // nil if there is none
-}
-
-// view opens the current file first, so that a roll cannot slip records past the reader.
-func (l *Log) view() (v view, err error) {
-	if v.current, err = openToRead(l.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return v, err
-	}
-	if v.segments, err = l.segments(); v.current == nil {
-		return v, err
-	}
-	opened, _ := v.current.Stat()
-	for i := len(v.segments) - 1; i >= max(len(v.segments)-2, 0); i-- {
-		if info, err := os.Stat(v.segments[i].path); err == nil && os.SameFile(info, opened) {
-			v.segments = v.segments[:i]
-		}
-	}
-	return v, err
-}
-
-func (v view) close() {
-	if v.current != nil {
-		_ = v.current.Close() // it was only read
-	}
-}
-
-// with calls use on the i-th file, of which the current one is the last.
-func (v view) with(i int, use func(file *os.File, size int64) bool) (more bool, err error) {
-	file := v.current
-	if i < len(v.segments) {
-		if file, err = openToRead(v.segments[i].path); err != nil {
-			return false, err
-		}
-		defer file.Close()
-	}
-	if file == nil {
-		return true, nil
-	}
-	size, err := file.Seek(0, io.SeekEnd)
-	return err == nil && use(file, size), err
-}
-
-// A placed line knows where it ends in its file.
-type placed struct {
-	text []byte
-	end  int64
-}
-
-// after yields the lines that follow mark.
-func (v view) after(mark Mark) iter.Seq2[placed, error] {
-	return func(yield func(placed, error) bool) {
-		for i := range len(v.segments) + 1 {
-			if i < len(v.segments) && v.segments[i].last <= mark.Seq {
-				continue
-			}
-			more, err := v.with(i, func(file *os.File, _ int64) bool {
-				var offset int64
-				head := make([]byte, 64)
-				if n, _ := file.ReadAt(head, 0); seqOf(head[:n]) <= mark.Seq {
-					offset = mark.End // it is in this file
-				}
-				mark = Mark{}
-				for line, err := range linesForward(io.NewSectionReader(file, offset, math.MaxInt64-offset)) {
-					if offset += int64(len(line)); !yield(placed{line, offset}, err) {
-						return false
-					}
-				}
-				return true
-			})
-			if err != nil {
-				yield(placed{}, err)
-			}
-			if !more {
-				return
-			}
-		}
-	}
-}
-
-// backward yields every whole line, last first.
-func (v view) backward() iter.Seq2[placed, error] {
-	return func(yield func(placed, error) bool) {
-		for i := len(v.segments); i >= 0; i-- {
-			more, err := v.with(i, func(file *os.File, end int64) bool {
-				for line, err := range linesBackward(file, end) {
-					if (err != nil || bytes.HasSuffix(line, []byte("\n"))) && !yield(placed{line, end}, err) {
-						return false
-					}
-					end -= int64(len(line))
-				}
-				return true
-			})
-			if err != nil {
-				yield(placed{}, err)
-			}
-			if !more {
-				return
-			}
-		}
-	}
-}
-
-// tip returns the last record, wherever it is.
-func (v view) tip() (Mark, error) {
-	for line, err := range v.backward() {
+// lastRecord returns the segment's last record, and its time as formatSecond writes it.
+func (s segment) lastRecord() (last Mark, second string, err error) {
+	for line, err := range (view{segments: []segment{s}}).backward() {
 		if err != nil {
-			return Mark{}, err
+			return Mark{}, "", err
 		}
-		if f, err := unframe(line.text); err == nil {
-			return f.mark(line.end), nil
+		framed, err := parseFrame(line.text)
+		return framed.mark(line.end), string(framed.second), err
+	}
+	return Mark{}, "", fmt.Errorf("%s is empty", s.path)
+}
+
+// remove renames the segment first. Windows can go on listing a removed file until an idle server closes it,
+// and a reader would fail on it.
+func (s segment) remove() error {
+	err := os.Rename(s.path, s.path+removedSuffix)
+	if err == nil {
+		err = os.Remove(s.path + removedSuffix)
+	}
+	if err != nil {
+		return fmt.Errorf("pruned records are still on the disk, so prune again: %w", err)
+	}
+	return nil
+}
+
+// removeLeftovers finishes removals that were interrupted. It ignores failures, which are what Windows gives for
+// a file that is removed already.
+func (l *Log) removeLeftovers() {
+	dir := filepath.Dir(l.path)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		name, wasRenamed := strings.CutSuffix(entry.Name(), removedSuffix)
+		_, isSegment := l.segmentNamed(name)
+		if wasRenamed && isSegment {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
-	return Mark{}, nil
 }

@@ -4,138 +4,103 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
-	"time"
 )
 
 // ErrBroken means that the log is not what was written.
 var ErrBroken = errors.New("the audit log has been altered")
 
-// Anchor is a copy of the chain's ends, kept where a file edit cannot reach.
-// The chain alone cannot show that it was cut short or rewritten whole.
-type Anchor struct {
-	Mark
-	// Start is the last record that was pruned.
-	Start Mark `json:"start,omitzero"`
-	// Break is the first fault that was found. It stays, even if the file is put back.
-	Break string `json:"break,omitempty"`
+// A brokenError is an ErrBroken that says what is wrong.
+type brokenError string
+
+func (e brokenError) Error() string { return ErrBroken.Error() + ": " + string(e) }
+
+func (brokenError) Unwrap() error { return ErrBroken }
+
+func brokenf(format string, args ...any) error {
+	return brokenError(fmt.Sprintf(format, args...))
 }
 
-// Anchors is where the anchor is kept.
-type Anchors interface {
-	Load() (Anchor, error)
-	Save(Anchor) error
-}
+// progressInterval is the number of records between two reports of progress.
+const progressInterval = 1 << 15
 
-// Verify checks every record, and that the chain passes through the anchor. It
-// returns the tip. progress, if set, hears now and then what part is done.
+// Verify checks every record, and that the chain passes through the anchor. It returns the last record.
+// An ErrBroken means that the log was altered; any other error means that it could not be read, and proves nothing.
+// If progress is not nil, it is told now and then what part is done, from 0 to 1.
 func (l *Log) Verify(anchor Anchor, progress func(done float64)) (Mark, error) {
-	tip, err := l.walk(anchor.Start, anchor.Mark, progress)
+	tip, err := l.checkChain(anchor.Start, anchor.Mark, progress)
 	if err == nil && anchor.Break != "" {
-		err = fmt.Errorf("%w: earlier, %s", ErrBroken, anchor.Break)
+		return tip, fmt.Errorf("%w: earlier, %s", ErrBroken, anchor.Break)
 	}
 	return tip, err
 }
 
-func (l *Log) withAnchor(anchors Anchors, change func(Anchor) (Anchor, error)) error {
-	// The lock only keeps a slow process from moving the anchor back. Spoiling its file must not stop anchoring.
-	lock := l.newLock(l.path + ".anchor.lock")
-	defer lock.Close()
-	if lock.Acquire(time.Now().Add(lockPatience)) == nil {
-		defer lock.Release()
+// checkChain checks the records from the one after start to the end of the log, and that through is among them.
+// It returns the last record that it found in order.
+func (l *Log) checkChain(start, through Mark, progress func(done float64)) (Mark, error) {
+	if start.Seq == through.Seq && start.Hash != through.Hash {
+		return start, brokenf("record %d is not the one that was written", start.Seq)
 	}
-	anchor, err := anchors.Load()
+	v, err := l.openView()
 	if err != nil {
-		return err
+		return start, err
 	}
-	next, err := change(anchor)
-	if err != nil || next == anchor {
-		return err
-	}
-	return anchors.Save(next)
-}
-
-// Advance moves the anchor to the last record that this process wrote, if the
-// log leads there from the anchor. If it does not, the anchor keeps the fault.
-func (l *Log) Advance(anchors Anchors) error {
-	l.mu.Lock()
-	own, done := l.written, l.written == l.anchored
-	l.mu.Unlock()
-	if done {
-		return nil
-	}
-	err := l.withAnchor(anchors, func(anchor Anchor) (Anchor, error) {
-		if anchor.Break != "" || anchor.Mark == own || own.Seq <= anchor.Start.Seq {
-			return anchor, nil
-		}
-		first, last := anchor.Mark, own
-		if own.Seq < anchor.Seq { // another process anchored a later record
-			first, last = own, anchor.Mark
-		}
-		_, err := l.walk(first, last, nil)
-		if fault, ok := errors.AsType[brokenError](err); ok {
-			anchor.Break = string(fault)
-			return anchor, nil
-		}
-		anchor.Mark = last
-		return anchor, err
-	})
-	if err == nil {
-		l.mu.Lock()
-		l.anchored = own
-		l.mu.Unlock()
-	}
-	return err
-}
-
-type brokenError string
-
-func (e brokenError) Error() string { return ErrBroken.Error() + ": " + string(e) }
-func (brokenError) Unwrap() error   { return ErrBroken }
-
-func broken(format string, args ...any) error { return brokenError(fmt.Sprintf(format, args...)) }
-
-// walk checks the chain from tip to the end of the log, and that it passes through.
-func (l *Log) walk(tip, through Mark, progress func(float64)) (Mark, error) {
-	if tip.Seq == through.Seq && tip.Hash != through.Hash {
-		return tip, broken("record %d is not the one that was written", tip.Seq)
-	}
-	v, err := l.view()
 	defer v.close()
-	if err != nil {
-		return tip, err
-	}
-	var chain linker
-	hash, done, total := []byte(tip.Hash), 0, v.size()
-	for line, err := range v.after(tip) {
-		if err != nil && !errors.Is(err, errLongLine) {
-			return tip, err
+
+	chain := chainChecker{through: through, seq: start.Seq, hash: []byte(start.Hash), end: start.End}
+	totalBytes := v.size()
+	doneBytes := 0
+	for line, err := range v.after(start) {
+		if errors.Is(err, errLongLine) {
+			return chain.tip(), brokenf("after record %d: %v", chain.seq, errNotRecord)
 		}
-		switch f, err := unframe(line.text); {
-		case err != nil:
-			return tip, broken("after record %d: %v", tip.Seq, err)
-		case f.seq != tip.Seq+1:
-			return tip, broken("record %d follows record %d; records were removed or moved", f.seq, tip.Seq)
-		case !bytes.Equal(f.hash, chain.link(hash, f.content)):
-			return tip, broken("record %d does not match its hash; it was changed", f.seq)
-		case f.seq == through.Seq && string(f.hash) != through.Hash:
-			return tip, broken("record %d is not the one that was written; the log was rewritten", f.seq)
-		default:
-			tip.Seq, tip.End, hash = f.seq, line.end, append(hash[:0], f.hash...)
+		if err != nil {
+			return chain.tip(), err
 		}
-		if done += len(line.text); progress != nil && tip.Seq%(1<<15) == 0 {
-			progress(min(float64(done)/float64(total), 1))
+		if err := chain.add(line); err != nil {
+			return chain.tip(), err
+		}
+		doneBytes += len(line.text)
+		if progress != nil && chain.seq%progressInterval == 0 {
+			progress(min(float64(doneBytes)/float64(totalBytes), 1))
 		}
 	}
-	if tip.Hash = string(hash); tip.Seq < through.Seq {
-		return tip, broken("it was cut short, and no longer reaches record %d", through.Seq)
+	if chain.seq < through.Seq {
+		return chain.tip(), brokenf("it was cut short, and no longer reaches record %d", through.Seq)
 	}
-	return tip, nil
+	return chain.tip(), nil
 }
 
-func (v view) size() (total int64) {
-	for i := range len(v.segments) + 1 {
-		_, _ = v.with(i, func(_ *os.File, size int64) bool { total += size; return true }) // it is only for the progress
+// A chainChecker follows the chain one line at a time.
+type chainChecker struct {
+	hasher hasher
+	// through is a record that is known from elsewhere, and must be in the chain.
+	through Mark
+
+	// These describe the last record that was accepted. They are not a Mark, whose hash would be allocated each time.
+	seq  uint64
+	hash []byte
+	end  int64
+}
+
+// add accepts line as the next record, or returns a brokenError.
+func (c *chainChecker) add(line placedLine) error {
+	next, err := parseFrame(line.text)
+	switch {
+	case err != nil:
+		return brokenf("after record %d: %v", c.seq, err)
+	case next.seq != c.seq+1:
+		return brokenf("record %d follows record %d; records were removed or moved", next.seq, c.seq)
+	case !bytes.Equal(next.hash, c.hasher.next(c.hash, next.content)):
+		return brokenf("record %d does not match its hash; it was changed", next.seq)
+	case next.seq == c.through.Seq && string(next.hash) != c.through.Hash:
+		return brokenf("record %d is not the one that was written; the log was rewritten", next.seq)
 	}
-	return total
+	c.seq = next.seq
+	c.hash = append(c.hash[:0], next.hash...)
+	c.end = line.end
+	return nil
+}
+
+func (c *chainChecker) tip() Mark {
+	return Mark{Seq: c.seq, Hash: string(c.hash), End: c.end}
 }

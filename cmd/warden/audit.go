@@ -13,19 +13,25 @@ import (
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
 
+// defaultRows is how many rows are shown unless a flag asks for others.
+const defaultRows = 50
+
 func (a *app) auditCommand() *cobra.Command {
 	var follow, asJSON bool
 	command := &cobra.Command{
-		Use:     "audit",
-		Short:   "Show the log of calls and changes",
-		Example: "  warden audit --last 5\n  warden audit --since 2h --decision refused\n  warden audit --follow --json",
-		Args:    arguments(0, 0),
+		Use:   "audit",
+		Short: "Show the log of calls and changes",
+		Example: "  warden audit --last 5\n" +
+			"  warden audit --since 2h --decision refused\n" +
+			"  warden audit --follow --json",
+		Args: arguments(0, 0),
 		RunE: a.withHome(func(c *cobra.Command, _ []string) error {
 			filter, err := listing.ParseFilter(func(name string) string { return c.Flag(name).Value.String() })
 			if err != nil {
 				return usagef("--%w", err)
 			}
-			if filter.Since.IsZero() && (!asJSON || follow) {
+			isExport := asJSON && !follow
+			if filter.Since.IsZero() && !isExport {
 				filter.Last = cmp.Or(filter.Last, defaultRows)
 			}
 			return a.showLog(filter, follow, asJSON)
@@ -41,8 +47,6 @@ func (a *app) auditCommand() *cobra.Command {
 	return command
 }
 
-const defaultRows = 50
-
 func (a *app) showLog(filter audit.Filter, follow, asJSON bool) error {
 	page, err := a.home.Log.Read(filter)
 	if err != nil {
@@ -51,25 +55,35 @@ func (a *app) showLog(filter audit.Filter, follow, asJSON bool) error {
 	if page.Damaged > 0 {
 		ui.Say(fmt.Sprintf("%d lines of the log are not records; run `warden audit verify`.", page.Damaged))
 	}
-	show := func(rows ...audit.Row) error { return ui.PrintJSON(listing.Rows(rows...)...) }
-	if !asJSON {
-		if len(page.Rows) == 0 && !follow {
-			ui.Say("No rows.")
-			return nil
-		}
-		show = rowTable()
+	if len(page.Rows) == 0 && !asJSON && !follow {
+		ui.Say("No rows.")
+		return nil
 	}
-	if err := show(page.Rows...); err != nil || !follow {
+
+	show := printRowsAsJSON
+	if !asJSON {
+		show = newRowTable()
+	}
+	if err := show(page.Rows...); err != nil {
 		return err
+	}
+	if !follow {
+		return nil
 	}
 	return a.home.Log.Follow(untilSignal(), page, filter, func(row audit.Row) error { return show(row) })
 }
 
-func rowTable() func(...audit.Row) error {
+func printRowsAsJSON(rows ...audit.Row) error {
+	return ui.PrintJSON(listing.Rows(rows...)...)
+}
+
+// newRowTable returns a function that prints rows. All its calls add to one table, under one heading.
+func newRowTable() func(...audit.Row) error {
 	table := ui.NewTable("TIME", "CLIENT", "ACTION", "PRESET", "DECISION", "RESULT", "DETAIL")
 	return func(rows ...audit.Row) error {
 		for _, row := range listing.Rows(rows...) {
-			table.Add(row.Time.Local().Format(time.DateTime), row.Client, row.Action, row.Where(), string(row.Decision), row.Result(), row.What())
+			when := row.Time.Local().Format(time.DateTime)
+			table.Add(when, row.Client, row.Action, row.Where(), string(row.Decision), row.Result(), row.What())
 		}
 		return table.Flush()
 	}
@@ -77,7 +91,10 @@ func rowTable() func(...audit.Row) error {
 
 func (a *app) auditVerify() *cobra.Command {
 	return &cobra.Command{
-		Use: "verify", Short: "Check that the log has not been changed, cut short or rewritten", Example: "  warden audit verify", Args: arguments(0, 0),
+		Use:     "verify",
+		Short:   "Check that the log has not been changed, cut short or rewritten",
+		Example: "  warden audit verify",
+		Args:    arguments(0, 0),
 		RunE: a.withHome(func(*cobra.Command, []string) error {
 			progress, done := ui.Progress("Verifying")
 			tip, anchor, err := a.home.VerifyLog(progress)
@@ -85,7 +102,8 @@ func (a *app) auditVerify() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return ui.Print(fmt.Sprintf("ok: the chain of %d records is whole, and anchored at record %d\n", tip.Seq-anchor.Start.Seq, anchor.Seq))
+			const verdict = "ok: the chain of %d records is whole, and anchored at record %d\n"
+			return ui.Print(fmt.Sprintf(verdict, tip.Seq-anchor.Start.Seq, anchor.Seq))
 		}),
 	}
 }
@@ -99,24 +117,39 @@ func (a *app) auditPrune() *cobra.Command {
 		Example: "  warden audit prune --before 90d\n  warden audit prune --all",
 		Args:    arguments(0, 0),
 		RunE: a.withHome(func(*cobra.Command, []string) error {
-			switch {
-			case all == (before != ""):
+			if all == (before != "") {
 				return usagef("give either --before or --all")
-			case all && !yes && (!ui.Interactive() || !ui.Confirm("Remove every record of the log, for good?")):
-				return errors.New("nothing was removed; in a script, add --yes")
-			case all:
-				return report([]string{"Removed every record."}, a.home.PruneWholeLog())
 			}
-			limit, err := listing.ParseTime(before)
-			if err != nil {
-				return usagef("--before: %w", err)
+			if all {
+				return a.pruneWholeLog(yes)
 			}
-			removed, err := a.home.PruneLog(limit)
-			return report([]string{fmt.Sprintf("Removed %d segments. Only whole ones, of 64 MiB, are removed.", removed)}, err)
+			return a.pruneLogBefore(before)
 		}),
 	}
-	command.Flags().StringVar(&before, "before", "", "remove the segments that ended before this `time`: 90d, or 2027-01-31")
-	command.Flags().BoolVar(&all, "all", false, "remove every record; the only way on from a log that no longer verifies")
-	command.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	flags := command.Flags()
+	flags.StringVar(&before, "before", "", "remove the segments that ended before this `time`: 90d, or 2027-01-31")
+	flags.BoolVar(&all, "all", false, "remove every record; the only way on from a log that no longer verifies")
+	flags.BoolVar(&yes, "yes", false, "do not ask")
 	return command
+}
+
+func (a *app) pruneWholeLog(confirmed bool) error {
+	if !confirmed && ui.Interactive() {
+		confirmed = ui.Confirm("Remove every record of the log, for good?")
+	}
+	if !confirmed {
+		return errors.New("nothing was removed; in a script, add --yes")
+	}
+	err := a.home.PruneWholeLog()
+	return report([]string{"Removed every record."}, err)
+}
+
+func (a *app) pruneLogBefore(text string) error {
+	before, err := listing.ParseTime(text)
+	if err != nil {
+		return usagef("--before: %w", err)
+	}
+	removed, err := a.home.PruneLog(before)
+	summary := fmt.Sprintf("Removed %d segments. Only whole ones, of 64 MiB, are removed.", removed)
+	return report([]string{summary}, err)
 }

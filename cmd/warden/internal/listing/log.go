@@ -14,13 +14,14 @@ import (
 	"github.com/warden/warden/audit"
 )
 
+// leadingDays matches a length of time that starts with days, which time.ParseDuration does not know.
 var leadingDays = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
 
-// ParseDuration is time.ParseDuration, with days, for lengths above zero.
+// ParseDuration is time.ParseDuration, with days, for lengths above zero. Its error says what to type.
 func ParseDuration(text string) (time.Duration, error) {
 	text = strings.ToLower(strings.TrimSpace(text))
 	if match := leadingDays.FindStringSubmatch(text); match != nil {
-		days, _ := strconv.Atoi(match[1])
+		days, _ := strconv.Atoi(match[1]) // The pattern admits only digits.
 		text = strconv.Itoa(24*days) + "h" + match[2]
 	}
 	length, err := time.ParseDuration(text)
@@ -30,40 +31,51 @@ func ParseDuration(text string) (time.Duration, error) {
 	return length, nil
 }
 
-// ParseTime reads a date, or a length of time ago.
+// ParseTime reads a length of time ago, or a date, which is local unless it has an offset. Its error says what to type.
 func ParseTime(text string) (time.Time, error) {
 	if ago, err := ParseDuration(text); err == nil {
 		return time.Now().Add(-ago), nil
 	}
-	text = strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
+	text = strings.ToUpper(strings.TrimSpace(text))
+	text = strings.Replace(text, " ", "T", 1)
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
 		if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
 			return t, nil
 		}
 	}
-	return time.Time{}, errors.New("give a length of time such as 2h or 7d, or a date such as 2027-01-31 or 2027-01-31 09:00")
+	const advice = "give a length of time such as 2h or 7d, or a date such as 2027-01-31 or 2027-01-31 09:00"
+	return time.Time{}, errors.New(advice)
 }
 
-// ParseFilter reads the log's filters by name. An error starts with the name.
-func ParseFilter(get func(name string) string) (f audit.Filter, err error) {
-	f.Preset, f.Decision = strings.TrimSpace(get("preset")), audit.Decision(strings.ToLower(strings.TrimSpace(get("decision"))))
-	if f.Decision != "" && !slices.Contains(audit.Decisions, f.Decision) {
-		return f, fmt.Errorf("decision is one of %v", audit.Decisions)
+// ParseFilter reads the log's filters, whose texts get returns by name: preset, decision, last and since.
+// An error starts with the name, so that the caller can present it as a flag or as a parameter.
+func ParseFilter(get func(name string) string) (audit.Filter, error) {
+	filter := audit.Filter{
+		Preset:   strings.TrimSpace(get("preset")),
+		Decision: audit.Decision(strings.ToLower(strings.TrimSpace(get("decision")))),
 	}
-	if last := strings.TrimSpace(get("last")); last != "" {
-		if f.Last, err = strconv.Atoi(last); err != nil || f.Last < 1 {
-			return f, errors.New("last must be a number, 1 or more")
+	if filter.Decision != "" && !slices.Contains(audit.Decisions, filter.Decision) {
+		return audit.Filter{}, fmt.Errorf("decision is one of %v", audit.Decisions)
+	}
+	if text := strings.TrimSpace(get("last")); text != "" {
+		last, err := strconv.Atoi(text)
+		if err != nil || last < 1 {
+			return audit.Filter{}, errors.New("last must be a number, 1 or more")
 		}
+		filter.Last = last
 	}
-	if since := get("since"); since != "" {
-		if f.Since, err = ParseTime(since); err != nil {
-			return f, fmt.Errorf("since: %w", err)
+	if text := get("since"); text != "" {
+		since, err := ParseTime(text)
+		if err != nil {
+			return audit.Filter{}, fmt.Errorf("since: %w", err)
 		}
+		filter.Since = since
 	}
-	return f, nil
+	return filter, nil
 }
 
-// Row is a row of the log. In JSON its first keys are always there, so a script need not test for them.
+// Row is a row of the log. It repeats some of audit.Row's fields, so that their keys are in its JSON even when they
+// are empty, and a script need not test for them.
 type Row struct {
 	Time     time.Time      `json:"time"`
 	Action   string         `json:"action"`
@@ -78,11 +90,21 @@ type Row struct {
 
 // Rows wraps the log's rows.
 func Rows(rows ...audit.Row) []Row {
-	all := make([]Row, len(rows))
-	for i, r := range rows {
-		all[i] = Row{r.Time, r.Action, r.Client, r.Preset, r.Verb, r.Object, r.Decision, r.Status, r}
+	wrapped := make([]Row, len(rows))
+	for i, row := range rows {
+		wrapped[i] = Row{
+			Time:     row.Time,
+			Action:   row.Action,
+			Client:   row.Client,
+			Preset:   row.Preset,
+			Verb:     row.Verb,
+			Object:   row.Object,
+			Decision: row.Decision,
+			Status:   row.Status,
+			Row:      row,
+		}
 	}
-	return all
+	return wrapped
 }
 
 // Where returns the environment and the preset.
@@ -91,7 +113,7 @@ func (r Row) Where() string { return approval.InEnv(r.Preset, r.Env) }
 // Failed reports whether the call was refused, or went wrong.
 func (r Row) Failed() bool { return r.Code != "" || r.Status >= 400 }
 
-// Result returns how it ended, in a word.
+// Result returns how the call ended, in a word.
 func (r Row) Result() string {
 	switch {
 	case r.Unfinished:
@@ -114,5 +136,6 @@ func (r Row) What() string {
 	if r.Redactions > 0 {
 		parts = append(parts, fmt.Sprintf("(%d redacted)", r.Redactions))
 	}
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	return strings.Join(parts, " ")
 }
