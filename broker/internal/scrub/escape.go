@@ -3,88 +3,150 @@ package scrub
 import (
 	"bytes"
 	"html"
-	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
 
+// A backslash and the character at some index of shortEscapes stand for the one at that index of shortMeanings.
 const (
-	introducers = `%\&`
-	// maxLayers is how many times over a character may be escaped, as in HTML within JSON within a URL.
-	maxLayers = 3
-	// Each layer of JSON doubles a backslash. Reading a run of them as one keeps the work linear.
-	maxRun = 1<<maxLayers - 1
+	shortEscapes  = `"'/bfnrt`
+	shortMeanings = "\"'/\b\f\n\r\t"
 )
 
-// A reading is one thing that the text at some place can stand for.
-type reading struct {
-	char   rune
-	isByte bool // char is one byte of UTF-8, not a code point
-	layers int8
-	run    int8 // how many further backslashes this one has taken in
-	next   int  // where the text goes on
-}
+// noChar is what a cursor reads where the text cannot be part of an escape's body.
+const noChar rune = -1
 
-func isIntroducer(char rune) bool { return char == '%' || char == '\\' || char == '&' }
+// commonEntities spares the usual entities the allocations of html.UnescapeString.
+var commonEntities = map[string]rune{"&amp;": '&', "&lt;": '<', "&gt;": '>', "&quot;": '"'}
 
-// readings appends all that text can stand for at at, under at most layers of escapes.
-// An escape that yields an introducer can open another: %252F, \u0026amp;.
-func readings(out []reading, text []byte, at int, layers int8) []reading {
-	if at >= len(text) {
-		return out
-	}
-	first := len(out)
-	out = append(out, reading{char: rune(text[at]), isByte: true, next: at + 1})
-	for i := first; i < len(out); i++ {
-		opener := out[i]
-		if opener.char == '+' {
-			out = append(out, reading{char: ' ', next: opener.next})
-		}
-		if opener.layers == layers || !isIntroducer(opener.char) {
-			continue
-		}
-		from := len(out)
-		out = slices.Grow(out, 1) // for what this escape stands for
-		c := cursor{text: text, at: opener.next, layers: layers - 1, spare: out[from+1 : from+1]}
-		switch opener.char {
-		case '%':
-			out = c.percent(out)
-		case '&':
-			out = c.entity(out)
-		default:
-			out = c.backslash(out)
-		}
-		for j := from; j < len(out); j++ {
-			out[j].layers = opener.layers + 1
-		}
-		if opener.char == '\\' && layers == maxLayers && opener.run < maxRun && c.skipBackslash() {
-			opener.run, opener.next = opener.run+1, c.at
-			out = append(out, opener)
-		}
-	}
-	return out
-}
-
-// A cursor reads the part of an escape that follows its introducer.
+// A cursor reads the body of an escape, which is the part after its introducer: the "2F" of %2F, or the "#47;" of
+// &#47;. An outer layer may have escaped the body's characters too, as a URL does in %26%2347%3B.
 type cursor struct {
-	text   []byte
-	at     int
+	text []byte
+	at   int
+	// layers is how many times over each character of the body may be escaped.
 	layers int8
-	spare  []reading // unused room behind the readings found so far
+	// scratch is an empty slice whose capacity the cursor may overwrite, so that reading allocates nothing.
+	scratch []reading
 }
 
-func (c *cursor) readings() []reading { return readings(c.spare[:0], c.text, c.at, c.layers) }
+// moveTo puts the cursor at an offset, and lends it the spare capacity of found as its scratch.
+func (c *cursor) moveTo(at int, found []reading) {
+	c.at = at
+	c.scratch = found[len(found):]
+}
 
-// read returns the next character that is no introducer, unescaped if need be, or -1.
+// Each of the next methods reads one sort of body, and returns the character that the escape stands for.
+// If there is no such body at the cursor, it returns noChar and leaves the cursor anywhere.
+
+// hexByte reads the "2F" of %2F or \x2F.
+func (c *cursor) hexByte() rune {
+	return c.hexNumber(2)
+}
+
+// entity reads the rest of &sol;, &#47; or &#x2F;.
+func (c *cursor) entity() rune {
+	const maxEntityLength = 32
+	var buffer [maxEntityLength]byte
+	entity := append(buffer[:0], '&')
+	for len(entity) < maxEntityLength {
+		char := c.read()
+		// The range from "0" to "z" holds the digits, the letters and the semicolon. decodeEntity refuses the rest.
+		if char != '#' && (char < '0' || char > 'z') {
+			break
+		}
+		entity = append(entity, byte(char)) //nolint:gosec // It is ASCII.
+		if char == ';' {
+			return decodeEntity(entity)
+		}
+	}
+	return noChar
+}
+
+// decodeEntity returns noChar unless entity stands for exactly one character.
+func decodeEntity(entity []byte) rune {
+	if char, ok := commonEntities[string(entity)]; ok {
+		return char
+	}
+	decoded := html.UnescapeString(string(entity))
+	char, size := utf8.DecodeRuneInString(decoded)
+	if size != len(decoded) {
+		return noChar
+	}
+	return char
+}
+
+// backslashEscape reads the rest of \x2F, \u002F or a short escape such as \/. Only the first stands for a byte.
+func (c *cursor) backslashEscape() (char rune, isByte bool) {
+	letter := c.read()
+	switch letter {
+	case noChar:
+		return noChar, false
+	case 'x':
+		return c.hexByte(), true
+	case 'u':
+		return c.unicodeEscape(), false
+	}
+	short := strings.IndexRune(shortEscapes, letter)
+	if short < 0 {
+		return noChar, false
+	}
+	return rune(shortMeanings[short]), false
+}
+
+// unicodeEscape reads the digits of \u002F, or all that follows the first "u" in a surrogate pair: \uD83D\uDE00.
+func (c *cursor) unicodeEscape() rune {
+	first := c.hexNumber(4)
+	if first == noChar || !utf16.IsSurrogate(first) {
+		return first
+	}
+
+	// Layers of JSON have doubled the second half's backslash as often as the first's.
+	for range 1 + maxExtraBackslashes {
+		if !c.skipBackslash() {
+			break
+		}
+	}
+	if c.read() != 'u' {
+		return noChar
+	}
+	second := c.hexNumber(4)
+	return utf16.DecodeRune(first, second)
+}
+
+// hexNumber reads a number of so many hexadecimal digits, or returns noChar.
+func (c *cursor) hexNumber(digits int) rune {
+	var value rune
+	for range digits {
+		char := c.read()
+		switch {
+		case '0' <= char && char <= '9':
+			value = value*16 + (char - '0')
+		case 'a' <= char && char <= 'f':
+			value = value*16 + (char - 'a' + 10)
+		case 'A' <= char && char <= 'F':
+			value = value*16 + (char - 'A' + 10)
+		default:
+			return noChar
+		}
+	}
+	return value
+}
+
+// read steps over the body's next character and returns it, or returns noChar.
+// No body holds an introducer, so one that stands here can only begin an escape of the character that is wanted.
 func (c *cursor) read() rune {
 	c.at = skipPadding(c.text, c.at)
-	if c.at < len(c.text) && !isIntroducer(rune(c.text[c.at])) {
+	if c.at == len(c.text) {
+		return noChar
+	}
+	if char := rune(c.text[c.at]); !isIntroducer(char) {
 		c.at++
-		return rune(c.text[c.at-1])
+		return char
 	}
 	if bytes.HasPrefix(c.text[c.at:], []byte(`\\`)) {
-		return -1 // the start of a run, which readings takes in by itself
+		return noChar // This is a run of backslashes, which appendReadings deals with.
 	}
 	for _, r := range c.readings() {
 		if !isIntroducer(r.char) {
@@ -92,102 +154,32 @@ func (c *cursor) read() rune {
 			return r.char
 		}
 	}
-	return -1
+	return noChar
 }
 
-// hex reads a number of so many digits, or returns -1.
-func (c *cursor) hex(digits int) (value rune) {
-	for range digits {
-		switch char := c.read(); {
-		case '0' <= char && char <= '9':
-			value = value<<4 | (char - '0')
-		case 'a' <= char && char <= 'f' || 'A' <= char && char <= 'F':
-			value = value<<4 | (char | 0x20 - 'a' + 10)
-		default:
-			return -1
-		}
-	}
-	return value
-}
-
-func (c cursor) percent(out []reading) []reading {
-	if value := c.hex(2); value >= 0 {
-		return append(out, reading{char: value, isByte: true, next: c.at})
-	}
-	return out
-}
-
-var commonEntities = map[string]rune{"&amp;": '&', "&lt;": '<', "&gt;": '>', "&quot;": '"'}
-
-func (c cursor) entity(out []reading) []reading {
-	var buffer [32]byte
-	name := append(buffer[:0], '&')
-	for len(name) < len(buffer) {
-		char := c.read()
-		if char != '#' && char != ';' && (char < '0' || char > 'z') {
-			return out
-		}
-		if name = append(name, byte(char)); char != ';' { //nolint:gosec // it is ASCII
-			continue
-		}
-		if char, ok := commonEntities[string(name)]; ok {
-			return append(out, reading{char: char, next: c.at})
-		}
-		decoded := html.UnescapeString(string(name))
-		if char, size := utf8.DecodeRuneInString(decoded); size == len(decoded) {
-			return append(out, reading{char: char, next: c.at})
-		}
-		return out
-	}
-	return out
-}
-
-const shortEscapes, shortMeanings = `"'/bfnrt`, "\"'/\b\f\n\r\t"
-
-// skipBackslash steps over a backslash, if that is what comes next.
+// skipBackslash steps over a backslash, plain or escaped, and reports whether there was one.
 func (c *cursor) skipBackslash() bool {
 	c.at = skipPadding(c.text, c.at)
 	if c.at == len(c.text) || !isIntroducer(rune(c.text[c.at])) {
 		return false
 	}
+	// A plain backslash is taken as it is, unless it may begin \u005C, which is itself a backslash.
 	if c.text[c.at] == '\\' && !bytes.HasPrefix(c.text[c.at+1:], []byte("u005")) {
 		c.at++
 		return true
 	}
-	next := c.at
+	// Each reading is longer than the one that it came from, so the last backslash is the whole of the escape.
+	found := false
 	for _, r := range c.readings() {
 		if r.char == '\\' {
-			next = r.next
+			c.at = r.next
+			found = true
 		}
 	}
-	next, c.at = c.at, next
-	return next != c.at
+	return found
 }
 
-func (c cursor) backslash(out []reading) []reading {
-	switch char := c.read(); {
-	case char == 'x':
-		return c.percent(out)
-	case char != 'u':
-		if short := strings.IndexRune(shortEscapes, char); short >= 0 {
-			out = append(out, reading{char: rune(shortMeanings[short]), next: c.at})
-		}
-		return out
-	}
-	value := c.hex(4)
-	if value < 0 {
-		return out
-	}
-	if !utf16.IsSurrogate(value) {
-		return append(out, reading{char: value, next: c.at})
-	}
-	// The second half of a pair follows, behind as many backslashes as the first.
-	for run := 0; run <= maxRun && c.skipBackslash(); {
-		run++
-	}
-	if c.read() != 'u' {
-		return out
-	}
-	char := utf16.DecodeRune(value, c.hex(4))
-	return append(out, reading{char: char, next: c.at})
+// readings lists what the text at the cursor can stand for. The list is valid until the next call.
+func (c *cursor) readings() []reading {
+	return appendReadings(c.scratch, c.text, c.at, c.layers)
 }

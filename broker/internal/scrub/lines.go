@@ -14,11 +14,11 @@ const (
 
 func isLineEnd(b byte) bool { return b == '\n' || b == '\r' }
 
-func isDigitOrCapital(b byte) bool { return '0' <= b && b <= '9' || 'A' <= b && b <= 'Z' }
+func isDigitOrCapital(b byte) bool { return ('0' <= b && b <= '9') || ('A' <= b && b <= 'Z') }
 
 // mayBeEncoded reports whether b can stand within base64 or hex, which may be percent- or JSON-escaped.
 func mayBeEncoded(b byte) bool {
-	return isDigitOrCapital(b) || 'a' <= b && b <= 'z' || bytes.IndexByte([]byte(`+/-_%\`), b) >= 0
+	return isDigitOrCapital(b) || ('a' <= b && b <= 'z') || bytes.IndexByte([]byte(`+/-_%\`), b) >= 0
 }
 
 // endsInLongRun reports whether line, which has no line end, may go on in the next as one encoded value.
@@ -26,16 +26,18 @@ func endsInLongRun(line []byte) bool {
 	run := 0
 	mixed := false
 	for i := len(line) - 1; i >= 0 && run < longRun; i-- {
-		if line[i] == 0 {
+		if isPadding(line[i]) {
 			continue
 		}
 		if !mayBeEncoded(line[i]) {
 			break
 		}
 		run++
-		mixed = mixed || isDigitOrCapital(line[i])
+		if isDigitOrCapital(line[i]) {
+			mixed = true
+		}
 	}
-	return run >= longRun || mixed && run >= longMixedRun
+	return run >= longRun || (mixed && run >= longMixedRun)
 }
 
 // settledLines returns the length of the whole lines in text that no later byte can make part of a secret.
@@ -44,7 +46,9 @@ func settledLines(text []byte) int {
 	runEnded := false
 	for at := len(text) - 1; at >= 0; at-- {
 		if !isLineEnd(text[at]) {
-			runEnded = runEnded || text[at] != 0 && !mayBeEncoded(text[at])
+			if !isPadding(text[at]) && !mayBeEncoded(text[at]) {
+				runEnded = true
+			}
 			continue
 		}
 		line := bytes.TrimRight(text[:at], "\r\x00")
@@ -56,7 +60,7 @@ func settledLines(text []byte) int {
 	return 0
 }
 
-// lastEventEnd returns where the last blank line after from ends, or 0.
+// lastEventEnd returns the end of the last blank line after from, which ends a server-sent event, or else 0.
 func lastEventEnd(text []byte, from int) (end int) {
 	for _, blank := range []string{"\n\n", "\r\n\r\n", "\r\r"} {
 		if at := bytes.LastIndex(text[from:], []byte(blank)); at >= 0 {

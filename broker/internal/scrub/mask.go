@@ -23,33 +23,35 @@ func AppendMask(text []byte, length int) []byte {
 type overwriter struct {
 	scrubber *Scrubber
 	count    int
-	// left is how many bytes at the start of the next piece belong to a secret that began in an earlier one.
-	left int
+	// carried is how many bytes at the start of the next piece belong to a secret that began in an earlier one.
+	carried int
 	// written is how much of the current mask has been written.
 	written int
 }
 
 // overwrite masks text[:limit]. The rest of text is only read, and must be the start of the next piece.
 func (o *overwriter) overwrite(text []byte, limit int) {
-	// Masks are written behind the search, since a match can start within another.
-	from, to := 0, o.left
+	// text[maskStart:maskEnd] is secret, and not yet masked. It is masked only once the search has passed it, since
+	// another match can start within it.
+	maskStart := 0
+	maskEnd := o.carried
 	for start, end := range o.scrubber.Matches(text, 0, limit) {
-		if start >= to {
-			o.fill(text[from:to])
-			from = start
+		if start >= maskEnd {
+			o.fill(text[maskStart:maskEnd])
+			maskStart = start
 			o.written = 0
 			o.count++
 		}
-		to = max(to, end)
+		maskEnd = max(maskEnd, end)
 	}
-	o.fill(text[from:min(to, limit)])
-	o.left = max(to-limit, 0)
+	o.fill(text[maskStart:min(maskEnd, limit)])
+	o.carried = max(maskEnd-limit, 0)
 }
 
-// fill leaves zero bytes as they are, so that the mask is still text in UTF-16.
+// fill goes on with the current mask over secret. It leaves padding alone, so that the mask is still text in UTF-16.
 func (o *overwriter) fill(secret []byte) {
 	for i, b := range secret {
-		if b != 0 {
+		if !isPadding(b) {
 			secret[i] = maskByte(o.written)
 			o.written++
 		}

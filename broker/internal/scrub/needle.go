@@ -1,74 +1,113 @@
 package scrub
 
 import (
+	"encoding/base64"
+	"encoding/hex"
 	"slices"
-	"unicode/utf8"
+	"strings"
+
+	"golang.org/x/text/encoding/charmap"
 )
 
-// A needle is one spelling of a secret. Any of its characters may appear escaped.
+// A needle is a text to look for: a secret as it is, or in an encoding such as base64.
+// Escapes make no further needles. Any of a needle's characters may be escaped, which match allows for.
 type needle struct {
 	text string
-	// wraps allows line breaks within it, as in MIME and in GitHub's base64.
-	wraps bool
+	// mayWrap allows line ends within it, as in MIME and in GitHub's base64.
+	mayWrap bool
 }
 
-// maxSpread bounds how many bytes of text one byte of a needle can take up, on average.
+// needlesFor returns secret in each of the encodings that a reply may have it in.
+func needlesFor(secret string) []needle {
+	// Many servers read a header as Latin-1, and so echo each byte past ASCII as a character of its own.
+	asLatin1, _ := charmap.ISO8859_1.NewDecoder().String(secret) // Every byte is valid in Latin-1.
+	needles := []needle{{text: secret}, {text: asLatin1}}
+
+	inHex := hex.EncodeToString([]byte(secret))
+	encodings := slices.Concat(
+		[]string{inHex, strings.ToUpper(inHex)},
+		base64Forms(secret, base64.StdEncoding),
+		base64Forms(secret, base64.URLEncoding),
+	)
+	// A shorter encoding would match all over a reply.
+	const minEncodedLength = 4
+	for _, text := range encodings {
+		if len(text) >= minEncodedLength {
+			needles = append(needles, needle{text: text, mayWrap: true})
+		}
+	}
+	return needles
+}
+
+// base64Forms returns the base64 of secret by itself, and as it appears within the base64 of a longer text.
+func base64Forms(secret string, alphabet *base64.Encoding) []string {
+	alone := alphabet.EncodeToString([]byte(secret))
+	forms := []string{alone, strings.TrimRight(alone, "=")}
+
+	// Base64 encodes three bytes at a time, so within a longer text a secret has one of three alignments. A character
+	// at either end may mix bits of the secret with bits of its neighbours, and those characters are left out.
+	const bitsPerChar = 6
+	for bytesBefore := range 3 {
+		encoded := alphabet.EncodeToString(append(make([]byte, bytesBefore), secret...))
+		startBit := 8 * bytesBefore
+		endBit := startBit + 8*len(secret)
+		start := (startBit + bitsPerChar - 1) / bitsPerChar
+		end := endBit / bitsPerChar
+		if start < end {
+			forms = append(forms, encoded[start:end])
+		}
+	}
+	return forms
+}
+
+// maxSpread bounds how many bytes of text one byte of a needle can take up, on average, and so the work for one match.
 const maxSpread = 64
 
-// special marks the bytes that can stand for something other than themselves.
+// special marks the bytes that a match cannot simply compare: those that can stand for another character, and those
+// that it may have to step over.
 var special = [256]bool{'%': true, '\\': true, '&': true, '+': true, '\n': true, '\r': true, 0: true}
 
-// skipPadding steps over the zero bytes that stand between the ASCII characters of UTF-16 and UTF-32 text.
-func skipPadding(text []byte, at int) int {
-	const most = 3
-	for end := min(at+most, len(text)); at < end && text[at] == 0; {
-		at++
-	}
-	return at
+// A partialMatch says that the text up to the offset at can be read as the first matched bytes of a needle.
+type partialMatch struct {
+	at      int
+	matched int
 }
 
-// progress is a place in the text, and how much of the needle lies before it.
-type progress struct{ at, matched int }
-
-// match returns where the longest occurrence at start ends, or 0. A needle may
-// itself hold "%41" or "\n", so every reading of the text is followed.
-func (n needle) match(text []byte, start int, room *scratch) (end int) {
+// match returns the end of the longest occurrence of n that begins at start, or 0 if there is none.
+// It overwrites scratch's capacity.
+//
+// It cannot just decode the text and compare, since a secret may itself hold "%41" or "\n". So it searches: wherever
+// the text has several readings, it follows each one that agrees with the needle.
+func (n needle) match(text []byte, start int, scratch []reading) (end int) {
 	text = text[:min(len(text), start+maxSpread*len(n.text))]
-	var pending [4]progress
-	var seen map[progress]bool // only once the readings have branched
-	for todo := append(pending[:0], progress{start, 0}); len(todo) > 0; {
-		p := todo[len(todo)-1]
+
+	// todo holds the partial matches that are still to be followed. It seldom outgrows its room on the stack.
+	var room [4]partialMatch
+	todo := append(room[:0], partialMatch{at: start})
+	// followed keeps the search from taking exponential time where branches part and meet again. Most searches never
+	// branch, so it is made only when one does.
+	var followed map[partialMatch]bool
+
+	for len(todo) > 0 {
+		current := n.extendOverPlainText(text, todo[len(todo)-1])
 		todo = todo[:len(todo)-1]
-		for p.matched < len(n.text) && p.at < len(text) && !special[text[p.at]] && text[p.at] == n.text[p.matched] {
-			p.at++
-			p.matched++
-		}
-		if p.matched == len(n.text) {
-			end = max(end, p.at)
+		if current.matched == len(n.text) {
+			end = max(end, current.at)
 			continue
 		}
-		if p.matched > 0 {
-			p.at = skipPadding(text, p.at)
-		}
-		if p.at == len(text) || seen[p] {
+		if current.at == len(text) || !special[text[current.at]] || followed[current] {
 			continue
 		}
-		if !special[text[p.at]] {
-			if text[p.at] == n.text[p.matched] {
-				todo = append(todo, p)
-			}
-			continue
+
+		if followed == nil && len(todo) > 0 {
+			followed = map[partialMatch]bool{}
 		}
-		if seen == nil && len(todo) > 0 {
-			seen = map[progress]bool{}
+		if followed != nil {
+			followed[current] = true
 		}
-		if seen != nil {
-			seen[p] = true
-		}
-		for _, r := range readings(room.later[:0], text, p.at, maxLayers) {
-			size := r.prefixOf(n.text[p.matched:])
-			skip := n.wraps && p.matched > 0 && (r.char == '\n' || r.char == '\r')
-			if next := (progress{r.next, p.matched + size}); (size > 0 || skip) && !slices.Contains(todo, next) {
+		for _, r := range appendReadings(scratch, text, current.at, maxLayers) {
+			next, agrees := n.extendOverReading(r, current)
+			if agrees && !slices.Contains(todo, next) {
 				todo = append(todo, next)
 			}
 		}
@@ -76,22 +115,25 @@ func (n needle) match(text []byte, start int, room *scratch) (end int) {
 	return end
 }
 
-// prefixOf returns how many bytes at the start of text r stands for, or 0.
-func (r reading) prefixOf(text string) int {
-	if r.isByte || r.char < utf8.RuneSelf {
-		if rune(text[0]) == r.char {
-			return 1
+// extendOverPlainText extends m over ordinary bytes and the padding between them. It stops at the end of the needle or
+// of the text, at a special byte, or at a byte that differs from the needle's.
+func (n needle) extendOverPlainText(text []byte, m partialMatch) partialMatch {
+	for m.matched < len(n.text) {
+		if m.matched > 0 {
+			m.at = skipPadding(text, m.at)
 		}
-	} else if char, size := utf8.DecodeRuneInString(text); char == r.char {
-		return size
+		if m.at == len(text) || special[text[m.at]] || text[m.at] != n.text[m.matched] {
+			break
+		}
+		m.at++
+		m.matched++
 	}
-	return 0
+	return m
 }
 
-func (r reading) firstByte() byte {
-	var encoded [utf8.UTFMax]byte
-	if encoded[0] = byte(r.char); !r.isByte { //nolint:gosec // a byte's value fits
-		utf8.EncodeRune(encoded[:], r.char)
-	}
-	return encoded[0]
+// extendOverReading extends m over r, a reading of the text at m. It returns false if r does not fit the needle there.
+func (n needle) extendOverReading(r reading, m partialMatch) (partialMatch, bool) {
+	length := r.prefixLength(n.text[m.matched:])
+	isWrap := n.mayWrap && m.matched > 0 && (r.char == '\n' || r.char == '\r')
+	return partialMatch{at: r.next, matched: m.matched + length}, length > 0 || isWrap
 }

@@ -24,12 +24,14 @@ import (
 	"github.com/warden/warden/broker/internal/scrub"
 )
 
+// TestMain fixes the property tests' seed, so that a run can be repeated.
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
 	_ = flag.Set("rapid.checks", "2000")
 	m.Run()
 }
 
+// secret holds every character that some layer escapes, and texts that look like escapes already.
 const secret = `s3/c+r=t&"<é😀 %41\n>?~`
 
 func jsonEscape(text string) string {
@@ -53,20 +55,29 @@ func percentEscape(char string) (out string) {
 
 // spellings are the ways to write one character.
 var spellings = []func(string) string{
-	func(c string) string { return c }, percentEscape, unicodeEscape,
+	func(c string) string { return c },
+	percentEscape,
+	unicodeEscape,
 	func(c string) string { return fmt.Sprintf("&#%d;", []rune(c)[0]) },
 	func(c string) string { return fmt.Sprintf("&#x%X;", []rune(c)[0]) },
-	url.QueryEscape, jsonEscape, html.EscapeString,
+	url.QueryEscape,
+	jsonEscape,
+	html.EscapeString,
 }
 
+// layers are the ways in which a whole text is escaped again.
 var layers = []func(string) string{url.QueryEscape, url.PathEscape, jsonEscape, html.EscapeString}
 
 func TestEveryMixOfEscapesIsMasked(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		secret := rapid.OneOf(rapid.Just(secret), rapid.StringMatching(`[a-f0-9%&\\/+=;#"é ]{8,24}k`)).Draw(t, "secret")
+		awkward := rapid.StringMatching(`[a-f0-9%&\\/+=;#"é ]{8,24}k`)
+		secret := rapid.OneOf(rapid.Just(secret), awkward).Draw(t, "secret")
 		form := rapid.SampledFrom([]string{
-			secret, hex.EncodeToString([]byte(secret)), strings.ToUpper(hex.EncodeToString([]byte(secret))),
-			base64.StdEncoding.EncodeToString([]byte(secret)), base64.RawURLEncoding.EncodeToString([]byte(secret)),
+			secret,
+			hex.EncodeToString([]byte(secret)),
+			strings.ToUpper(hex.EncodeToString([]byte(secret))),
+			base64.StdEncoding.EncodeToString([]byte(secret)),
+			base64.RawURLEncoding.EncodeToString([]byte(secret)),
 		}).Draw(t, "form")
 		var text string
 		for _, char := range form {
@@ -75,7 +86,8 @@ func TestEveryMixOfEscapesIsMasked(t *testing.T) {
 		for _, layer := range rapid.SliceOfN(rapid.SampledFrom(layers), 0, 2).Draw(t, "layers") {
 			text = layer(text)
 		}
-		if got, count := scrub.New(secret).String("(" + text + ")"); got != "([redacted])" || count != 1 {
+		got, count := scrub.New(secret).String("(" + text + ")")
+		if got != "([redacted])" || count != 1 {
 			t.Fatalf("%s became %s", text, got)
 		}
 	})
@@ -89,7 +101,10 @@ func TestBase64AtEveryAlignment(t *testing.T) {
 			for _, lineEnd := range []string{"", "\r\n", `\n`} {
 				text := wrap.ReplaceAllString(alphabet.EncodeToString([]byte(before+secret+"!!")), "$0"+lineEnd)
 				got, count := s.String(text)
-				if left := len(strings.ReplaceAll(got, lineEnd, "")) - len(scrub.Mask); count != 1 || left > (len(before)+2)*4/3+5 {
+				left := len(strings.ReplaceAll(got, lineEnd, "")) - len(scrub.Mask)
+				// What may be left is the neighbours' base64, the characters shared with them, and the padding.
+				maxLeft := (len(before)+len("!!"))*4/3 + 5
+				if count != 1 || left > maxLeft {
 					t.Errorf("%q became %q", text, got)
 				}
 			}
@@ -118,7 +133,8 @@ func TestUTF16IsMaskedUnderEscapesToo(t *testing.T) {
 	for _, spelling := range []string{"token/12345", `token\/12345`, "%74oken%2F12345", `\u0074oken&#47;12345`} {
 		text := []byte(wide("<" + spelling + ">"))
 		count := scrub.New("token/12345").Overwrite(text)
-		if want := wide("<" + string(scrub.AppendMask(nil, len(spelling))) + ">"); count != 1 || string(text) != want {
+		want := wide("<" + string(scrub.AppendMask(nil, len(spelling))) + ">")
+		if count != 1 || string(text) != want {
 			t.Errorf("%s became %q", spelling, text)
 		}
 	}
@@ -144,7 +160,9 @@ func TestAStreamIsScrubbedAsAWholeIs(t *testing.T) {
 	s := scrub.New(secret)
 	for shift := -130; shift < 5; shift++ {
 		for _, edge := range []int{64 << 10, 192 << 10, 256 << 10} {
-			text := strings.Repeat("x", edge+shift) + unicodeEscape(secret) + secret + strings.Repeat("y", 70<<10) + secret
+			// The first two secrets lie across a place where the stream may be cut into pieces.
+			text := strings.Repeat("x", edge+shift) + unicodeEscape(secret) + secret
+			text += strings.Repeat("y", 70<<10) + secret
 			want := []byte(text)
 			s.Overwrite(want)
 			var got chunks
@@ -157,9 +175,10 @@ func TestAStreamIsScrubbedAsAWholeIs(t *testing.T) {
 }
 
 func TestWhatIsHeldBackDoesNotDependOnTheSecret(t *testing.T) {
-	sizes := func(tail string) (all []int) {
+	writeSizes := func(tail string) (all []int) {
 		var out chunks
-		source := io.MultiReader(strings.NewReader(strings.Repeat("x", 200<<10)+tail), iotest.ErrReader(io.ErrUnexpectedEOF))
+		body := strings.NewReader(strings.Repeat("x", 200<<10) + tail)
+		source := io.MultiReader(body, iotest.ErrReader(io.ErrUnexpectedEOF))
 		if _, err := scrub.New("abcdefgh").Copy(&out, io.NopCloser(source), scrub.Sized); err == nil {
 			t.Error("the failure was lost")
 		}
@@ -168,8 +187,10 @@ func TestWhatIsHeldBackDoesNotDependOnTheSecret(t *testing.T) {
 		}
 		return all
 	}
-	if right, wrong := sizes("abcdefg"), sizes("zzzzzzz"); len(right) == 0 || !slices.Equal(right, wrong) {
-		t.Error(right, wrong)
+	right := writeSizes("abcdefg")
+	wrong := writeSizes("zzzzzzz")
+	if len(right) == 0 || !slices.Equal(right, wrong) {
+		t.Errorf("a right guess gave writes of %v, and a wrong one %v", right, wrong)
 	}
 }
 
@@ -177,14 +198,28 @@ func TestWhatAPausedStreamLetsGo(t *testing.T) {
 	const token = "0123456789abcdefghijklmnopqrstuvwxyz"
 	encoded := base64.StdEncoding.EncodeToString([]byte(token))
 	sha := strings.Repeat("0a", 20)
-	// Each step is what the upstream sends before it pauses, and all that has been flushed 100 ms later.
-	for name, steps := range map[string][][2]string{
-		"lines":        {{"{\"a\":1}\n{\"b\"", "{\"a\":1}\n"}, {":2}\r\n", "{\"a\":1}\n{\"b\":2}\r\n"}},
-		"a path":       {{"in /usr/local/lib/node_modules\n", "in /usr/local/lib/node_modules\n"}},
-		"progress":     {{"10%\r", "10%\r"}},
-		"half a token": {{"a " + token[:20], ""}, {token[20:] + ".\n", "a [redacted]" + strings.Repeat("*", 26) + ".\n"}},
-		"wrapped":      {{"a\n" + encoded[:20] + "\r\n", "a\n"}, {encoded[20:40] + "\r\n", "a\n"}, {encoded[40:] + "\n", "a\n[redacted]" + strings.Repeat("*", 42) + "\n"}},
-		"commits":      {{"a " + sha + "\n", ""}, {"b " + sha + "\n", "a " + sha + "\n"}},
+	// A step is what the upstream sends before it pauses, and all that has been flushed 100 ms later.
+	type step struct{ sent, flushed string }
+	for name, steps := range map[string][]step{
+		"lines": {
+			{"{\"a\":1}\n{\"b\"", "{\"a\":1}\n"},
+			{":2}\r\n", "{\"a\":1}\n{\"b\":2}\r\n"},
+		},
+		"a path":   {{"in /usr/local/lib/node_modules\n", "in /usr/local/lib/node_modules\n"}},
+		"progress": {{"10%\r", "10%\r"}},
+		"half a token": {
+			{"a " + token[:20], ""},
+			{token[20:] + ".\n", "a [redacted]" + strings.Repeat("*", 26) + ".\n"},
+		},
+		"wrapped": {
+			{"a\n" + encoded[:20] + "\r\n", "a\n"},
+			{encoded[20:40] + "\r\n", "a\n"},
+			{encoded[40:] + "\n", "a\n[redacted]" + strings.Repeat("*", 42) + "\n"},
+		},
+		"commits": {
+			{"a " + sha + "\n", ""},
+			{"b " + sha + "\n", "a " + sha + "\n"},
+		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			reader, writer := io.Pipe()
@@ -192,11 +227,11 @@ func TestWhatAPausedStreamLetsGo(t *testing.T) {
 			var out chunks
 			go func() { _, _ = scrub.New(token).Copy(&out, reader, scrub.Open) }()
 			for _, step := range steps {
-				_, _ = io.WriteString(writer, step[0])
+				_, _ = io.WriteString(writer, step.sent)
 				time.Sleep(100 * time.Millisecond)
 				synctest.Wait()
-				if out.flushed != step[1] {
-					t.Errorf("%s: after %q, %q was flushed", name, step[0], out.flushed)
+				if out.flushed != step.flushed {
+					t.Errorf("%s: after %q, %q was flushed", name, step.sent, out.flushed)
 				}
 			}
 		})
@@ -206,10 +241,12 @@ func TestWhatAPausedStreamLetsGo(t *testing.T) {
 // FuzzScrubber compares the scrubber with the obvious way: decode, and look.
 func FuzzScrubber(f *testing.F) {
 	const token = "tok/1+a"
-	for _, seed := range []string{token, "a tok%2F1%2ba", `tok\/1\u002ba`, "tok&#47;1&plus;a", "tok/1+", `\\\\%%%&&&`} {
+	seeds := []string{token, "a tok%2F1%2ba", `tok\/1\u002ba`, "tok&#47;1&plus;a", "tok/1+", `\\\\%%%&&&`}
+	for _, seed := range seeds {
 		f.Add(seed)
 	}
 	s := scrub.New(token)
+	entity := regexp.MustCompile(`&#?\w{1,20};`)
 	f.Fuzz(func(t *testing.T, text string) {
 		got, count := s.String(text)
 		if count == 0 && got != text {
@@ -218,7 +255,7 @@ func FuzzScrubber(f *testing.F) {
 		var fromJSON string
 		_ = json.Unmarshal([]byte(`"`+got+`"`), &fromJSON)
 		fromURL, _ := url.PathUnescape(got)
-		fromHTML := regexp.MustCompile(`&#?\w{1,20};`).ReplaceAllStringFunc(got, html.UnescapeString)
+		fromHTML := entity.ReplaceAllStringFunc(got, html.UnescapeString)
 		for _, decoded := range []string{got, fromJSON, fromURL, fromHTML} {
 			if strings.Contains(decoded, token) {
 				t.Fatalf("%q became %q", text, got)
@@ -230,9 +267,16 @@ func FuzzScrubber(f *testing.F) {
 func BenchmarkScrub(b *testing.B) {
 	s := scrub.New("ghp_0123456789abcdefghijklmnopqrstuvwxyz")
 	for name, unit := range map[string]string{
-		"json":        `{"id":1296269,"name":"Hello-World","url":"https://api.example.com/repos/o/r","sha":"6dcb09b5b57875f334f61aebed695e2e"},`,
-		"escapes":     `\u003cp\u003e\"caf\u00e9\"\n a%20b &amp; &#39;`,
-		"backslashes": `\`, "percent-backslashes": "%5C", "unicode-backslashes": `\u005c`, "introducers": `%&\`, "percents": "%25", "amps": "&&a",
+		"json": `{"id":1296269,"name":"Hello-World","url":"https://api.example.com/repos/o/r",` +
+			`"sha":"6dcb09b5b57875f334f61aebed695e2e"},`,
+		"escapes": `\u003cp\u003e\"caf\u00e9\"\n a%20b &amp; &#39;`,
+		// The rest are the texts that cost the scrubber most.
+		"backslashes":         `\`,
+		"percent-backslashes": "%5C",
+		"unicode-backslashes": `\u005c`,
+		"introducers":         `%&\`,
+		"percents":            "%25",
+		"amps":                "&&a",
 	} {
 		text := bytes.Repeat([]byte(unit), 1<<20/len(unit))
 		b.Run(name, func(b *testing.B) {

@@ -8,8 +8,10 @@ import (
 )
 
 const (
-	// leastMargin is the margin for all but a secret of several KiB.
-	leastMargin = 64 << 10
+	// minMargin is the margin for all but a secret of several KiB.
+	minMargin = 64 << 10
+	// bufferMargins is the size of a copy's buffer, in margins.
+	bufferMargins = 4
 	// pause is how long a stream's whole lines wait for more to follow.
 	pause = 30 * time.Millisecond
 )
@@ -18,7 +20,7 @@ const (
 func (s *Scrubber) Margin() int {
 	// No usual encoding spreads a needle further than this.
 	const spread = 8
-	margin := leastMargin
+	margin := minMargin
 	for _, n := range s.needles {
 		for margin < spread*len(n.text) {
 			margin *= 2
@@ -45,24 +47,26 @@ const (
 	Events
 )
 
-var buffers = sync.Pool{New: func() any { return new([4 * leastMargin]byte) }}
+// buffers holds the buffers for the usual margin, since making one costs more than a small copy.
+var buffers = sync.Pool{New: func() any { return new([bufferMargins * minMargin]byte) }}
 
 // Copy scrubs src into dst with masks that keep every length, and returns how many secrets there were.
 //
 // It holds back the last Margin bytes, whatever they are, until src ends or pauses. If src fails, what was held back
 // is dropped, since it could end in part of a secret. If dst fails during a pause, Copy closes src.
+// After an error the caller must abort its reply, so that the client does not take the part for the whole.
 func (s *Scrubber) Copy(dst Flusher, src io.ReadCloser, source Source) (count int, err error) {
 	c := &copier{dst: dst, src: src, source: source, margin: s.Margin(), masks: overwriter{scrubber: s}}
-	if c.margin == leastMargin {
-		pooled, _ := buffers.Get().(*[4 * leastMargin]byte)
+	if c.margin == minMargin {
+		pooled, _ := buffers.Get().(*[bufferMargins * minMargin]byte)
 		defer buffers.Put(pooled)
 		c.buffer = pooled[:]
 	} else {
-		c.buffer = make([]byte, 4*c.margin)
+		c.buffer = make([]byte, bufferMargins*c.margin)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	defer c.stop()
+	defer c.stopTimer()
 	if source != Sized {
 		c.awaitPause()
 	}
@@ -87,17 +91,19 @@ type copier struct {
 	// buffer[start:end] has been read, and not yet written.
 	buffer     []byte
 	start, end int
-	timer      *time.Timer
-	timing     bool
+	// timer calls paused. isTiming means that it is running, and need not be started again.
+	timer    *time.Timer
+	isTiming bool
 	// err is why the copy has ended. It is io.EOF if all went well.
 	err error
 }
 
 func (c *copier) waiting() []byte { return c.buffer[c.start:c.end] }
 
-// step reads once, and writes what that lets go.
+// step reads once, and writes what has become safe to let go. It needs the lock, and frees it during the read.
 func (c *copier) step() {
 	if len(c.buffer)-c.end < c.margin/2 {
+		// There is little room left to read into, so what waits moves to the front.
 		c.end = copy(c.buffer, c.waiting())
 		c.start = 0
 	}
@@ -109,15 +115,17 @@ func (c *copier) step() {
 		return
 	}
 	c.end += n
-	switch waiting := len(c.waiting()); {
+	waiting := len(c.waiting())
+	switch {
 	case err == io.EOF: // A wrapped EOF is a body that was cut short.
 		c.release(waiting)
-		c.fail(err)
+		c.endWith(err)
 	case err != nil:
-		c.fail(err)
+		c.endWith(err)
 	case waiting >= 2*c.margin:
+		// One margin stays behind, since a secret that starts in what goes may end in it.
 		c.release(waiting - c.margin)
-		c.timing = false // The stream is flowing, so the wait for a pause starts again.
+		c.isTiming = false // The stream is flowing, so the wait for a pause starts again.
 	case c.source == Events:
 		c.releaseEvents(n)
 	}
@@ -128,6 +136,7 @@ func (c *copier) step() {
 
 // releaseEvents flushes the events that the last fresh bytes have ended.
 func (c *copier) releaseEvents(fresh int) {
+	// The blank line may have begun just before the fresh bytes.
 	from := max(len(c.waiting())-fresh-len("\r\n\r"), 0)
 	if end := lastEventEnd(c.waiting(), from); end > 0 {
 		c.release(end)
@@ -135,23 +144,25 @@ func (c *copier) releaseEvents(fresh int) {
 	}
 }
 
+// awaitPause starts the timer, unless it is running.
 func (c *copier) awaitPause() {
 	switch {
 	case c.timer == nil:
 		c.timer = time.AfterFunc(pause, c.paused)
-	case !c.timing:
+	case !c.isTiming:
 		c.timer.Reset(pause)
 	}
-	c.timing = true
+	c.isTiming = true
 }
 
+// paused sends on the lines that are safe to let go, so that a slow stream is not held up. The timer calls it.
 func (c *copier) paused() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.err != nil {
 		return
 	}
-	c.timing = false
+	c.isTiming = false
 	c.release(settledLines(c.waiting()))
 	c.flush()
 	if c.err != nil {
@@ -168,23 +179,23 @@ func (c *copier) release(length int) {
 	c.masks.overwrite(text, length)
 	c.start += length
 	_, err := c.dst.Write(text[:length])
-	c.fail(err)
+	c.endWith(err)
 }
 
 func (c *copier) flush() {
 	if c.err == nil {
-		c.fail(c.dst.Flush())
+		c.endWith(c.dst.Flush())
 	}
 }
 
-// fail keeps the first error.
-func (c *copier) fail(err error) {
+// endWith ends the copy for the reason err, unless that is nil or the copy has ended already.
+func (c *copier) endWith(err error) {
 	if c.err == nil {
 		c.err = err
 	}
 }
 
-func (c *copier) stop() {
+func (c *copier) stopTimer() {
 	if c.timer != nil {
 		c.timer.Stop()
 	}
