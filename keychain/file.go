@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"filippo.io/age"
 	"github.com/natefinch/atomic"
@@ -19,13 +20,16 @@ import (
 	"github.com/warden/warden/keychain/lockfile"
 )
 
-// File returns the store in the age-encrypted file at path.
+// fileLockPatience is how long a write waits for other processes' writes to the file.
+const fileLockPatience = 4 * time.Second
+
+// File returns the store in the age-encrypted file at path, whose key is in keyFile. It reads neither yet.
 func File(path, keyFile string) *Store {
 	return &Store{items: fileItems{path: path, keyFile: keyFile}, name: "the encrypted file"}
 }
 
-// CreateFile makes the store at path, and its key unless keyFile holds one.
-// If the store is there already, it only checks that the key opens it.
+// CreateFile makes the store at path, and its key unless keyFile holds one. If the store is there already, it only
+// checks that the key opens it. It replaces neither, so after a failure it is safe to call it again.
 func CreateFile(path, keyFile string) error {
 	f := fileItems{path: path, keyFile: keyFile}
 	if _, err := os.Stat(path); err == nil {
@@ -33,18 +37,22 @@ func CreateFile(path, keyFile string) error {
 		return err
 	}
 	if _, err := os.Stat(keyFile); errors.Is(err, fs.ErrNotExist) {
-		identity, err := age.GenerateHybridIdentity()
-		if err != nil {
-			return err
-		}
-		if err := os.MkdirAll(filepath.Dir(keyFile), 0o700); err != nil {
-			return err
-		}
-		if err := atomic.WriteFile(keyFile, strings.NewReader(identity.String()+"\n")); err != nil {
+		if err := createKey(keyFile); err != nil {
 			return err
 		}
 	}
 	return f.save(memoryItems{})
+}
+
+func createKey(keyFile string) error {
+	identity, err := age.GenerateHybridIdentity()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(keyFile), 0o700); err != nil {
+		return err
+	}
+	return atomic.WriteFile(keyFile, strings.NewReader(identity.String()+"\n"))
 }
 
 // Snapshot returns s for a run of reads. The file is then decrypted once, and later changes are not seen.
@@ -53,7 +61,7 @@ func (s *Store) Snapshot() *Store {
 	if !ok {
 		return s
 	}
-	f.loaded = sync.OnceValues(f.load)
+	f.loadOnce = sync.OnceValues(f.load)
 	return &Store{items: f, name: s.name}
 }
 
@@ -64,7 +72,9 @@ func (s *Store) Batch(change func(*Store) error) error {
 	if !ok {
 		return change(s)
 	}
-	return f.update(func(all memoryItems) error { return change(&Store{items: all, name: s.name}) })
+	return f.update(func(all memoryItems) error {
+		return change(&Store{items: all, name: s.name})
+	})
 }
 
 // memoryItems is the file's content, decrypted.
@@ -90,15 +100,18 @@ func (m memoryItems) delete(name string) error {
 
 func (m memoryItems) names() ([]string, error) { return slices.Collect(maps.Keys(m)), nil }
 
+// fileItems keeps all items in one encrypted file, which each write replaces whole.
 type fileItems struct {
-	path, keyFile string
-	loaded        func() (memoryItems, error) // set in a snapshot
+	path    string
+	keyFile string
+	// loadOnce takes the place of load for the reads of a snapshot. Otherwise it is nil.
+	loadOnce func() (memoryItems, error)
 }
 
 func (f fileItems) get(name string) (string, error) {
 	load := f.load
-	if f.loaded != nil {
-		load = f.loaded
+	if f.loadOnce != nil {
+		load = f.loadOnce
 	}
 	all, err := load()
 	if err != nil {
@@ -123,8 +136,9 @@ func (f fileItems) names() ([]string, error) {
 	return all.names()
 }
 
+// update saves what change makes of the items, unless it fails. The lock keeps two writers from undoing each other.
 func (f fileItems) update(change func(memoryItems) error) error {
-	return lockfile.With(f.path+".lock", patience, func() error {
+	return lockfile.With(f.path+".lock", fileLockPatience, func() error {
 		all, err := f.load()
 		if err != nil {
 			return err
@@ -136,28 +150,39 @@ func (f fileItems) update(change func(memoryItems) error) error {
 	})
 }
 
-// key drops the parser's error, which could quote the key.
-func (f fileItems) key() (age.Identity, age.Recipient, error) {
+// readKey returns the key that decrypts the file, and its public half, which encrypts it.
+func (f fileItems) readKey() (age.Identity, age.Recipient, error) {
 	file, err := os.Open(f.keyFile)
 	if err != nil {
-		return nil, nil, fmt.Errorf("the store's key file cannot be read (%w); put it back, or name its new place with `warden init --store file --key-file PATH`", err)
+		const advice = "put it back, or name its new place with `warden init --store file --key-file PATH`"
+		return nil, nil, fmt.Errorf("the store's key file cannot be read (%w); %s", err, advice)
 	}
 	defer file.Close()
-	if key, err := ReadSecret(file); err == nil {
-		if identities, err := age.ParseIdentities(strings.NewReader(strings.TrimSpace(key.Reveal()))); err == nil {
-			switch identity := identities[0].(type) {
-			case *age.HybridIdentity:
-				return identity, identity.Recipient(), nil
-			case *age.X25519Identity:
-				return identity, identity.Recipient(), nil
-			}
-		}
+	switch identity := parseIdentity(file).(type) {
+	case *age.HybridIdentity:
+		return identity, identity.Recipient(), nil
+	case *age.X25519Identity:
+		return identity, identity.Recipient(), nil
+	default:
+		return nil, nil, fmt.Errorf("%s is not an age key file", f.keyFile)
 	}
-	return nil, nil, fmt.Errorf("%s is not an age key file", f.keyFile)
+}
+
+// parseIdentity returns the first key in a key file, or nil. It drops the parser's error, which could quote the key.
+func parseIdentity(keyFile io.Reader) age.Identity {
+	text, err := ReadSecret(keyFile)
+	if err != nil {
+		return nil
+	}
+	identities, err := age.ParseIdentities(strings.NewReader(strings.TrimSpace(text.Reveal())))
+	if err != nil {
+		return nil
+	}
+	return identities[0]
 }
 
 func (f fileItems) load() (memoryItems, error) {
-	identity, _, err := f.key()
+	identity, _, err := f.readKey()
 	if err != nil {
 		return nil, err
 	}
@@ -165,20 +190,28 @@ func (f fileItems) load() (memoryItems, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the encrypted store cannot be read (%w); restore it from a backup", err)
 	}
-	opened, err := age.Decrypt(bytes.NewReader(sealed), identity)
-	var plain []byte
-	if err == nil {
-		plain, err = io.ReadAll(opened)
-	}
+	plain, err := decrypt(sealed, identity)
 	if err != nil {
-		return nil, fmt.Errorf("%s does not open with the key in %s: it is damaged, or has another key", f.path, f.keyFile)
+		const causes = "it is damaged, or has another key"
+		return nil, fmt.Errorf("%s does not open with the key in %s: %s", f.path, f.keyFile, causes)
 	}
 	all := memoryItems{}
-	return all, decode(f.path, plain, &all)
+	if err := decode(f.path, plain, &all); err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+func decrypt(sealed []byte, identity age.Identity) ([]byte, error) {
+	plain, err := age.Decrypt(bytes.NewReader(sealed), identity)
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(plain)
 }
 
 func (f fileItems) save(all memoryItems) error {
-	_, recipient, err := f.key()
+	_, recipient, err := f.readKey()
 	if err != nil {
 		return err
 	}
@@ -193,8 +226,9 @@ func (f fileItems) save(all memoryItems) error {
 	return replaceFile(f.path, sealed)
 }
 
-// replaceFile writes the file at path, or the one that it links to. The draft always has the same
-// name, so that one left by a crash, with values that may since be removed, ends at the next write.
+// replaceFile writes the file at path, or the one that it links to, so that a crash leaves the old content or the new.
+// The draft always has the same name. One that a crash left may hold secrets that have since been removed, and this
+// way the next write deletes it.
 func replaceFile(path string, content io.Reader) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
@@ -208,8 +242,10 @@ func replaceFile(path string, content io.Reader) error {
 		return err
 	}
 	defer os.RemoveAll(draftPath)
-	_, err = io.Copy(draft, content)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	_, writeErr := io.Copy(draft, content)
+	syncErr := draft.Sync()
+	closeErr := draft.Close()
+	if err := errors.Join(writeErr, syncErr, closeErr); err != nil {
 		return err
 	}
 	return atomic.ReplaceFile(draftPath, path)

@@ -1,9 +1,8 @@
-//go:build linux
-
 package keychain_test
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,11 +11,9 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/warden/warden/keychain"
-	"github.com/warden/warden/keychain/keychaintest"
 )
 
 func TestSecretPrintsAsAPlaceholder(t *testing.T) {
@@ -35,7 +32,8 @@ func TestSecretPrintsAsAPlaceholder(t *testing.T) {
 		}
 	}
 	for line := range strings.Lines(out.String()) {
-		if strings.Contains(line, "hunter2") || strings.Contains(line, "68756e74") || !strings.Contains(line, "[secret]") {
+		leaks := strings.Contains(line, "hunter2") || strings.Contains(line, hex.EncodeToString([]byte("hunt")))
+		if leaks || !strings.Contains(line, "[secret]") {
 			t.Error(line)
 		}
 	}
@@ -43,11 +41,23 @@ func TestSecretPrintsAsAPlaceholder(t *testing.T) {
 
 func TestReadSecret(t *testing.T) {
 	for given, want := range map[string]string{
-		"a\n": "a", "a\r\n": "a", "a\n\n": "a\n", "a\nb\n": "a\nb", " a ": " a ", "\uFEFFa\r\n": "a", "\xff\xfea\x00\n\x00": "a",
-		"": "", "\n": "", " \r\n": "", "a\xff": "", strings.Repeat("a", keychain.MaxSecretBytes+1): "",
+		"a\n":                 "a",
+		"a\r\n":               "a",
+		"a\n\n":               "a\n",
+		"a\nb\n":              "a\nb",
+		" a ":                 " a ", //nolint:gocritic // The spaces are part of the value.
+		"\uFEFFa\r\n":         "a",
+		"\xff\xfea\x00\n\x00": "a",
 	} {
-		if got, err := keychain.ReadSecret(strings.NewReader(given)); got.Reveal() != want || (err == nil) != (want != "") {
-			t.Errorf("%.20q: got %.20q, %v", given, got.Reveal(), err)
+		got, err := keychain.ReadSecret(strings.NewReader(given))
+		if err != nil || got.Reveal() != want {
+			t.Errorf("%q: got %q, %v", given, got.Reveal(), err)
+		}
+	}
+	for _, given := range []string{"", "\n", " \r\n", "a\xff", strings.Repeat("a", keychain.MaxSecretBytes+1)} {
+		got, err := keychain.ReadSecret(strings.NewReader(given))
+		if err == nil || got.Reveal() != "" {
+			t.Errorf("%.20q was taken as %.20q", given, got.Reveal())
 		}
 	}
 }
@@ -61,7 +71,8 @@ func put(t *testing.T, store *keychain.Store, name, value string) {
 
 func expectValue(t *testing.T, store *keychain.Store, name, want string) {
 	t.Helper()
-	if entry, err := store.Get(name); err != nil || entry.Value.Reveal() != want {
+	entry, err := store.Get(name)
+	if err != nil || entry.Value.Reveal() != want {
 		t.Errorf("%s: got %d bytes, %v", name, len(entry.Value.Reveal()), err)
 	}
 }
@@ -73,50 +84,9 @@ func expectError(t *testing.T, store *keychain.Store, name string, want error) {
 	}
 }
 
-// One test, because godbus keeps one session connection for the process.
-func TestGnomeKeyring(t *testing.T) {
-	bus := keychaintest.NewBus(t)
-	t.Setenv("DBUS_SESSION_BUS_ADDRESS", "")
-	t.Setenv("XDG_RUNTIME_DIR", bus.Dir)
-	store := keychain.OS("/a")
-	expectError(t, store, "k", keychain.ErrUnreachable)
-
-	keyring := bus.StartKeyring()
-	expectError(t, store, "k", keychain.ErrMissing)
-	pem := strings.Repeat("é-a line of a long key\n", 600)
-	for _, value := range []string{pem, pem + "2", "short"} {
-		put(t, store, "k", value)
-		expectValue(t, store, "k", value)
-	}
-	if count := keyring.Items(); count != 1 {
-		t.Errorf("%d items are left of a rotated secret", count)
-	}
-	expectError(t, keychain.OS("/b"), "k", keychain.ErrMissing)
-	put(t, store, "big", pem)
-	if err := store.Delete("big"); err != nil || keyring.Items() != 1 {
-		t.Errorf("after Delete: %v, %d items", err, keyring.Items())
-	}
-	if err := store.PutState("root", 1); err != nil {
-		t.Fatal(err)
-	}
-
-	_ = keyring.Process.Signal(syscall.SIGSTOP)
-	expectError(t, store, "k", keychain.ErrUnreachable)
-	_ = keyring.Process.Signal(syscall.SIGCONT)
-	expectValue(t, store, "k", "short")
-
-	keyring.Lock()
-	expectError(t, store, "k", keychain.ErrLocked)
-	if !keychain.InOS("/a", "root") || keychain.InOS("/b", "root") {
-		t.Error("a locked keyring must still say which homes it holds")
-	}
-	keyring.Stop()
-	bus.StartKeyring()
-	expectValue(t, store, "k", "short")
-}
-
 func TestFileStore(t *testing.T) {
-	path, key := filepath.Join(t.TempDir(), "secrets.age"), filepath.Join(t.TempDir(), "new", "key")
+	path := filepath.Join(t.TempDir(), "secrets.age")
+	key := filepath.Join(t.TempDir(), "new", "key")
 	if err := keychain.CreateFile(path, key); err != nil {
 		t.Fatal(err)
 	}
@@ -130,11 +100,23 @@ func TestFileStore(t *testing.T) {
 		expectValue(t, store, fmt.Sprint(i), fmt.Sprint("value-", i))
 	}
 	expectError(t, store, "other", keychain.ErrMissing)
-	if sealed, _ := os.ReadFile(path); !bytes.HasPrefix(sealed, []byte("age-encryption.org/v1")) || bytes.Contains(sealed, []byte("value-")) {
+	sealed, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !bytes.HasPrefix(sealed, []byte("age-encryption.org/v1")) || bytes.Contains(sealed, []byte("value-")) {
 		t.Error("the file is not sealed with age")
 	}
-	if err := keychain.CreateFile(path, key+"2"); err == nil {
-		t.Error("another key was accepted for the store")
+
+	otherKey := key + "2"
+	if err := keychain.CreateFile(path, otherKey); err == nil {
+		t.Error("a key that does not exist was accepted for the store")
+	}
+	if err := keychain.CreateFile(path+"2", otherKey); err != nil {
+		t.Fatal(err)
+	}
+	if err := keychain.CreateFile(path, otherKey); err == nil {
+		t.Error("another store's key was accepted for this one")
 	}
 	expectValue(t, store, "0", "value-0")
 }

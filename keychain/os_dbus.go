@@ -20,20 +20,27 @@ const (
 	busName     = "org.freedesktop.secrets"
 )
 
-// FindSessionBus looks for the user's message bus and, since MCP clients strip
-// the environment, puts its address back there. Without an address the
-// libraries would launch a bus of their own, so call this before any of them.
+// FindSessionBus reports whether the user has a message bus. Since MCP clients strip the environment, it puts the bus's
+// address back there. Without an address the libraries would launch a bus of their own, so the caller must call this
+// before any of them, and use none if it returns false.
 func FindSessionBus() bool {
-	if address := os.Getenv(busVariable); address != "" && address != "autolaunch:" {
+	address := os.Getenv(busVariable)
+	if address != "" && address != "autolaunch:" {
 		return true
 	}
 	for _, dir := range []string{os.Getenv("XDG_RUNTIME_DIR"), standardRuntimeDir()} {
 		socket := filepath.Join(dir, "bus")
-		if info, err := os.Stat(socket); err == nil && filepath.IsAbs(dir) && info.Mode().Type() == os.ModeSocket {
-			return os.Setenv(busVariable, "unix:path="+dbus.EscapeBusAddressValue(socket)) == nil
+		if filepath.IsAbs(socket) && isSocket(socket) {
+			err := os.Setenv(busVariable, "unix:path="+dbus.EscapeBusAddressValue(socket))
+			return err == nil
 		}
 	}
 	return false
+}
+
+func isSocket(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().Type() == os.ModeSocket
 }
 
 func standardRuntimeDir() string { return "/run/user/" + strconv.Itoa(os.Getuid()) }
@@ -44,12 +51,13 @@ func SurvivesStrippedEnvironment() bool {
 }
 
 func openService() (*secretservice.SecretService, error) {
+	const advice = "log in to a desktop session"
 	if !FindSessionBus() {
-		return nil, fmt.Errorf("%w: there is no session bus; log in to a desktop session", ErrUnreachable)
+		return nil, fmt.Errorf("%w: there is no session bus; %s", ErrUnreachable, advice)
 	}
 	service, err := secretservice.NewSecretService()
 	if err != nil {
-		return nil, fmt.Errorf("%w: the session bus does not answer (%w); log in to a desktop session", ErrUnreachable, err)
+		return nil, fmt.Errorf("%w: the session bus does not answer (%w); %s", ErrUnreachable, err, advice)
 	}
 	return service, nil
 }
@@ -65,7 +73,7 @@ func connect() (probe, error) {
 	owner := busName
 	_ = service.BusObject().Call("org.freedesktop.DBus.GetNameOwner", 0, busName).Store(&owner)
 	program := service.Object(owner, "/org/freedesktop/secrets")
-	return func() state {
+	return func() keychainState {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
 		// A ping would not do: a library's thread answers that for a program that hangs.
@@ -82,15 +90,17 @@ func connect() (probe, error) {
 	}, nil
 }
 
-// ready asks whether the keyring is locked, which, unlike a read, never prompts.
-func ready() error {
+// checkUnlocked asks whether the keyring is locked, which, unlike a read, never prompts.
+func checkUnlocked() error {
 	service, err := openService()
 	if err != nil {
 		return err
 	}
 	var locked bool
-	if err := service.GetLoginCollection().StoreProperty("org.freedesktop.Secret.Collection.Locked", &locked); err != nil {
-		return fmt.Errorf("%w: no keyring answers on the session bus (%w); start gnome-keyring, KWallet or KeePassXC", ErrUnreachable, err)
+	err = service.GetLoginCollection().StoreProperty("org.freedesktop.Secret.Collection.Locked", &locked)
+	if err != nil {
+		const advice = "start gnome-keyring, KWallet or KeePassXC"
+		return fmt.Errorf("%w: no keyring answers on the session bus (%w); %s", ErrUnreachable, err, advice)
 	}
 	if locked {
 		return errLocked
@@ -98,22 +108,24 @@ func ready() error {
 	return nil
 }
 
-func explain(err error) error {
-	if cause := ready(); cause != nil {
+// classify turns an operation's failure into an ErrLocked or an ErrUnreachable.
+func classify(err error) error {
+	if cause := checkUnlocked(); cause != nil {
 		return cause
 	}
-	if strings.HasPrefix(err.Error(), "failed to unlock") { // go-keyring has no type for this
+	if strings.HasPrefix(err.Error(), "failed to unlock") { // go-keyring has no error type for this.
 		return fmt.Errorf("%w: the user refused its prompt", ErrUnreachable)
 	}
 	return fmt.Errorf("%w: %w", ErrUnreachable, err)
 }
 
-// exists searches by attributes, which works on a locked keyring too.
-func exists(serviceName, name string) bool {
+// itemExists searches by attributes, which works on a locked keyring too.
+func itemExists(homeService, name string) bool {
 	service, err := openService()
 	if err != nil {
 		return false
 	}
-	found, err := service.SearchItems(service.GetLoginCollection(), map[string]string{"service": serviceName, "username": name})
+	attributes := map[string]string{"service": homeService, "username": name}
+	found, err := service.SearchItems(service.GetLoginCollection(), attributes)
 	return err == nil && len(found) > 0
 }

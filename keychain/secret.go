@@ -21,8 +21,8 @@ const placeholder = "[secret]"
 
 // Secret is a value that cannot be printed, logged or encoded by accident.
 type Secret struct {
-	// In an unexported field fmt skips Secret's methods and walks it by
-	// reflection. It then finds this label, and a function it cannot see into.
+	// If a Secret is in an unexported field, fmt skips its methods and walks it by reflection.
+	// It then finds only this label, and a function that it cannot see into.
 	label  string
 	reveal func() string
 }
@@ -32,10 +32,13 @@ func NewSecret(value string) Secret {
 	return Secret{label: placeholder, reveal: func() string { return value }}
 }
 
-// ReadSecret takes a value as a person types, pipes or saves it, without its final line end.
+// ReadSecret takes a value as a person types, pipes or saves it, without its byte-order mark or final line end.
+// Its errors quote nothing of the value, so the caller can show them.
 func ReadSecret(r io.Reader) (Secret, error) {
 	text := transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder()))
-	value, err := io.ReadAll(io.LimitReader(text, MaxSecretBytes+int64(len("\r\n"))+1))
+	// One byte more than the largest value and its line end is enough to tell that a value is too large.
+	const readLimit = MaxSecretBytes + int64(len("\r\n")) + 1
+	value, err := io.ReadAll(io.LimitReader(text, readLimit))
 	if err != nil {
 		return Secret{}, fmt.Errorf("reading the value: %w", err)
 	}

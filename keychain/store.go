@@ -11,16 +11,22 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// The ways in which a read fails. Each has a different remedy.
+// These are the ways in which an operation fails. Only ErrMissing says that an item is absent. The caller must not take
+// any other error for that, or a locked keychain would look like a home with no policy.
 var (
-	ErrMissing     = errors.New("not in the store")
-	ErrLocked      = errors.New("the OS keychain is locked")
+	// ErrMissing means that the store was read, and has no such item.
+	ErrMissing = errors.New("not in the store")
+	// ErrLocked means that a person must unlock the OS keychain.
+	ErrLocked = errors.New("the OS keychain is locked")
+	// ErrUnreachable means that the OS keychain is absent, silent or refusing. A write may still take effect later.
 	ErrUnreachable = errors.New("the OS keychain cannot be reached")
 )
 
+// formatVersion is the version in every envelope.
 const formatVersion = 1
 
-// items is raw storage: text by name.
+// items is raw storage, which holds texts by name. Its get fails with ErrMissing for a name that has none, and its
+// delete may.
 type items interface {
 	get(name string) (string, error)
 	set(name, text string) error
@@ -39,7 +45,7 @@ func (s *Store) String() string { return s.name }
 
 // Info is all that is known about a secret but its value.
 type Info struct {
-	// Origins are where the value may be sent.
+	// Origins are the targets to which the value may be sent.
 	Origins []string  `json:"origins,omitempty"`
 	Rotated time.Time `json:"rotated"`
 	Tags    []string  `json:"tags,omitempty"`
@@ -47,8 +53,9 @@ type Info struct {
 	// Revealable lets an agent ask to see the value.
 	Revealable bool `json:"revealable,omitzero"`
 	// Command, if set, prints the value, which is then not stored.
-	Command   []string `json:"command,omitempty"`
-	FirstLine bool     `json:"first_line,omitzero"`
+	Command []string `json:"command,omitempty"`
+	// FirstLine means that only the first line that Command prints is the value.
+	FirstLine bool `json:"first_line,omitzero"`
 }
 
 // Entry is a secret's value with its binding. The two are one item, so no
@@ -58,6 +65,7 @@ type Entry struct {
 	Value Secret
 }
 
+// A storedEntry is an Entry as it is encoded. An Entry itself would encode its value as the placeholder.
 type storedEntry struct {
 	Info  Info   `json:"info"`
 	Value string `json:"value"`
@@ -69,7 +77,7 @@ const (
 	statePrefix  = "state/"
 )
 
-// Get reads the secret called name.
+// Get reads the secret called name. It fails with ErrMissing if there is none.
 func (s *Store) Get(name string) (Entry, error) {
 	var stored storedEntry
 	if err := s.read(secretPrefix+name, &stored); err != nil {
@@ -78,22 +86,23 @@ func (s *Store) Get(name string) (Entry, error) {
 	return Entry{Info: stored.Info, Value: NewSecret(stored.Value)}, nil
 }
 
-// Put writes the secret called name.
+// Put writes the secret called name. If it fails, the store holds either the old entry or the new, whole.
 func (s *Store) Put(name string, e Entry) error {
 	return s.write(secretPrefix+name, storedEntry{Info: e.Info, Value: e.Value.Reveal()})
 }
 
-// Delete removes the secret called name, if it is there.
+// Delete removes the secret called name, if it is there. If it fails, the caller must assume that the value remains.
 func (s *Store) Delete(name string) error { return s.delete(secretPrefix + name) }
 
 func (s *Store) delete(name string) error {
-	if err := s.items.delete(name); !errors.Is(err, ErrMissing) {
-		return err
+	err := s.items.delete(name)
+	if errors.Is(err, ErrMissing) {
+		return nil
 	}
-	return nil
+	return err
 }
 
-// Names lists the secrets. It is slow, and for when the manifest's list is lost.
+// Names lists the secrets. It is slow, and is meant for when the home's own list of them is lost.
 func (s *Store) Names() ([]string, error) {
 	all, err := s.items.names()
 	var names []string
@@ -105,15 +114,16 @@ func (s *Store) Names() ([]string, error) {
 	return names, err
 }
 
-// GetState reads one of Warden's own items into value.
+// GetState reads one of Warden's own items into value. It fails with ErrMissing if there is none.
 func (s *Store) GetState(name string, value any) error { return s.read(statePrefix+name, value) }
 
-// PutState writes one of Warden's own items.
+// PutState writes one of Warden's own items. If it fails, the store holds either the old item or the new, whole.
 func (s *Store) PutState(name string, value any) error { return s.write(statePrefix+name, value) }
 
 // DeleteState removes one of Warden's own items, if it is there.
 func (s *Store) DeleteState(name string) error { return s.delete(statePrefix + name) }
 
+// An envelope surrounds everything that is stored, so that an older warden can tell a newer format from damage.
 type envelope struct {
 	Version int `json:"version"`
 	Item    any `json:"item"`
@@ -127,7 +137,7 @@ func (s *Store) read(name string, into any) error {
 	return decode("item "+name, []byte(text), into)
 }
 
-// decode drops the parser's error, which could quote a value.
+// decode opens an envelope, which errors call what. It drops the parser's error, which could quote a value.
 func decode(what string, data []byte, into any) error {
 	stored := envelope{Item: into}
 	err := json.Unmarshal(data, &stored)
@@ -144,7 +154,7 @@ func encode(value any) ([]byte, error) {
 	return json.Marshal(envelope{Version: formatVersion, Item: value}, json.Deterministic(true))
 }
 
-// write reads back, because a keychain can report success and keep nothing.
+// write reads the item back, because a keychain can report success and keep nothing.
 func (s *Store) write(name string, value any) error {
 	data, err := encode(value)
 	if err != nil {
@@ -154,7 +164,7 @@ func (s *Store) write(name string, value any) error {
 		return err
 	}
 	kept, err := s.items.get(name)
-	if errors.Is(err, ErrMissing) || err == nil && kept != string(data) {
+	if errors.Is(err, ErrMissing) || (err == nil && kept != string(data)) {
 		return fmt.Errorf("%s did not keep what was written to it; try again", s)
 	}
 	return err

@@ -21,32 +21,38 @@ var (
 	errGone       = fmt.Errorf("%w: it stopped before it answered; start it, and try again", ErrUnreachable)
 )
 
-// state is why a keychain has not finished an operation.
-type state int
+// A keychainState is why a keychain has not finished an operation.
+type keychainState int
 
 const (
-	silent    state = iota // no prompt can be showing
-	prompting              // a prompt may be showing
-	gone                   // the operation will never finish
+	// silent means that no prompt can be showing.
+	silent keychainState = iota
+	// prompting means that a prompt may be showing.
+	prompting
+	// gone means that the operation will never finish.
+	gone
 )
 
 // A probe finds a keychain's state, within patience.
-type probe func() state
+type probe func() keychainState
 
 // turns lets one operation run at a time. So a hung keychain holds one
 // goroutine and not one a call, and a person sees one prompt at a time.
 type turns struct {
+	// taken holds a token while an operation runs.
 	taken chan struct{}
 
 	mu sync.Mutex
-	// prompted is when a prompt may last have been showing.
-	prompted time.Time
-	// limit is when the person's time runs out. Prompts in a row share it, since one call can raise several.
-	limit time.Time
+	// promptedAt is when a prompt may last have been showing.
+	promptedAt time.Time
+	// promptDeadline is when the person's time runs out.
+	// Prompts in a row share it, since one call can raise several.
+	promptDeadline time.Time
 }
 
 func newTurns() *turns { return &turns{taken: make(chan struct{}, 1)} }
 
+// An outcome is what an operation returned.
 type outcome struct {
 	text string
 	err  error
@@ -62,7 +68,7 @@ func (t *turns) run(connect func() (probe, error), operation func() (string, err
 	for {
 		select {
 		case turn <- struct{}{}:
-			turn = nil
+			turn = nil // A nil channel is never ready, so the turn is taken only once.
 			go func() {
 				done <- t.supervise(connect, operation)
 				<-t.taken
@@ -88,7 +94,7 @@ func (t *turns) supervise(connect func() (probe, error), operation func() (strin
 	done := make(chan outcome, 1)
 	go func() {
 		text, err := operation()
-		done <- outcome{text, err}
+		done <- outcome{text: text, err: err}
 	}()
 	for {
 		select {
@@ -106,22 +112,24 @@ func (t *turns) supervise(connect func() (probe, error), operation func() (strin
 	}
 }
 
+// notePrompt records that a prompt may be showing, and starts the person's time unless it follows another.
 func (t *turns) notePrompt() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
-	if now.Sub(t.prompted) > patience {
-		t.limit = now.Add(promptPatience - probeInterval)
+	if now.Sub(t.promptedAt) > patience {
+		// The prompt has been showing since the operation began, one probe ago.
+		t.promptDeadline = now.Add(promptPatience - probeInterval)
 	}
-	t.prompted = now
+	t.promptedAt = now
 }
 
 // noteAnswer gives the next prompt its full time if this answer came too late, since a new call will raise it.
 func (t *turns) noteAnswer() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if time.Now().After(t.limit) {
-		t.prompted = time.Time{}
+	if time.Now().After(t.promptDeadline) {
+		t.promptedAt = time.Time{}
 	}
 }
 
@@ -129,14 +137,14 @@ func (t *turns) noteAnswer() {
 func (t *turns) timeLeft() (time.Duration, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	untilSilent := time.Until(t.prompted.Add(patience))
-	untilLimit := time.Until(t.limit)
+	untilSilent := time.Until(t.promptedAt.Add(patience))
+	untilDeadline := time.Until(t.promptDeadline)
 	switch {
 	case untilSilent <= 0:
 		return 0, errSilent
-	case untilLimit <= 0:
+	case untilDeadline <= 0:
 		return 0, errUnanswered
 	default:
-		return min(untilSilent, untilLimit), nil
+		return min(untilSilent, untilDeadline), nil
 	}
 }

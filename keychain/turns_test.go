@@ -7,15 +7,17 @@ import (
 	"time"
 )
 
-// These run on a fake clock. Each step is one operation, begun when the last has returned.
+// This test runs on a fake clock. Each step is one operation, which begins when the last has returned.
 func TestHowLongAnOperationIsWaitedFor(t *testing.T) {
 	type step struct {
-		takes, waited time.Duration
-		want          error
+		// takes is how long the keychain needs, and waited is how long the caller should wait for it.
+		takes  time.Duration
+		waited time.Duration
+		want   error
 	}
 	const s = time.Second
 	for name, c := range map[string]struct {
-		state state
+		state keychainState
 		steps []step
 	}{
 		"a hung keychain":      {silent, []step{{60 * s, 4 * s, errSilent}, {0, 4 * s, errSilent}}},
@@ -28,18 +30,20 @@ func TestHowLongAnOperationIsWaitedFor(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				turns := newTurns()
-				connect := func() (probe, error) { return func() state { return c.state }, nil }
+				findState := func() keychainState { return c.state }
+				connect := func() (probe, error) { return findState, nil }
 				for i, step := range c.steps {
 					started := time.Now()
 					_, err := turns.run(connect, func() (string, error) {
 						time.Sleep(step.takes)
 						return "", nil
 					})
-					if waited := time.Since(started); waited != step.waited || !errors.Is(err, step.want) {
+					waited := time.Since(started)
+					if waited != step.waited || !errors.Is(err, step.want) {
 						t.Errorf("step %d: got %v after %s, want %v after %s", i, err, waited, step.want, step.waited)
 					}
 				}
-				time.Sleep(time.Hour) // for the operations that were given up
+				time.Sleep(time.Hour) // This lets the operations that were given up finish.
 			})
 		})
 	}

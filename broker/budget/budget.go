@@ -20,8 +20,10 @@ const (
 	kib = 1 << 10
 	mib = 1 << 20
 
-	// free is the size that needs no share, so that a cancellation never waits.
-	free = kib
+	// maxFreeSize is the largest size that needs no share, so that a cancellation never waits.
+	maxFreeSize = kib
+	// maxParallelParse is the largest body that is parsed without waiting for a turn.
+	maxParallelParse = 256 * kib
 	// heapLimit leaves room under 512 MiB for the program itself, and for the collector to lag.
 	heapLimit = 320 * mib
 )
@@ -34,15 +36,16 @@ var (
 
 // LimitHeap has the collector run before garbage takes the process past its bound. A lower GOMEMLIMIT stays.
 func LimitHeap() {
-	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), heapLimit))
+	current := debug.SetMemoryLimit(-1) // A negative limit changes nothing.
+	debug.SetMemoryLimit(min(current, heapLimit))
 }
 
 var parsing sync.Mutex
 
-// Parsing lets one large body be parsed at a time, since a form of short fields takes many times its size while it
-// is. The caller must wait for no share before it calls done.
+// Parsing lets one large body be parsed at a time, since parsing a form of short fields takes many times its
+// size. The caller must call done when it has finished, and must wait for no share before that.
 func Parsing(size int) (done func()) {
-	if size <= 256*kib {
+	if size <= maxParallelParse {
 		return func() {}
 	}
 	parsing.Lock()
@@ -51,21 +54,26 @@ func Parsing(size int) (done func()) {
 
 // A Pool has a lane for each class of size, so that a body waits only behind those of its own class.
 type Pool struct {
-	lanes []*lane // smallest first
+	// lanes are in order of size, and the last takes any size.
+	lanes []*lane
 }
 
-// A lane serves in the order of arrival.
+// A lane gives out the shares for one class of size, in the order of arrival.
 type lane struct {
-	largest, capacity int64
-	room              *semaphore.Weighted
-	waiting           atomic.Int64
+	// largest is the largest body that belongs here, and capacity is the most that all its shares can add up to.
+	largest  int64
+	capacity int64
+	room     *semaphore.Weighted
+	// waiting counts the calls that are in line.
+	waiting atomic.Int64
 }
 
-func newPool(large int64) *Pool {
+// newPool returns a pool that has largeCapacity for the bodies between 1 and 16 MiB.
+func newPool(largeCapacity int64) *Pool {
 	return &Pool{lanes: []*lane{
 		newLane(64*kib, 64*mib),
 		newLane(mib, 16*mib),
-		newLane(16*mib, large),
+		newLane(16*mib, largeCapacity),
 		newLane(math.MaxInt64, 32*mib), // No two of these fit, so they go one at a time.
 	}}
 }
@@ -85,30 +93,41 @@ func (p *Pool) laneFor(size int64) *lane {
 // A Pause stops a caller's clock while it waits its turn, and returns the function that starts it again.
 type Pause func() (resume func())
 
-// Reserve waits until size bytes may be held. It fails only when ctx ends. The caller must release the share.
+// Reserve waits until size bytes may be held. The caller must release the share.
+// It fails only when ctx ends, and the caller must then give up without reading the body.
 func (p *Pool) Reserve(ctx context.Context, size int64) (*Share, error) {
 	return p.reserve(ctx, size, nil)
 }
 
 func (p *Pool) reserve(ctx context.Context, size int64, pause Pause) (*Share, error) {
-	if size <= free {
+	if size <= maxFreeSize {
 		return nil, nil
 	}
 	l := p.laneFor(size)
-	size = min(size, l.capacity)
-	if !l.room.TryAcquire(size) {
-		if pause != nil {
-			defer pause()()
-		}
-		l.waiting.Add(1)
-		defer l.waiting.Add(-1)
-		if l.room.Acquire(ctx, size) != nil {
-			return nil, context.Cause(ctx)
-		}
+	size = min(size, l.capacity) // A body that is larger than its lane takes all of it.
+	if err := l.acquire(ctx, size, pause); err != nil {
+		return nil, err
 	}
 	share := &Share{lane: l}
 	share.size.Store(size)
 	return share, nil
+}
+
+// acquire takes size bytes of the lane's room. It pauses the caller's clock only if it has to wait.
+func (l *lane) acquire(ctx context.Context, size int64, pause Pause) error {
+	if l.room.TryAcquire(size) {
+		return nil
+	}
+	if pause != nil {
+		resume := pause()
+		defer resume()
+	}
+	l.waiting.Add(1)
+	defer l.waiting.Add(-1)
+	if err := l.room.Acquire(ctx, size); err != nil {
+		return context.Cause(ctx)
+	}
+	return nil
 }
 
 // A Share is the right to hold some bytes. A nil Share holds none, and all its methods work.
@@ -125,15 +144,21 @@ func (s *Share) Shrink(size int64) {
 	if s == nil {
 		return
 	}
-	for held := s.size.Load(); held > size; held = s.size.Load() {
+	for {
+		held := s.size.Load()
+		if held <= size {
+			return
+		}
+		// The swap fails if another goroutine shrank the share first, so no byte is given back twice.
 		if s.size.CompareAndSwap(held, size) {
 			s.lane.room.Release(held - size)
+			return
 		}
 	}
 }
 
 // UntilNeeded returns a context for a wait that may be long, such as one for a person. It ends with ctx, or once
-// the wait has lasted a second and others are in line for the share's room.
+// the wait has lasted a second and others are in line for the share's room. The caller must cancel it.
 func (s *Share) UntilNeeded(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	if s == nil {

@@ -41,11 +41,12 @@ func TestALargeBodyWaitsAndSmallerOnesPassIt(t *testing.T) {
 		for _, size := range []int64{0, 100, 64 * kib, mib, 1 << 30} {
 			reserve(t, pool, size).Release()
 		}
+		synctest.Wait()
 		if len(second) > 0 {
 			t.Fatal("two bodies were let into the room for one")
 		}
 		first.Release()
-		first.Release()
+		first.Release() // A second release gives nothing more back.
 		(<-second).Release()
 		expectEmpty(t, pool)
 	})
@@ -64,7 +65,7 @@ func TestAWaitPausesTheClockAndEndsWithItsContext(t *testing.T) {
 		}
 		_, share, err := pool.ReadAll(ctx, bytes.NewReader(make([]byte, 2*mib)), -1, 10*mib, pause)
 		if !errors.Is(err, context.DeadlineExceeded) || paused != time.Hour {
-			t.Error(err, paused)
+			t.Errorf("got %v after a pause of %s", err, paused)
 		}
 		share.Release()
 		held.Release()
@@ -93,7 +94,9 @@ func TestReadersOfAnyLengthAllFinish(t *testing.T) {
 	pool := newPool(4 * mib)
 	text := bytes.Repeat([]byte("0123456"), mib)
 	var readers sync.WaitGroup
-	for _, size := range []int64{0, 1, free, free + 1, 64 * kib, mib, mib + 1, limit, limit + 1, 2 * limit} {
+	sizes := []int64{0, 1, maxFreeSize, maxFreeSize + 1, 64 * kib, mib, mib + 1, limit, limit + 1, 2 * limit}
+	for _, size := range sizes {
+		// One reader knows the length, and several compete to grow their shares.
 		for _, length := range []int64{size, -1, -1, -1, -1, -1} {
 			readers.Go(func() {
 				data, share, err := pool.ReadAll(t.Context(), bytes.NewReader(text[:size]), length, limit, nil)
@@ -113,7 +116,7 @@ func TestACutBodyIsAnError(t *testing.T) {
 		cut := io.MultiReader(strings.NewReader("abc"), iotest.ErrReader(io.ErrUnexpectedEOF))
 		data, _, err := newPool(mib).ReadAll(t.Context(), cut, length, mib, nil)
 		if string(data) != "abc" || !errors.Is(err, io.ErrUnexpectedEOF) {
-			t.Errorf("%q, %v", data, err)
+			t.Errorf("with the length %d, read %q: %v", length, data, err)
 		}
 	}
 }

@@ -19,13 +19,14 @@ func (p *Pool) ReadAll(ctx context.Context, r io.Reader, length, limit int64, pa
 		return nil, nil, err
 	}
 	// The spare byte lets r report its end, at which net/http frees or watches the connection.
-	data, _, err := fill(r, length+1)
+	data, _, err := readUpTo(r, length+1)
 	return data, share, err
 }
 
-// readGrowing moves up a lane each time that it has filled its share. It only ever waits for a later lane than the
-// one that it holds, so two readers cannot wait for each other.
-func (p *Pool) readGrowing(ctx context.Context, r io.Reader, most int64, pause Pause) ([]byte, *Share, error) {
+// readGrowing reads up to maxSize bytes of a body whose length is unknown. It moves up a lane each time that it has
+// filled its share. It only ever waits for a later lane than the one that it holds, so two readers cannot wait for
+// each other.
+func (p *Pool) readGrowing(ctx context.Context, r io.Reader, maxSize int64, pause Pause) ([]byte, *Share, error) {
 	var (
 		parts [][]byte
 		size  int64
@@ -33,18 +34,23 @@ func (p *Pool) readGrowing(ctx context.Context, r io.Reader, most int64, pause P
 		ended bool
 		err   error
 	)
-	for room := min(free, most); size < most && !ended; {
-		if size == room {
-			room = min(p.laneFor(size+1).largest, most)
+	// allowed is how many bytes the share covers.
+	allowed := min(maxFreeSize, maxSize)
+	for size < maxSize && !ended {
+		if size == allowed {
+			allowed = min(p.laneFor(size+1).largest, maxSize)
 			var larger *Share
-			if larger, err = p.reserve(ctx, room, pause); err != nil {
+			larger, err = p.reserve(ctx, allowed, pause)
+			if err != nil {
 				break
 			}
 			share.Release()
 			share = larger
 		}
+		// Each part doubles what has been read, up to 1 MiB a part, so that little is allocated past the body's end.
+		partSize := min(max(size, maxFreeSize), mib, allowed-size)
 		var part []byte
-		part, ended, err = fill(r, min(max(size, free), room-size, mib))
+		part, ended, err = readUpTo(r, partSize)
 		parts = append(parts, part)
 		size += int64(len(part))
 	}
@@ -55,16 +61,19 @@ func (p *Pool) readGrowing(ctx context.Context, r io.Reader, most int64, pause P
 	return bytes.Join(parts, nil), share, err
 }
 
-// fill reads size bytes, or fewer if r ends or fails. Unlike io.ReadFull, it tells a clean end from a cut one.
-func fill(r io.Reader, size int64) (data []byte, ended bool, err error) {
+// readUpTo reads size bytes, or fewer if r ends or fails, either of which sets ended.
+// Unlike io.ReadFull, it tells a body that ended from one that was cut short: only the second is an error.
+func readUpTo(r io.Reader, size int64) (data []byte, ended bool, err error) {
 	data = make([]byte, 0, size)
-	for len(data) < cap(data) && err == nil {
-		var n int
-		n, err = r.Read(data[len(data):cap(data)])
+	for len(data) < cap(data) {
+		n, err := r.Read(data[len(data):cap(data)])
 		data = data[:len(data)+n]
+		if err == io.EOF {
+			return data, true, nil
+		}
+		if err != nil {
+			return data, true, err
+		}
 	}
-	if err == io.EOF {
-		return data, true, nil
-	}
-	return data, err != nil, err
+	return data, false, nil
 }

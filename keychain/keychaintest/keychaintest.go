@@ -1,4 +1,5 @@
 // Package keychaintest runs a real message bus and gnome-keyring for one test.
+// It also has the few helpers that the tests of every package share.
 package keychaintest
 
 import (
@@ -43,13 +44,24 @@ func Need(t T, programs ...string) {
 	}
 }
 
-// Eventually waits for done to hold.
+// Stress skips a long stress run unless WARDEN_STRESS=1 is in the environment.
+// It is not a flag, since `go test ./...` passes a flag to every package, and those that lack it would fail.
+func Stress(t T) {
+	t.Helper()
+	if os.Getenv("WARDEN_STRESS") != "1" {
+		t.Skip("this is a long stress run; set WARDEN_STRESS=1 to include it")
+	}
+}
+
+// Eventually waits for done to hold, and fails the test after 30 seconds.
 func Eventually(t T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(10 * time.Millisecond) {
+	deadline := time.Now().Add(30 * time.Second)
+	for !done() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 
@@ -75,20 +87,28 @@ type Bus struct {
 	t       T
 }
 
+const busConfig = `<busconfig>
+	<type>session</type>
+	<listen>%s</listen>
+	<policy context="default">
+		<allow own="*"/>
+		<allow send_destination="*"/>
+		<allow receive_sender="*"/>
+	</policy>
+</busconfig>`
+
 // NewBus starts a bus that has no service folders, and so starts nothing by itself.
 func NewBus(t T) *Bus {
 	t.Helper()
 	Need(t, "dbus-daemon")
-	dir, err := os.MkdirTemp("", "bus") // t.TempDir can be too long for a socket
+	dir, err := os.MkdirTemp("", "bus") // The path of t.TempDir can be too long for a socket's.
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	b := &Bus{Dir: dir, Address: "unix:path=" + filepath.Join(dir, "bus"), t: t}
 	config := filepath.Join(dir, "bus.conf")
-	err = os.WriteFile(config, fmt.Appendf(nil, `<busconfig><type>session</type><listen>%s</listen><policy context="default">
-		<allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>`, b.Address), 0o600)
-	if err != nil {
+	if err := os.WriteFile(config, fmt.Appendf(nil, busConfig, b.Address), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	Start(t, b.Command("dbus-daemon", "--nofork", "--config-file="+config))
@@ -103,11 +123,16 @@ func NewBus(t T) *Bus {
 // Command returns a command that sees only this bus and its scratch home.
 func (b *Bus) Command(name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(name, args...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + b.Dir, "XDG_RUNTIME_DIR=" + b.Dir, "DBUS_SESSION_BUS_ADDRESS=" + b.Address}
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"),
+		"HOME=" + b.Dir,
+		"XDG_RUNTIME_DIR=" + b.Dir,
+		"DBUS_SESSION_BUS_ADDRESS=" + b.Address,
+	}
 	return cmd
 }
 
-// Serve starts cmd and waits until it owns name.
+// Serve starts cmd and waits until it owns name. stop ends it, and waits until the name is free.
 func (b *Bus) Serve(name string, cmd *exec.Cmd) (stop func()) {
 	b.t.Helper()
 	owned := func() (yes bool) {
@@ -129,7 +154,12 @@ type Keyring struct {
 	bus     *Bus
 }
 
-const loginCollection = dbus.ObjectPath("/org/freedesktop/secrets/collection/login")
+// These are the names that the Secret Service has on the bus.
+const (
+	serviceName     = "org.freedesktop.secrets"
+	servicePath     = dbus.ObjectPath("/org/freedesktop/secrets")
+	loginCollection = servicePath + "/collection/login"
+)
 
 // StartKeyring starts gnome-keyring, with what an earlier one on this bus stored.
 func (b *Bus) StartKeyring() *Keyring {
@@ -137,10 +167,11 @@ func (b *Bus) StartKeyring() *Keyring {
 	Need(b.t, "gnome-keyring-daemon")
 	cmd := b.Command("gnome-keyring-daemon", "--foreground", "--unlock", "--components=secrets")
 	cmd.Stdin = strings.NewReader("password")
-	stop := b.Serve("org.freedesktop.secrets", cmd)
+	stop := b.Serve(serviceName, cmd)
 	Eventually(b.t, "the login keyring", func() bool {
 		locked := true
-		_ = b.Conn.Object("org.freedesktop.secrets", loginCollection).StoreProperty("org.freedesktop.Secret.Collection.Locked", &locked)
+		collection := b.Conn.Object(serviceName, loginCollection)
+		_ = collection.StoreProperty("org.freedesktop.Secret.Collection.Locked", &locked)
 		return !locked
 	})
 	return &Keyring{Process: cmd.Process, Stop: stop, bus: b}
@@ -149,9 +180,10 @@ func (b *Bus) StartKeyring() *Keyring {
 // Lock locks the login keyring.
 func (k *Keyring) Lock() {
 	k.bus.t.Helper()
-	service := k.bus.Conn.Object("org.freedesktop.secrets", "/org/freedesktop/secrets")
-	if err := service.Call("org.freedesktop.Secret.Service.Lock", 0, []dbus.ObjectPath{loginCollection}).Err; err != nil {
-		k.bus.t.Fatal(err)
+	service := k.bus.Conn.Object(serviceName, servicePath)
+	call := service.Call("org.freedesktop.Secret.Service.Lock", 0, []dbus.ObjectPath{loginCollection})
+	if call.Err != nil {
+		k.bus.t.Fatal(call.Err)
 	}
 }
 
@@ -159,18 +191,10 @@ func (k *Keyring) Lock() {
 func (k *Keyring) Items() int {
 	k.bus.t.Helper()
 	var found []dbus.ObjectPath
-	collection := k.bus.Conn.Object("org.freedesktop.secrets", loginCollection)
-	if err := collection.Call("org.freedesktop.Secret.Collection.SearchItems", 0, map[string]string{}).Store(&found); err != nil {
+	collection := k.bus.Conn.Object(serviceName, loginCollection)
+	call := collection.Call("org.freedesktop.Secret.Collection.SearchItems", 0, map[string]string{})
+	if err := call.Store(&found); err != nil {
 		k.bus.t.Fatal(err)
 	}
 	return len(found)
-}
-
-// Stress skips a long stress run unless WARDEN_STRESS=1 is in the environment.
-// It is not a flag, since `go test ./...` passes a flag to every package, and those that lack it would fail.
-func Stress(t T) {
-	t.Helper()
-	if os.Getenv("WARDEN_STRESS") != "1" {
-		t.Skip("this is a long stress run; set WARDEN_STRESS=1 to include it")
-	}
 }

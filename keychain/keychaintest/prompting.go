@@ -2,7 +2,6 @@ package keychaintest
 
 import (
 	"fmt"
-	"maps"
 	"sync"
 
 	"github.com/godbus/dbus/v5"
@@ -10,9 +9,8 @@ import (
 )
 
 const (
-	servicePath = dbus.ObjectPath("/org/freedesktop/secrets")
-	promptPath  = servicePath + "/prompt/1"
-	noPrompt    = dbus.ObjectPath("/")
+	promptPath = servicePath + "/prompt/1"
+	noPrompt   = dbus.ObjectPath("/")
 )
 
 // PromptingKeyring stands in for KeePassXC, which needs a display. Its collection
@@ -21,10 +19,11 @@ type PromptingKeyring struct {
 	conn *dbus.Conn
 	t    T
 
-	mu      sync.Mutex
-	items   map[dbus.ObjectPath]item
-	guarded string          // the name of the item that needs a person
-	asked   dbus.ObjectPath // the item that the prompt is about
+	mu    sync.Mutex
+	items map[dbus.ObjectPath]item
+	// guarded is the name of the item that needs a person, and asked is the item that the prompt is about.
+	guarded string
+	asked   dbus.ObjectPath
 	showing bool
 }
 
@@ -33,7 +32,16 @@ type item struct {
 	value      []byte
 }
 
-// StartPromptingKeyring starts one that is empty, and guards nothing yet.
+func (i item) hasAttributes(wanted map[string]string) bool {
+	for name, value := range wanted {
+		if i.attributes[name] != value {
+			return false
+		}
+	}
+	return true
+}
+
+// StartPromptingKeyring starts a keyring that is empty, and guards nothing yet.
 func (b *Bus) StartPromptingKeyring() *PromptingKeyring {
 	b.t.Helper()
 	conn, err := dbus.Connect(b.Address)
@@ -54,7 +62,7 @@ func (b *Bus) StartPromptingKeyring() *PromptingKeyring {
 			b.t.Fatal(err)
 		}
 	}
-	if _, err := conn.RequestName("org.freedesktop.secrets", 0); err != nil {
+	if _, err := conn.RequestName(serviceName, 0); err != nil {
 		b.t.Fatal(err)
 	}
 	return k
@@ -93,6 +101,7 @@ func (k *PromptingKeyring) Allow() {
 	}
 }
 
+// pathOf returns the object that a call is addressed to.
 func pathOf(call dbus.Message) dbus.ObjectPath {
 	return call.Headers[dbus.FieldPath].Value().(dbus.ObjectPath)
 }
@@ -115,7 +124,8 @@ func (k *PromptingKeyring) openSession(string, dbus.Variant) (dbus.Variant, dbus
 func (k *PromptingKeyring) unlock(paths []dbus.ObjectPath) ([]dbus.ObjectPath, dbus.ObjectPath, *dbus.Error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if wanted, ok := k.items[paths[0]]; ok && wanted.attributes["username"] == k.guarded {
+	wanted, ok := k.items[paths[0]]
+	if ok && wanted.attributes["username"] == k.guarded {
 		k.asked = paths[0]
 		return nil, promptPath, nil
 	}
@@ -134,9 +144,7 @@ func (k *PromptingKeyring) search(wanted map[string]string) ([]dbus.ObjectPath, 
 	defer k.mu.Unlock()
 	var found []dbus.ObjectPath
 	for path, item := range k.items {
-		merged := maps.Clone(item.attributes)
-		maps.Copy(merged, wanted)
-		if maps.Equal(merged, item.attributes) {
+		if item.hasAttributes(wanted) {
 			found = append(found, path)
 		}
 	}
@@ -150,7 +158,7 @@ func (k *PromptingKeyring) create(
 	defer k.mu.Unlock()
 	attributes := properties["org.freedesktop.Secret.Item.Attributes"].Value().(map[string]string)
 	path := dbus.ObjectPath(fmt.Sprintf("%s/%x", loginCollection, attributes["service"]+attributes["username"]))
-	k.items[path] = item{attributes, secret.Value}
+	k.items[path] = item{attributes: attributes, value: secret.Value}
 	return path, noPrompt, nil
 }
 

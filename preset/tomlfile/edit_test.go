@@ -8,9 +8,10 @@ import (
 
 func TestSetKeepsComments(t *testing.T) {
 	for _, c := range []struct {
-		before, key string
-		value       any
-		after       string
+		before string
+		key    string
+		value  any
+		after  string
 	}{
 		{"# top\na = \"x # y\"  # why\nb = 1\n", "a", "z", "# top\na = \"z\"  # why\nb = 1\n"},
 		{"A = 1\r\n# end", "a", 2, "a = 2\r\n# end\r\n"},
@@ -24,9 +25,10 @@ func TestSetKeepsComments(t *testing.T) {
 		{"\xff\xfea\x00=\x001\x00", "a", "\n\"", "a = \"\\n\\\"\"\n"},
 	} {
 		file, err := tomlfile.Open("f", []byte(c.before))
-		if err == nil {
-			err = file.Set(c.key, c.value)
+		if err != nil {
+			t.Fatal(err)
 		}
+		err = file.Set(c.key, c.value)
 		if err != nil || string(file.Bytes()) != c.after {
 			t.Errorf("setting %s in %q gave %q (%v), want %q", c.key, c.before, file.Bytes(), err, c.after)
 		}

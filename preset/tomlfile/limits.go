@@ -24,7 +24,7 @@ var (
 	errLongNames = errors.New("the keys' names, written out in full, add up to more than 4 MiB")
 )
 
-// checkLimits must pass before the library sees the text.
+// checkLimits refuses a text that would cost too much to parse. It must pass before the library sees the text.
 func (f *File) checkLimits() error {
 	if len(f.text) > MaxSize {
 		return fmt.Errorf("%s: %w", f.name, errTooLarge)
@@ -33,7 +33,8 @@ func (f *File) checkLimits() error {
 	for t := range tokens(f.text) {
 		m.add(f.text, t)
 		if err := m.check(); err != nil {
-			return fmt.Errorf("%s:%d: %w", f.name, 1+strings.Count(f.text[:t.start], "\n"), err)
+			line := 1 + strings.Count(f.text[:t.start], "\n")
+			return fmt.Errorf("%s:%d: %w", f.name, line, err)
 		}
 	}
 	return nil
@@ -41,22 +42,28 @@ func (f *File) checkLimits() error {
 
 // A place is a position in the document's tree.
 type place struct {
-	depth     int
-	nameBytes int  // the length of its full dotted name
-	inValue   bool // words here are values, not parts of a key
+	depth int
+	// nameBytes is the length of its full dotted name.
+	nameBytes int
+	// inValue means that words here are values, and not parts of a key.
+	inValue bool
 }
 
 // A meter adds up what the library would have to build.
 type meter struct {
-	current  place
-	table    place   // where each key under the last header starts
-	brackets []place // where each item of an open list or inline table starts
+	current place
+	// table is where each key under the last header starts.
+	table place
+	// brackets holds, for each open list or inline table, where each of its items starts.
+	brackets []place
 	inHeader bool
 
+	// These are the totals so far.
 	items     int
 	nameBytes int
 }
 
+// add takes in the next token of text.
 func (m *meter) add(text string, t token) {
 	switch t.kind {
 	case word:
@@ -64,12 +71,12 @@ func (m *meter) add(text string, t token) {
 			m.current.depth++
 			m.current.nameBytes += t.end - t.start + len(".")
 		}
-		m.count()
+		m.countItem()
 	case equals:
 		m.current.inValue = true
 	case opening:
 		m.open(text[t.start])
-		m.count()
+		m.countItem()
 	case comma:
 		m.nextItem()
 	case closing:
@@ -82,13 +89,15 @@ func (m *meter) add(text string, t token) {
 	}
 }
 
-func (m *meter) count() {
+// countItem adds one key part, value or bracket at the current place to the totals.
+func (m *meter) countItem() {
 	m.items++
 	m.nameBytes += m.current.nameBytes
 }
 
 func (m *meter) open(bracket byte) {
 	if len(m.brackets) == 0 && !m.current.inValue {
+		// A bracket where a key would start opens a header, which names its table from the top.
 		m.inHeader = true
 		m.current = place{}
 	}

@@ -47,9 +47,11 @@ type partsDecoder struct {
 	document toml.Primitive
 	meta     toml.MetaData
 
-	calls        int
-	failure      error // failure is the error that decode last returned. It names the file already.
-	stoppedEarly bool  // stoppedEarly means that a struct was left without some of its keys.
+	calls int
+	// failure is the error that decode last returned, which names the file already.
+	failure error
+	// stoppedEarly means that a struct was left without some of its keys.
+	stoppedEarly bool
 }
 
 func (p *partsDecoder) decode(into any) error {

@@ -8,11 +8,14 @@ import (
 type tokenKind int
 
 const (
-	word    tokenKind = iota // a string, or a part of a key, number or date
-	comment                  // from "#" up to the line's end
+	// A word is a string, or a part of a key, number or date.
+	word tokenKind = iota
+	// A comment runs from "#" up to the line's end.
+	comment
 	newline
-	opening // "[" or "{"
-	closing // "]" or "}"
+	// An opening is "[" or "{", and a closing is "]" or "}".
+	opening
+	closing
 	equals
 	comma
 )
@@ -41,6 +44,7 @@ func tokens(text string) iter.Seq[token] {
 	}
 }
 
+// firstToken measures the token that text starts with. Its size is never 0.
 func firstToken(text string) (kind tokenKind, size int) {
 	switch text[0] {
 	case '\n':
@@ -62,6 +66,7 @@ func firstToken(text string) (kind tokenKind, size int) {
 	}
 }
 
+// sizeUpTo returns how much of text comes before any of the bytes in stops.
 func sizeUpTo(text, stops string) int {
 	if i := strings.IndexAny(text, stops); i >= 0 {
 		return i
@@ -69,7 +74,7 @@ func sizeUpTo(text, stops string) int {
 	return len(text)
 }
 
-// stringSize measures the string that text starts with, quotes included.
+// stringSize measures the string that text starts with, quotes included. One that is never closed takes all of text.
 func stringSize(text string) int {
 	quote := text[:1]
 	delimiter := strings.Repeat(quote, 3)
@@ -78,16 +83,18 @@ func stringSize(text string) int {
 		delimiter = quote
 	}
 	for i := len(delimiter); i < len(text); i++ {
-		switch {
-		case text[i] == '\\' && quote == `"`:
-			i++
-		case !strings.HasPrefix(text[i:], delimiter):
-		case multiline:
+		if text[i] == '\\' && quote == `"` {
+			i++ // An escaped character ends nothing.
+			continue
+		}
+		if !strings.HasPrefix(text[i:], delimiter) {
+			continue
+		}
+		if multiline {
 			// Such a string may end in quotes of its own.
 			return len(text) - len(strings.TrimLeft(text[i:], quote))
-		default:
-			return i + 1
 		}
+		return i + 1
 	}
 	return len(text)
 }

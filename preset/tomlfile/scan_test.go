@@ -18,6 +18,7 @@ func FuzzOutline(f *testing.F) {
 		if err != nil {
 			return
 		}
+		// The library passes over a second byte-order mark, which the scanner takes for part of a word.
 		meta, err := file.decode(new(map[string]any))
 		if err != nil || strings.HasPrefix(file.text, "\uFEFF") {
 			return

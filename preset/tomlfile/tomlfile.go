@@ -20,7 +20,8 @@ type File struct {
 	text string
 }
 
-// Open takes data as an editor saved it. It refuses a document that is too large or too deep to parse cheaply.
+// Open takes data as an editor saved it, in UTF-8 or, with a byte-order mark, UTF-16. It refuses a document that is too
+// large or too deep to parse cheaply. Its errors and those of Decode name the file, and can be shown as they are.
 func Open(name string, data []byte) (*File, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("%s: %w", name, errTooLarge)
@@ -41,8 +42,10 @@ func (f *File) Bytes() []byte { return []byte(f.text) }
 
 // KeyError is a fault in one key's value.
 type KeyError struct {
-	Key   string // dotted, such as "rule.path"
-	Index int    // which table of an array of tables, from 0
+	// Key is dotted, such as "rule.path".
+	Key string
+	// Index says which table of an array of tables the key is in, from 0.
+	Index int
 	Err   error
 }
 
@@ -57,13 +60,15 @@ func Errorf(key, format string, args ...any) error {
 	return &KeyError{Key: key, Err: fmt.Errorf(format, args...)}
 }
 
-// quotedContent is how the parser cites the file, which might hold a pasted key.
+// quotedContent matches the parser's quotations from the file, which might hold a pasted secret.
 var quotedContent = regexp.MustCompile(`"[^"]{4,}"`)
 
+// wrongType matches the start of the library's message for a value of the wrong type. It captures the line and the key.
 var wrongType = regexp.MustCompile(`^toml: line (\d+) \(last key "(.*)"\): (incompatible types: )?`)
 
-// Limited is a target of Decode that has limits of its own, on what its values would cost to use.
+// Limited is a struct for Decode that has limits of its own, on what its values would cost to use.
 type Limited interface {
+	// CheckLimits is called once the struct is filled. It should return a KeyError, so that the line can be named.
 	CheckLimits() error
 }
 
@@ -96,6 +101,7 @@ func (f *File) DecodeKnown(into any) error {
 }
 
 // Decode fills into. A key that into has no field for is an error, and so is a Limited value past its limits.
+// If it fails, into may be partly filled, and the caller must not use it.
 func (f *File) Decode(into any) error {
 	meta, err := f.decode(into)
 	if err != nil {
@@ -116,23 +122,27 @@ func (f *File) checkKeys(meta *toml.MetaData) error {
 	spellings := map[string]string{}
 	for _, key := range meta.Keys() {
 		if len(key) > 2 && strings.EqualFold(key[1], "query") {
-			continue // a query's keys are data, and their case counts
+			continue // A query's keys are data, and their case counts.
 		}
 		name := key.String()
-		if other, ok := spellings[strings.ToLower(name)]; ok && other != name {
+		folded := strings.ToLower(name)
+		other, seen := spellings[folded]
+		if seen && other != name {
 			return f.Locate(Errorf(name, "also written as %s; keep one spelling", other))
 		}
-		spellings[strings.ToLower(name)] = name
+		spellings[folded] = name
 	}
 	return nil
 }
 
 // checkLimited checks a decoded value against its own limits, if it has any.
 func (f *File) checkLimited(into any) error {
-	if limited, ok := into.(Limited); ok {
-		if err := limited.CheckLimits(); err != nil {
-			return f.Locate(err)
-		}
+	limited, ok := into.(Limited)
+	if !ok {
+		return nil
+	}
+	if err := limited.CheckLimits(); err != nil {
+		return f.Locate(err)
 	}
 	return nil
 }
@@ -140,9 +150,11 @@ func (f *File) checkLimited(into any) error {
 // IsLocalTime reports whether a top-level key holds a date or time with no offset.
 func (f *File) IsLocalTime(key string) bool {
 	var values map[string]any
-	_, _ = toml.Decode(f.text, &values)
+	_, _ = toml.Decode(f.text, &values) // A file that does not parse holds no time.
 	for name, value := range values {
-		if t, ok := value.(time.Time); ok && strings.EqualFold(name, key) {
+		t, isTime := value.(time.Time)
+		if isTime && strings.EqualFold(name, key) {
+			// The library gives such a value a zone of its own, such as "datetime-local".
 			return strings.HasSuffix(t.Location().String(), "-local")
 		}
 	}
@@ -159,20 +171,25 @@ func (f *File) Locate(err error) error {
 	return fmt.Errorf("%s: %w", f.name, err)
 }
 
-// lineOf finds key from the index-th table on, or else the table that lacks it.
+// lineOf returns the line of key, from the index-th table of its array on. If the key is not there, it returns the
+// line of that table's header, or else 0.
 func (f *File) lineOf(key string, index int) int {
-	line, tableLine, tables := 1, 0, 0
-	parent, _, _ := strings.Cut(key, ".")
+	table, _, _ := strings.Cut(key, ".")
+	line := 1
+	headerLine := 0
+	headersSeen := 0
 	for _, s := range split(f.text) {
-		if s.header && strings.EqualFold(s.table, parent) {
-			if tables++; tables == index+1 {
-				tableLine = line
+		if s.isHeader && strings.EqualFold(s.table, table) {
+			if headersSeen == index {
+				headerLine = line
 			}
+			headersSeen++
 		}
-		if s.defines(key) && (tables == 0 || tables > index) {
+		inEarlierTable := 0 < headersSeen && headersSeen <= index
+		if s.defines(key) && !inEarlierTable {
 			return line
 		}
 		line += strings.Count(s.text, "\n")
 	}
-	return tableLine
+	return headerLine
 }
