@@ -37,6 +37,8 @@ async function press(name) {
 }
 
 await page.goto(url);
+const iconWidth = await page.evaluate(() => document.images[0].naturalWidth);
+assert.ok(iconWidth > 0, "the icon does not load");
 await logIn(page, "wrong");
 await page.waitForSelector("text=not a good key");
 await logIn(page, key);
