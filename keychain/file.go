@@ -16,6 +16,7 @@ import (
 
 	"filippo.io/age"
 	"github.com/natefinch/atomic"
+	"github.com/rogpeppe/go-internal/robustio"
 
 	"github.com/warden/warden/keychain/lockfile"
 )
@@ -186,7 +187,8 @@ func (f fileItems) load() (memoryItems, error) {
 	if err != nil {
 		return nil, err
 	}
-	sealed, err := os.ReadFile(f.path)
+	// On Windows a file cannot be opened while it is being replaced, and robustio waits that out.
+	sealed, err := robustio.ReadFile(f.path)
 	if err != nil {
 		return nil, fmt.Errorf("the encrypted store cannot be read (%w); restore it from a backup", err)
 	}
@@ -248,5 +250,6 @@ func replaceFile(path string, content io.Reader) error {
 	if err := errors.Join(writeErr, syncErr, closeErr); err != nil {
 		return err
 	}
-	return atomic.ReplaceFile(draftPath, path)
+	// On Windows a file cannot be replaced while another process reads it, and robustio waits that out.
+	return robustio.Rename(draftPath, path)
 }
