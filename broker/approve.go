@@ -10,102 +10,137 @@ import (
 	"github.com/warden/warden/preset"
 )
 
-// consent is what came of asking. Its zero value covers nothing.
+// consent is what lets a task go: the preset itself, a person's answer or a window. Its zero value covers nothing.
 type consent struct {
-	asked    bool
 	decision audit.Decision
-	stamp    string // of the policy that the person answered under
-	id, via  string
+	// stamp is that of the policy under which it was given.
+	stamp string
+	// asked is set if the task has just waited for a person.
+	asked bool
+	// questionID and via name the question that was answered, and where.
+	questionID, via string
 }
 
-func (c consent) covers(t terms) bool { return c.decision != "" && c.stamp == t.stamp }
+func (c consent) covers(p plan) bool { return c.decision != "" && c.stamp == p.stamp }
 
-func stampOf(c home.Confirmed) approval.Stamp {
-	return approval.Stamp{Policy: c.Stamp, Edits: len(c.Always)}
+func (c consent) describe(intent audit.Intent) audit.Intent {
+	intent.Decision = c.decision
+	intent.Approval = c.questionID
+	intent.Via = c.via
+	return intent
 }
 
-// stamp tells the desk whether what it asked about still stands.
-func (b *Broker) stamp(presetName, secret, env string) approval.Stamp {
-	if secret != "" {
-		if policy, err := b.home.Unlocked(); err == nil {
-			return approval.Stamp{Policy: policy.SecretStamp(home.SecretID{Name: secret, Env: env})}
+// approve gets consent for p. before is what the task had until now. If the policy changes while a person thinks, it
+// returns neither a decision nor a refusal, and the caller must check the task again.
+func (b *Broker) approve(
+	ctx context.Context, client Client, p plan, before consent, started time.Time,
+) (consent, *preset.Refusal) {
+	switch {
+	case p.question == nil && before.asked && time.Now().After(client.useBy(started, p.limit)):
+		return before, ApprovalPending.Refuse(
+			"this call is now allowed, but too late to finish in time; nothing was sent, so repeat it")
+	case p.question == nil:
+		return consent{decision: audit.Auto, stamp: p.stamp}, nil
+	case p.unattended:
+		id, via, isCovered := b.desk.Covering(p.question())
+		if !isCovered {
+			return consent{}, NotFollowed.Refuse("it needs an approval of its own")
 		}
-	} else if confirmed, err := b.home.Usable(presetName); err == nil && !confirmed.Expired(time.Now()) {
-		return stampOf(confirmed)
+		return consent{decision: audit.Windowed, stamp: p.stamp, questionID: id, via: via}, nil
 	}
-	return approval.Stamp{}
+	// A person should not be asked about a call that could not go.
+	if refusal := b.rates.peek(p.counted, time.Now()); refusal != nil {
+		return consent{}, refusal
+	}
+	question := p.question()
+	decision := b.ask(ctx, client, p, question, started)
+	given := consent{stamp: p.stamp, asked: true, questionID: decision.ID, via: decision.Via}
+	switch decision.Outcome {
+	case approval.Approved:
+		given.decision = audit.Approved
+	case approval.Windowed:
+		given.decision = audit.Windowed
+	case approval.Withdrawn:
+	default:
+		return given, explainDecision(decision, question)
+	}
+	return given, nil
 }
 
-// useBy is the last moment at which a call can be sent and still end before its client gives up.
-func (c Client) useBy(started time.Time, t terms) time.Time {
-	if c.Patience == 0 {
-		return started.Add(c.ApprovalWait + time.Hour)
-	}
-	// A long timeout never fits, and a repeat would gain nothing on an answer that came at once.
-	return started.Add(max(c.Patience-t.limit, 3*time.Second))
-}
-
-// approve returns neither consent nor a refusal if the policy changed meanwhile.
-func (b *Broker) approve(ctx context.Context, client Client, action checked, started time.Time) (consent, *preset.Refusal) {
-	t := action.terms()
-	question := action.question(client)
+// ask puts a question on every channel that there is.
+func (b *Broker) ask(
+	ctx context.Context, client Client, p plan, question approval.Question, started time.Time,
+) approval.Decision {
 	wait := approval.Wait{
 		Channels: []approval.Channel{b.desktop},
 		Until:    started.Add(client.ApprovalWait),
-		UseBy:    client.useBy(started, t),
+		UseBy:    client.useBy(started, p.limit),
 	}
-	if args := t.policy.Settings().Approval.Command; len(args) > 0 {
+	if args := p.policy.Settings().Approval.Command; len(args) > 0 {
 		wait.Channels = append(wait.Channels, &approval.Command{Args: args, WholeBody: question.WholeBody})
 	}
 	if client.Channel != nil {
 		wait.Channels = append(wait.Channels, client.Channel)
 	}
-	stop := client.reportWaiting()
-	verdict := b.desk.Ask(ctx, question, wait)
-	stop()
-
-	c := consent{asked: true, stamp: t.stamp, id: verdict.ID, via: verdict.Via}
-	if question.NeedsCaller && (verdict.Outcome == approval.NoChannel || verdict.Outcome == approval.Pending) {
-		return c, ApprovalPending.Refuse("this needs the user's approval while it waits; nothing was sent. Ask the user to open Warden's inbox, then try again")
-	}
-	switch verdict.Outcome {
-	case approval.Approved:
-		c.decision = audit.Approved
-	case approval.Windowed:
-		c.decision = audit.Windowed
-	case approval.Withdrawn:
-	case approval.Denied:
-		return c, preset.ApprovalDenied.Refuse("the user denied this call; do not repeat it unless they ask you to")
-	case approval.Kept:
-		return c, ApprovalPending.Refuse("the user approved this call, too late for it to finish in time; nothing was sent, so repeat the same call now")
-	case approval.Full:
-		return c, TooManyPending.Refuse("%d of your calls already wait for approval; ask the user to answer them first", approval.MaxWaiting)
-	case approval.NoChannel:
-		return c, ApprovalPending.Refuse("this call needs the user's approval, and Warden has no way to reach them; nothing was sent. " + repeatAdvice)
-	default:
-		return c, ApprovalPending.Refuse("the user has not answered yet; nothing was sent. " + repeatAdvice)
-	}
-	return c, nil
+	ctx, stopAsking := client.Request.UntilNeeded(ctx)
+	defer stopAsking()
+	stopReporting := client.reportWaiting()
+	defer stopReporting()
+	return b.desk.Ask(ctx, question, wait)
 }
 
-const repeatAdvice = "Ask the user to approve it in Warden's inbox, then repeat exactly the same call within 5 minutes"
-
-// reportWaiting calls c.Waiting until stop returns. A call that a window covers is over before the first.
-func (c Client) reportWaiting() (stop func()) {
-	if c.Waiting == nil {
-		return func() {}
+// explainDecision tells an agent what to do about a decision that lets nothing go.
+func explainDecision(decision approval.Decision, question approval.Question) *preset.Refusal {
+	const repeatAdvice = "Ask the user to approve it in Warden's inbox, " +
+		"then repeat exactly the same call within 5 minutes"
+	switch {
+	case decision.Outcome == approval.Denied:
+		return preset.ApprovalDenied.Refuse("the user denied this call; do not repeat it unless they ask you to").
+			LoggedAs("denied by the user, via %s", decision.Via)
+	case decision.Outcome == approval.Kept:
+		return ApprovalPending.Refuse("the user approved this call, too late for it to finish in time; " +
+			"nothing was sent, so repeat the same call now").LoggedAs("approved too late, and kept for a repeat")
+	case decision.Outcome == approval.Full:
+		return TooManyPending.Refuse("%d of your calls already wait for approval; ask the user to answer them first",
+			approval.MaxWaiting).LoggedAs("%d of the client's calls already wait", approval.MaxWaiting)
+	case question.NeedsCaller:
+		return ApprovalPending.Refuse("this needs the user's approval while it waits; nothing was sent. " +
+			"Ask the user to open Warden's inbox, then try again").LoggedAs("nobody answered while it waited")
+	case decision.Outcome == approval.NoChannel:
+		return ApprovalPending.Refuse("this call needs the user's approval, and Warden has no way to reach them; " +
+			"nothing was sent. " + repeatAdvice).LoggedAs("there was no way to ask")
+	default:
+		return ApprovalPending.Refuse("the user has not answered yet; nothing was sent. " + repeatAdvice).
+			LoggedAs("nobody answered in time")
 	}
-	quit, done := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(done)
-		for pause := 250 * time.Millisecond; ; pause = 2 * time.Second {
-			select {
-			case <-quit:
-				return
-			case <-time.After(pause):
-				c.Waiting()
-			}
-		}
-	}()
-	return func() { close(quit); <-done }
+}
+
+// newQuestion returns a question from client. It has an empty list for each group of details that any kind has, since
+// users' programs rely on those keys being there.
+func (b *Broker) newQuestion(client Client) approval.Question {
+	question := approval.Question{Client: client.Name, ClientID: client.ID, Folder: client.Folder}
+	for _, group := range b.home.Kinds.DetailGroups() {
+		question.Details = append(question.Details, approval.Detail{Key: group.Key, Label: group.Label})
+	}
+	return question
+}
+
+func stampOf(p home.Confirmed) approval.Stamp {
+	return approval.Stamp{Policy: p.Stamp, Edits: len(p.Always)}
+}
+
+// presentStamp tells the desk whether what it asked about still stands. It is zero if that cannot be used at all.
+func (b *Broker) presentStamp(presetName, secret, env string) approval.Stamp {
+	policy, err := b.home.Unlocked()
+	if err != nil {
+		return approval.Stamp{}
+	}
+	if secret != "" {
+		return approval.Stamp{Policy: policy.SecretStamp(home.SecretID{Name: secret, Env: env})}
+	}
+	p, err := policy.Usable(presetName)
+	if err != nil || p.Expired(time.Now()) {
+		return approval.Stamp{}
+	}
+	return stampOf(p)
 }

@@ -1,92 +1,105 @@
 package broker
 
 import (
-	"cmp"
-	"strings"
+	"crypto/sha256"
+	"fmt"
+	"slices"
 
 	"github.com/warden/warden/approval"
 	"github.com/warden/warden/audit"
+	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/preset"
 )
 
-// The tools' names, which are also the log's actions.
-const (
-	ToolProxyHTTP   = "proxy_http"
-	ToolListPresets = "list_presets"
-)
-
-func (c Client) intent(action string) audit.Intent {
-	return audit.Intent{Action: action, Client: c.Name, ClientID: c.ID}
-}
-
-// describe puts a call into the log's terms, with names and sizes in place of values.
-// p has no grant if the check refused it.
-func describe(client Client, call Call, p permit, c consent) audit.Intent {
-	intent := client.intent(ToolProxyHTTP)
-	intent.Preset, intent.BodyBytes = call.Preset, len(call.Body)
-	intent.Decision, intent.Approval, intent.Via = c.decision, c.id, c.via
-	if intent.Env, _ = preset.ParseEnv(call.Env); p.Preset != nil {
-		intent.Env = p.Env()
+// describeCall puts a call into the log's terms, with names and sizes in place of values.
+func describeCall(client Client, call Call, a Admitted) audit.Intent {
+	action := a.Action
+	if a.Grant == nil && call.Request != nil {
+		action = call.Request.Describe()
 	}
-	g := p.grant
-	if g == nil {
-		path, query, _ := strings.Cut(call.Path, "?")
-		inline, _ := preset.ParseFields(query[:min(len(query), preset.MaxPathBytes)])
-		intent.Verb, intent.Object = cmp.Or(strings.ToUpper(call.Method), "GET"), path
-		intent.Details = audit.Details{"query": sizes(append(inline, call.Query...)), "headers": sizes(call.Headers)}
-		return intent
+	intent := client.intent(call.Tool)
+	intent.Preset = call.Preset
+	if a.Preset != nil {
+		intent.Env = a.Env
+	} else {
+		intent.Env, _ = preset.ParseEnv(call.Env) // What is not a name stays out of the log.
 	}
-	intent.Verb, intent.Target, intent.Object = g.Method(), g.Preset().BaseURL, g.Path()
-	intent.Details = audit.Details{"query": sizes(g.Query()), "headers": sizes(g.Headers())}
+	intent.Verb = action.Verb
+	intent.Target = action.Target
+	intent.Object = action.Object
+	intent.Details = sizesOf(action.Details)
+	intent.BodyBytes = len(action.Body)
+	intent.Detail = action.Note
 	return intent
 }
 
-func sizes(fields []preset.Field) []audit.Size {
-	var all []audit.Size
-	for _, f := range fields {
-		all = append(all, audit.Size{Name: f.Name, Bytes: len(f.Value)})
+func sizesOf(details []kind.Details) audit.Details {
+	var sizes audit.Details
+	for _, group := range details {
+		for _, field := range group.Fields {
+			if sizes == nil {
+				sizes = audit.Details{}
+			}
+			key := group.Group.Key
+			sizes[key] = append(sizes[key], audit.Size{Name: field.Name, Bytes: len(field.Value)})
+		}
 	}
-	return all
+	return sizes
 }
 
-func (c Client) question() approval.Question {
-	details := []approval.Detail{{Key: "query", Label: "Query"}, {Key: "headers", Label: "Header"}}
-	return approval.Question{Client: c.Name, ClientID: c.ID, Folder: c.Folder, Details: details}
+// describeQuestion puts an admitted call into a person's terms. q says who asks.
+func describeQuestion(q approval.Question, a Admitted) approval.Question {
+	action := a.Action
+	q.Preset = a.Name
+	q.Env = a.Env
+	q.Stamp = stampOf(a.Confirmed)
+	q.Target = action.Target
+	q.Verb = action.Verb
+	q.Object = action.Object
+	q.Read = action.Read
+	q.Effect = action.Effect
+	q.NeedsCaller = action.NeedsCaller
+	q.Fingerprint = fingerprint(action)
+	q.SetBody(action.Body)
+	for _, group := range action.Details {
+		q.Details = withDetails(q.Details, group)
+	}
+	if a.Window > 0 {
+		q.Window = a.Window
+		q.Scope = action.Scope
+	}
+	// A person cannot always allow what they could not see.
+	if len(action.AlwaysDigests) > 0 && !q.BodyIsCut() {
+		q.AlwaysKey = action.AlwaysDigests[0]
+	}
+	return q
 }
 
-// question puts a call into a person's terms.
-func (p permit) question(client Client) approval.Question {
-	g := p.grant
-	r := client.question()
-	r.Preset = p.Name
-	r.Env = p.Env()
-	r.Target = p.BaseURL
-	r.Verb = g.Method()
-	r.Object = g.Path()
-	r.Details[0].Values = joined(g.Query(), "=")
-	r.Details[1].Values = joined(g.Headers(), ": ")
-	r.SetBody(g.Body())
-	r.Read = g.Read()
-	r.Stamp = stampOf(p.Confirmed)
-	r.Fingerprint = g.Fingerprint()
-	r.NeedsCaller = g.Unread()
-	if r.NeedsCaller && r.BodyBytes == 0 {
-		r.Effect = "Its body is streamed, and not shown."
+// withDetails adds a group's fields to a question's list for that group. It adds the list too if need be, so that a
+// person sees every detail even if the kind has not declared its group.
+func withDetails(shown []approval.Detail, details kind.Details) []approval.Detail {
+	group := details.Group
+	i := slices.IndexFunc(shown, func(d approval.Detail) bool { return d.Key == group.Key })
+	if i < 0 {
+		i = len(shown)
+		shown = append(shown, approval.Detail{Key: group.Key, Label: group.Label})
 	}
-	if p.Window > 0 {
-		r.Window = p.Window
-		r.Scope = g.WindowScope()
+	for _, field := range details.Fields {
+		shown[i].Values = append(shown[i].Values, field.Name+group.Separator+field.Value)
 	}
-	if !r.BodyIsCut() {
-		r.AlwaysKey = g.AlwaysDigest()
-	}
-	return r
+	return shown
 }
 
-func joined(fields []preset.Field, separator string) []string {
-	var all []string
-	for _, f := range fields {
-		all = append(all, f.Name+separator+f.Value)
+// fingerprint is equal only for actions that would send the same. Each part is quoted, so none can run into the next.
+func fingerprint(action kind.Action) approval.Fingerprint {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %q %q %q\n", action.Target, action.Verb, action.Object, action.Exact)
+	for _, group := range action.Details {
+		for _, field := range group.Fields {
+			fmt.Fprintf(hash, "%q %q %q\n", group.Group.Key, field.Name, field.Value)
+		}
 	}
-	return all
+	fmt.Fprint(hash, "\n")
+	hash.Write(action.Body)
+	return approval.Fingerprint(hash.Sum(nil))
 }

@@ -6,117 +6,87 @@ import (
 
 	"github.com/warden/warden/approval"
 	"github.com/warden/warden/audit"
-	"github.com/warden/warden/broker/budget"
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/preset"
 )
 
-// Do runs one call. If any step before the sending fails, nothing is sent.
-//
-//	lock → check → approve → check again → audit intent → read secret → send → scrub → shape → audit outcome
-func (b *Broker) Do(ctx context.Context, client Client, call Call) Result {
-	if call.Result != "" {
-		return b.readOn(ctx, client, call)
-	}
-	h, refused := b.admit(ctx, client, call)
-	if h == nil {
-		return refused
-	}
-	return b.perform(ctx, client, call, h)
+// A task is one thing that a client asks for, and that the log records.
+type task interface {
+	// check says whether policy admits the task at this moment. It reads no secret, and changes nothing.
+	check(policy *home.Policy) (plan, *preset.Refusal)
+	// intent describes the task for the log, as far as its last check got.
+	intent() audit.Intent
 }
 
-// admit takes a call up to the point where it may be sent, or else logs its refusal.
-func (b *Broker) admit(ctx context.Context, client Client, call Call) (*hop, Result) {
-	p, consent, refusal := authorize(ctx, b, client, func() (permit, *preset.Refusal) {
-		p, refusal := b.check(client, call)
-		if refusal == nil && !p.grant.Auto() { // a person should not be asked about a call that could not go
-			refusal = b.rates.peek(p.Preset, time.Now())
-		}
-		return p, refusal
-	})
-	intent := describe(client, call, p, consent)
-	if refusal == nil {
-		refusal = b.rates.take(p.Preset, time.Now())
-	}
-	if refusal != nil {
-		return nil, b.refuse(intent, refusal)
-	}
-	return &hop{permit: p, intent: intent}, Result{}
-}
-
-// checked is any action that the policy admits at this moment.
-type checked interface {
-	terms() terms
-	question(Client) approval.Question
-}
-
-type terms struct {
+// A plan is how an admitted task is to be carried out.
+type plan struct {
 	policy *home.Policy
-	stamp  string
-	auto   bool
-	limit  time.Duration // how long the action can take
+	// stamp changes with anything in the policy that bears on the task.
+	stamp string
+	// question is nil if nobody need be asked.
+	question func() approval.Question
+	// unattended is set if no person may be asked, so that only an open window can approve the task.
+	unattended bool
+	// inherited is the consent that was given to an earlier step, which this one only finishes.
+	inherited consent
+	// limit is how long act can take.
+	limit time.Duration
+	// counted is the preset whose rate limit applies, if any.
+	counted *preset.Preset
+	// durable is set if the intent must be on the disk before act begins.
+	durable bool
+
+	// act does the work: read secret → last look → send → scrub.
+	act func(context.Context, consent) (Result, audit.Outcome)
+	// answer takes the place of act for a task that needs no secret and no upstream.
+	answer Result
 }
 
-// authorize checks, asks a person if the policy says so, and checks again,
-// since the policy may have changed while they thought.
-func authorize[C checked](ctx context.Context, b *Broker, client Client, check func() (C, *preset.Refusal)) (C, consent, *preset.Refusal) {
+// run is the pipeline. Every task comes through here, and if a step before act fails, nothing is sent.
+//
+//	lock → check → approve → check again → rate limit → audit intent → act → audit outcome
+func (b *Broker) run(ctx context.Context, client Client, t task) Result {
 	started := time.Now()
-	var given consent
-	for {
-		c, refusal := check()
-		if refusal != nil {
-			return c, given, refusal
-		}
-		switch t := c.terms(); {
-		case given.covers(t):
-			return c, given, nil
-		case t.auto && given.asked && time.Now().After(client.useBy(started, t)):
-			return c, given, ApprovalPending.Refuse("this call is now allowed, but too late to finish in time; nothing was sent, so repeat it")
-		case t.auto:
-			return c, consent{decision: audit.Auto}, nil
-		}
-		asking, stop := client.Request.UntilNeeded(ctx)
-		given, refusal = b.approve(asking, client, c, started)
-		stop()
-		if refusal != nil {
-			return c, given, refusal
+	p, refusal := b.check(t)
+	given := p.inherited
+	for refusal == nil && !given.covers(p) {
+		given, refusal = b.approve(ctx, client, p, given, started)
+		if refusal == nil && given.asked {
+			p, refusal = b.check(t) // The policy may have changed while the person thought.
 		}
 	}
-}
-
-// A permit is a call through a preset, in its environment.
-type permit struct {
-	home.Confirmed
-	grant *preset.Grant
-}
-
-func (p permit) terms() terms { return terms{p.Policy, p.Stamp, p.grant.Auto(), p.TimeLimit()} }
-
-// check reads no secret, and changes nothing.
-func (b *Broker) check(client Client, call Call) (p permit, refusal *preset.Refusal) {
-	if p.Confirmed, refusal = b.usable(client, call.Preset, call.Env); refusal != nil {
-		return p, refusal
+	if refusal == nil {
+		refusal = b.rates.take(p.counted, time.Now())
 	}
-	defer budget.Parsing(len(call.Body))()
-	if p.grant, refusal = p.Check(call.Request, time.Now()); refusal != nil {
-		return p, refusal
-	}
-	if err := p.Policy.CheckSecrets(p.Preset); err != nil {
-		return p, explain(call.Preset, err)
-	}
-	return p, nil
-}
 
-// usable answers for a preset outside the client's scope just as for one that does not exist.
-func (b *Broker) usable(client Client, name, env string) (home.Confirmed, *preset.Refusal) {
-	confirmed, err := b.home.Usable(name)
-	if !client.HasPreset(name) {
-		if _, err = b.home.Unlocked(); err == nil {
-			err = home.UnknownPreset(name)
-		}
+	intent := given.describe(t.intent())
+	if refusal != nil {
+		return b.refuse(intent, refusal)
 	}
+	if p.act == nil {
+		return b.answer(intent, p.answer)
+	}
+	ref, err := b.home.Log.Begin(intent, p.durable)
 	if err != nil {
-		return home.Confirmed{}, explain(name, err)
+		return Result{Refusal: auditFailure(err)}
 	}
-	return client.Place(confirmed, env)
+	begun := time.Now()
+	result, outcome := p.act(ctx, given)
+	if err := b.home.Log.End(ref, finished(outcome, result.Refusal, time.Since(begun))); err != nil {
+		return result.withUnloggedNote()
+	}
+	return result
+}
+
+// check looks at the lock, and then at the task.
+func (b *Broker) check(t task) (plan, *preset.Refusal) {
+	policy, err := b.home.Policy()
+	if err != nil {
+		return plan{}, explain(err)
+	}
+	// The status tool answers while Warden is locked, in order to say so.
+	if policy.Locked() && t.intent().Action != ToolStatus {
+		return plan{}, explain(home.ErrLocked)
+	}
+	return t.check(policy)
 }

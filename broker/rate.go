@@ -15,78 +15,97 @@ import (
 	"github.com/warden/warden/preset"
 )
 
-// rateLimiter caps a preset's calls in any minute. A home's processes share
-// the count through a file. Each also keeps its own, so deleting the file frees nothing for it.
+const rateLockPatience = 5 * time.Second
+
+// callTimes are the moments at which calls went, in Unix nanoseconds and in order. Their file holds them as big-endian
+// 64-bit numbers.
+type callTimes []int64
+
+// rateLimiter caps a preset's calls in any minute. A home's processes share the count through a file. Each also keeps
+// its own, so deleting the file frees nothing for it.
 type rateLimiter struct {
 	dir string
 
 	mu  sync.Mutex
-	own map[string][]int64 // when each call of the last minute went, in Unix nanoseconds
+	own map[string]callTimes
 }
 
 // peek refuses if take would.
 func (l *rateLimiter) peek(p *preset.Preset, now time.Time) *preset.Refusal {
-	return l.count(p, now, false)
+	return l.ifRoom(p, now, func(calls callTimes) callTimes { return calls })
 }
 
-// take counts a call, or refuses it.
+// take counts a call, or refuses it. A nil preset has no limit.
 func (l *rateLimiter) take(p *preset.Preset, now time.Time) *preset.Refusal {
-	return l.count(p, now, true)
+	return l.ifRoom(p, now, func(calls callTimes) callTimes {
+		at := now.UnixNano()
+		for slices.Contains(calls, at) { // A coarse clock must not merge two calls.
+			at++
+		}
+		return append(calls, at)
+	})
 }
 
-func (l *rateLimiter) count(p *preset.Preset, now time.Time, take bool) *preset.Refusal {
-	if p.RateLimit == 0 {
+// ifRoom applies change to the calls of the last minute, unless they have reached the limit.
+func (l *rateLimiter) ifRoom(p *preset.Preset, now time.Time, change func(callTimes) callTimes) *preset.Refusal {
+	if p == nil || p.RateLimit == 0 {
 		return nil
 	}
 	var refusal *preset.Refusal
-	err := l.update(p.Name, func(calls []int64) []int64 {
-		calls = slices.DeleteFunc(calls, func(t int64) bool { return now.Sub(time.Unix(0, t)).Abs() >= time.Minute })
-		if len(calls) >= p.RateLimit {
-			free := time.Unix(0, calls[len(calls)-p.RateLimit]).Add(time.Minute)
-			refusal = RateLimited.Refuse("preset %s allows %d calls a minute; try again in %.0f s", p.Name, p.RateLimit, math.Ceil(free.Sub(now).Seconds()))
-		} else if take {
-			at := now.UnixNano()
-			for slices.Contains(calls, at) { // a coarse clock must not merge two calls
-				at++
-			}
-			calls = append(calls, at)
+	err := l.update(p.Name, func(calls callTimes) callTimes {
+		calls = slices.DeleteFunc(calls, func(at int64) bool { return now.Sub(time.Unix(0, at)).Abs() >= time.Minute })
+		if len(calls) < p.RateLimit {
+			return change(calls)
 		}
+		free := time.Unix(0, calls[len(calls)-p.RateLimit]).Add(time.Minute)
+		seconds := int(math.Ceil(free.Sub(now).Seconds()))
+		refusal = RateLimited.Refuse("preset %s allows %d calls a minute; try again in %d s",
+			preset.Loggable(p.Name), p.RateLimit, seconds)
 		return calls
 	})
 	if err != nil {
-		return RateLimited.Refuse("the calls of preset %s cannot be counted: %v", p.Name, err)
+		return RateLimited.Refuse("the calls of preset %s cannot be counted: %v",
+			preset.Loggable(p.Name), preset.Loggable(err))
 	}
 	return refusal
 }
 
-// update gives change every call that is known, in order, and keeps what it returns.
-func (l *rateLimiter) update(name string, change func([]int64) []int64) error {
+// update gives change every call that is known, and keeps what it returns.
+func (l *rateLimiter) update(name string, change func(callTimes) callTimes) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.own == nil {
+		l.own = map[string]callTimes{}
+	}
 	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return err
 	}
-	return lockfile.With(filepath.Join(l.dir, ".lock"), 5*time.Second, func() error { return l.rewrite(name, change) })
+	path := filepath.Join(l.dir, name+".v1")
+	return lockfile.With(filepath.Join(l.dir, ".lock"), rateLockPatience, func() error {
+		calls, err := readCallTimes(path)
+		if err != nil {
+			return err
+		}
+		calls = append(calls, l.own[name]...)
+		slices.Sort(calls)
+		l.own[name] = change(slices.Compact(calls))
+		return writeCallTimes(path, l.own[name])
+	})
 }
 
-func (l *rateLimiter) rewrite(name string, change func([]int64) []int64) error {
-	path := filepath.Join(l.dir, name+".v1")
+func readCallTimes(path string) (callTimes, error) {
 	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+		return nil, err
 	}
 	calls := make([]int64, len(data)/8)
-	if _, err := binary.Decode(data, binary.BigEndian, calls); err != nil {
-		return err
-	}
-	calls = append(calls, l.own[name]...)
-	slices.Sort(calls)
-	calls = change(slices.Compact(calls))
-	if l.own == nil {
-		l.own = map[string][]int64{}
-	}
-	l.own[name] = calls
-	if data, err = binary.Append(data[:0], binary.BigEndian, calls); err != nil {
+	_, err = binary.Decode(data, binary.BigEndian, calls)
+	return calls, err
+}
+
+func writeCallTimes(path string, calls []int64) error {
+	data, err := binary.Append(nil, binary.BigEndian, calls)
+	if err != nil {
 		return err
 	}
 	return os.WriteFile(path, data, 0o600)

@@ -7,46 +7,37 @@ import (
 	"github.com/warden/warden/preset"
 )
 
-// record runs act between its intent and its outcome, and not at all if the intent cannot be logged.
-func (b *Broker) record(intent audit.Intent, durable bool, act func() (audit.Outcome, *preset.Refusal)) (result Result) {
-	ref, err := b.home.Log.Begin(intent, durable)
-	if err != nil {
-		return Result{Refusal: auditFailure(err)}
+// finished completes the outcome of a task that was begun. refusal is nil if it went well.
+func finished(outcome audit.Outcome, refusal *preset.Refusal, took time.Duration) audit.Outcome {
+	outcome.Millis = float64(took.Microseconds()) / 1000
+	if refusal != nil {
+		outcome.Code = string(refusal.Code)
+		outcome.Error = refusal.Logged
 	}
-	started := time.Now()
-	var outcome audit.Outcome
-	if outcome, result.Refusal = act(); result.Refusal != nil {
-		outcome.Code, outcome.Error = string(result.Refusal.Code), result.Refusal.Reason
-	}
-	outcome.Millis = float64(time.Since(started).Microseconds()) / 1000
-	if err := b.home.Log.End(ref, outcome); err != nil {
-		return result.unlogged()
-	}
-	return result
+	return outcome
 }
 
-// unlogged keeps the agent from repeating a call whose outcome is missing from the log.
-func (r Result) unlogged() Result {
+// withUnloggedNote keeps the agent from repeating a call whose outcome is missing from the log.
+func (r Result) withUnloggedNote() Result {
 	if r.Refusal == nil {
-		return r.noting("the request was sent, but its outcome could not be logged; tell the user")
+		return r.withNote("this was carried out, but its outcome could not be logged; tell the user")
 	}
-	r.Refusal = r.Refusal.Code.Refuse("%s; its outcome could not be logged, so tell the user", r.Refusal.Reason)
+	r.Refusal = r.Refusal.Then("; its outcome could not be logged, so tell the user")
 	return r
 }
 
-// answer logs a call that needed no secret, and returns its result only if that worked.
+// answer logs a task that needed no secret, and returns its result only if that worked.
 func (b *Broker) answer(intent audit.Intent, result Result) Result {
 	if result.Refusal != nil {
 		return b.refuse(intent, result.Refusal)
 	}
-	intent.Decision = audit.Auto
 	if err := b.home.Log.Note(intent, audit.Outcome{}); err != nil {
 		return Result{Refusal: auditFailure(err)}
 	}
 	return result
 }
 
-// refuse logs a call that is not sent.
+// refuse logs a task that is not carried out.
 func (b *Broker) refuse(intent audit.Intent, refusal *preset.Refusal) Result {
 	switch refusal.Code {
 	case preset.ApprovalDenied:
@@ -56,31 +47,35 @@ func (b *Broker) refuse(intent audit.Intent, refusal *preset.Refusal) Result {
 	default:
 		intent.Decision = audit.Refused
 	}
-	// The reason stays out of the log, since it can quote a value.
-	if err := b.home.Log.Note(intent, audit.Outcome{Code: string(refusal.Code)}); err != nil {
-		refusal = refusal.Code.Refuse("%s (and %v)", refusal.Reason, err)
+	if err := b.home.Log.Note(intent, audit.Outcome{Code: string(refusal.Code), Reason: refusal.Logged}); err != nil {
+		refusal = refusal.Then(" (and " + err.Error() + ")")
 	}
 	return Result{Refusal: refusal}
 }
 
 // Reject logs and answers a call that a front door could read only in part.
 func (b *Broker) Reject(client Client, call Call, refusal *preset.Refusal) Result {
-	return b.refuse(describe(client, call, permit{}, consent{}), refusal)
+	return b.refuse(describeCall(client, call, Admitted{}), refusal)
 }
 
-// RejectTool logs a call to a tool that does not exist. The name is not the
-// action, or an agent could write "unlock" into the log.
+// RejectAt logs a request for a host that a front door turned away before it had found a preset.
+func (b *Broker) RejectAt(client Client, tool, host string, refusal *preset.Refusal) {
+	intent := client.intent(tool)
+	intent.Target = host
+	intent.Detail = host
+	b.refuse(intent, refusal)
+}
+
+// RejectTool logs a call to a tool that does not exist. The name is not the action, or an agent could write "unlock"
+// into the log.
 func (b *Broker) RejectTool(client Client, name string) {
 	intent := client.intent("unknown_tool")
 	intent.Detail = name
 	b.refuse(intent, preset.InvalidRequest.Refuse("no such tool"))
 }
 
-// Cancelled is the code of a call that its client gave up before its turn came.
-const Cancelled preset.Code = "cancelled"
-
-// RejectCall logs and answers a call that was turned away before any tool got it. tool is the name that it gave,
-// if that could be read.
+// RejectCall logs and answers a call that was turned away before any tool got it. tool is the name that it gave, if
+// that could be read.
 func (b *Broker) RejectCall(client Client, tool string, refusal *preset.Refusal) Result {
 	intent := client.intent("rejected_call")
 	intent.Detail = tool

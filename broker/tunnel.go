@@ -2,61 +2,90 @@ package broker
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"net/netip"
 
 	"github.com/warden/warden/audit"
+	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/preset"
 )
 
-// Tunnel connects a client to a host that no preset covers, and logs its name. No credential is involved.
-// forbidden, if set, is why the front door refuses it. check sees each address that the name resolves to.
-func (b *Broker) Tunnel(ctx context.Context, client Client, address string, forbidden error, check func(netip.Addr) error) (net.Conn, *preset.Refusal) {
-	intent := client.intent("tunnel")
-	intent.Target, intent.Detail = address, address
-	policy, err := b.home.Unlocked()
-	if err != nil {
-		return nil, b.refuse(intent, explain("", err)).Refusal
-	}
-	if forbidden != nil {
-		return nil, b.refuse(intent, HostNotAllowed.Refuse("%v", forbidden)).Refusal
-	}
-	var conn net.Conn
-	intent.Decision = audit.Auto
-	result := b.record(intent, false, func() (audit.Outcome, *preset.Refusal) {
-		sender, err := b.senders.get(policy)
-		if err != nil {
-			return audit.Outcome{}, explain("", err)
-		}
-		if conn, err = sender.Dial(ctx, address, check); err == nil {
-			return audit.Outcome{}, nil
-		}
-		if refusal, ok := errors.AsType[*preset.Refusal](err); ok {
-			return audit.Outcome{}, refusal
-		}
-		return audit.Outcome{}, UpstreamFailed.Refuse("%v", err)
-	})
-	return conn, result.Refusal
+// Tunnel is a connection to a host that no preset covers. No credential is involved, and only the name is logged.
+type Tunnel struct {
+	// Address is a host and port.
+	Address string
+	// Forbidden, if set, is why the front door refuses the tunnel.
+	Forbidden error
+	// CheckIP sees each address that the host's name resolves to.
+	CheckIP func(netip.Addr) error
+	// Use has the connection until it returns. A lock ends its context, and closes the connection under it.
+	Use func(context.Context, net.Conn)
 }
 
-// TLSConfig returns how to verify a host that no preset covers, for a program that leaves TLS to its proxy.
-func (b *Broker) TLSConfig(host string) (*tls.Config, error) {
-	policy, err := b.home.Policy()
-	if err != nil {
-		return nil, err
-	}
-	sender, err := b.senders.get(policy)
-	if err != nil {
-		return nil, err
-	}
-	return sender.TLSConfig(host), nil
+// Tunnel opens a tunnel, and returns when it has ended. If Use was never called, the result has a refusal.
+func (b *Broker) Tunnel(ctx context.Context, client Client, tunnel Tunnel) Result {
+	return b.run(ctx, client, &tunnelTask{Tunnel: tunnel, broker: b, client: client})
 }
 
-// RejectRelay logs a request that the proxy turned away before it reached a preset.
-func (b *Broker) RejectRelay(client Client, host string, refusal *preset.Refusal) {
-	intent := client.intent(ToolProxyHTTP)
-	intent.Target, intent.Detail = host, host
-	b.refuse(intent, refusal)
+type tunnelTask struct {
+	Tunnel
+	broker *Broker
+	client Client
+	policy *home.Policy
+}
+
+func (t *tunnelTask) intent() audit.Intent {
+	intent := t.client.intent("tunnel")
+	intent.Target = t.Address
+	intent.Detail = t.Address
+	return intent
+}
+
+func (t *tunnelTask) check(policy *home.Policy) (plan, *preset.Refusal) {
+	if t.Forbidden != nil {
+		return plan{}, HostNotAllowed.Refuse("%v", preset.Loggable(t.Forbidden))
+	}
+	t.policy = policy
+	return plan{act: t.act}, nil
+}
+
+func (t *tunnelTask) act(ctx context.Context, _ consent) (Result, audit.Outcome) {
+	return Result{Refusal: t.connect(ctx)}, audit.Outcome{}
+}
+
+func (t *tunnelTask) connect(ctx context.Context) *preset.Refusal {
+	dialer, err := t.broker.dialers.get(t.policy)
+	if err != nil {
+		return explain(err)
+	}
+	conn, err := dialer.DialChecked(ctx, t.Address, t.CheckIP)
+	if refusal, ok := errors.AsType[*preset.Refusal](err); ok {
+		return refusal
+	}
+	if err != nil {
+		return preset.UpstreamFailed.Refuse("%v", preset.Loggable(err))
+	}
+	defer conn.Close()
+	// Dialling can take long.
+	if refusal := t.broker.checkLock(); refusal != nil {
+		return refusal
+	}
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	context.AfterFunc(ctx, func() { _ = conn.Close() }) // Use may have closed it already.
+	stopWatching := watch(t.broker.checkLock, cancel)
+	defer stopWatching()
+	t.Use(ctx, conn)
+	refusal, _ := errors.AsType[*preset.Refusal](context.Cause(ctx))
+	return refusal
+}
+
+// checkLock refuses while Warden is locked, or while it cannot be told whether it is.
+func (b *Broker) checkLock() *preset.Refusal {
+	if _, err := b.home.Unlocked(); err != nil {
+		return explain(err)
+	}
+	return nil
 }

@@ -3,7 +3,6 @@ package preset
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,69 +10,72 @@ import (
 	"github.com/warden/warden/preset/tomlfile"
 )
 
-// Override is what a preset does differently in one environment.
-type Override struct {
-	BaseURL  string   `toml:"base_url,omitempty" json:"base_url,omitempty"`
-	Approval Approval `toml:"approval,omitempty" json:"approval,omitempty"`
-}
+const maxEnvs = 64
+
+// Override is an [env.NAME] table: the keys that have another value in one environment.
+type Override map[string]string
 
 // ParseEnv returns an environment's name in lower case. It is empty only if name is.
 func ParseEnv(name string) (string, error) {
-	if name = strings.ToLower(strings.TrimSpace(name)); name != "" && (CheckName(name) != nil || strings.Contains(name, ".")) {
+	name = strings.ToLower(strings.TrimSpace(name))
+	if name != "" && (CheckName(name) != nil || strings.Contains(name, ".")) {
 		return "", errors.New(`an environment's name is a short word of letters, digits, "_" or "-"`)
 	}
 	return name, nil
 }
 
-// ParseEnvs cleans a list in place. An empty list stays one, since it allows nothing.
-func ParseEnvs(names []string) (err error) {
-	for i := range names {
-		if names[i], err = ParseEnv(names[i]); err != nil || names[i] == "" {
-			return cmp.Or(err, errors.New("an environment's name is empty"))
+// ParseEnvs cleans a list of names in place. An empty list stays one, since it allows nothing.
+func ParseEnvs(names []string) error {
+	for i, name := range names {
+		env, err := ParseEnv(name)
+		if err != nil {
+			return err
 		}
+		if env == "" {
+			return errors.New("an environment's name is empty")
+		}
+		names[i] = env
 	}
 	return nil
 }
 
-func (p *Preset) loadEnvs() error {
+// loadOverrides gives each table a clean name, and keys in lower case. A key with an empty value is not set.
+func (p *Preset) loadOverrides() error {
+	if len(p.Overrides) > maxEnvs {
+		return tomlfile.Errorf("env", "a preset has at most %d environments", maxEnvs)
+	}
 	written := p.Overrides
-	p.Overrides, p.variants = map[string]Override{}, map[string]*Preset{}
-	for _, key := range slices.Sorted(maps.Keys(written)) {
-		env, err := ParseEnv(key)
+	p.Overrides = map[string]Override{}
+	p.copies = 1 + len(written)
+	for _, name := range slices.Sorted(maps.Keys(written)) {
+		env, err := ParseEnv(name)
 		if err != nil || env == "" {
-			return at("env."+key, cmp.Or(err, errors.New("needs a name")))
+			return AtKey("env."+name, cmp.Or(err, errors.New("needs a name")))
 		}
-		o, variant := written[key], &Preset{Name: p.Name, Spec: p.Spec}
-		variant.Overrides = nil
-		if variant.Approval = cmp.Or(o.Approval, p.Approval); o.BaseURL != "" {
-			variant.BaseURL, variant.ServiceOrigins = o.BaseURL, nil // another service's
+		override := Override{}
+		for key, value := range written[name] {
+			if value != "" {
+				override[strings.ToLower(key)] = value
+			}
 		}
-		if fault, ok := errors.AsType[*tomlfile.KeyError](variant.load()); ok {
-			return at(fmt.Sprintf("env.%s.%s", key, fault.Key), fault.Err)
+		if text, ok := override["approval"]; ok {
+			approval, err := ParseApproval(text)
+			if err != nil {
+				return AtKey("env."+name+".approval", err)
+			}
+			override["approval"] = string(approval)
 		}
-		if o.BaseURL != "" {
-			o.BaseURL = variant.BaseURL
-		}
-		if o.Approval != "" {
-			o.Approval = variant.Approval
-		}
-		if p.Approval == Deny {
-			variant.Approval = Deny
-		}
-		p.Overrides[env], p.variants[env] = o, variant
+		p.Overrides[env] = override
 	}
 	return nil
 }
 
-// In returns the preset as it is in env.
+// In returns the shared keys as env's table sets them.
 func (p *Preset) In(env string) *Preset {
-	if env == "" {
-		return p
-	}
-	in := *cmp.Or(p.variants[env], p)
-	in.env, in.Overrides, in.variants = env, nil, nil
+	in := *p
+	in.Env = env
+	in.Override = p.Overrides[env]
+	in.Overrides = nil
+	in.Approval = cmp.Or(Approval(in.Override["approval"]), p.Approval)
 	return &in
 }
-
-// Env returns the environment that In was given.
-func (p *Preset) Env() string { return p.env }

@@ -5,13 +5,9 @@ import (
 	"regexp/syntax"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/warden/warden/preset/tomlfile"
 )
 
 const (
-	maxEnvs         = 64
-	maxPatternBytes = 16 << 10
 	// maxPatternsSize bounds the sum of patternSize over a preset and its environments.
 	maxPatternsSize = 500_000
 	// unicodeClassSize is the charge for a class that reaches past ASCII, whose table is built and case-folded.
@@ -19,46 +15,22 @@ const (
 )
 
 var (
-	errLongPattern   = errors.New("an entry is longer than 16 KiB")
 	errLargePatterns = errors.New("the preset's patterns are past the limit of 500,000 characters, " +
 		"with repeats written out, and counted again for each environment")
 )
 
-// CheckLimits implements tomlfile.Limited. It refuses a preset that would take too much time or memory to compile.
-func (s *Spec) CheckLimits() error {
-	if len(s.Overrides) > maxEnvs {
-		return tomlfile.Errorf("env", "a preset has at most %d environments", maxEnvs)
-	}
-	// Each environment compiles its own copy.
-	budget := patternBudget(maxPatternsSize / (1 + len(s.Overrides)))
-	if err := budget.spend(s.AllowedPaths...); err != nil {
-		return at("allowed_paths", err)
-	}
-	if err := budget.spend(s.DeniedPaths...); err != nil {
-		return at("denied_paths", err)
-	}
-	for i, rule := range s.Rules {
-		if err := budget.spend(rule.Path); err != nil {
-			return &tomlfile.KeyError{Key: "rule.path", Index: i, Err: err}
-		}
-		for _, source := range rule.Query {
-			if err := budget.spend(source); err != nil {
-				return &tomlfile.KeyError{Key: "rule.query", Index: i, Err: err}
-			}
-		}
-	}
-	return nil
+// PatternBudget is how much more a preset's patterns may cost to compile.
+type PatternBudget int
+
+// PatternBudget returns the budget for one environment. A kind must spend it before it compiles anything.
+func (p *Preset) PatternBudget() PatternBudget {
+	return PatternBudget(maxPatternsSize / max(p.copies, 1))
 }
 
-// A patternBudget is how much of maxPatternsSize is left.
-type patternBudget int
-
-func (b *patternBudget) spend(sources ...string) error {
+// Spend charges for sources, and fails if they would take too much time or memory to compile.
+func (b *PatternBudget) Spend(sources ...string) error {
 	for _, source := range sources {
-		if len(source) > maxPatternBytes {
-			return errLongPattern
-		}
-		*b -= patternBudget(patternSize(source, int(*b)))
+		*b -= PatternBudget(patternSize(source, int(*b)))
 		if *b < 0 {
 			return errLargePatterns
 		}
@@ -74,7 +46,7 @@ func patternSize(source string, limit int) int {
 	}
 	tree, err := syntax.Parse(source, syntax.Perl)
 	if err != nil {
-		return size // compile says what is wrong with it.
+		return size // Compile says what is wrong with it.
 	}
 	return size + writtenOut(tree)
 }

@@ -1,196 +1,136 @@
-// Package preset says what an agent may do with a credential. It loads presets
-// strictly, and its Check is the only source of a Grant.
+// Package preset holds what every preset has, whatever its kind: the shared keys, approvals, environments, patterns
+// and refusals. It knows no protocol.
 package preset
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
-	"net/url"
-	"slices"
+	"fmt"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/warden/warden/preset/tomlfile"
 )
 
-// Defaults and limits.
-const (
-	MaxPathBytes = 8 << 10
-	MaxBodyBytes = 10 << 20
+// Version is the preset format that this release reads and writes.
+const Version = 1
 
+const (
 	defaultResponseBytes = 32 << 10
-	defaultDownloadBytes = 10 << 20
 	defaultTimeout       = 30
 )
 
-// Preset is a Spec that has been checked and compiled. Treat it as read-only.
-type Preset struct {
-	Name string
-	Spec
+// Spec is the keys that every preset has. Its JSON is part of what a person confirms, so a new field must be left
+// out when it is unset.
+type Spec struct {
+	Version     int    `toml:"version" json:"version"`
+	Type        string `toml:"type" json:"type"`
+	Description string `toml:"description,omitempty" json:"description,omitempty"`
 
-	base        *url.URL
-	env         string
-	variants    map[string]*Preset
-	scheme      Scheme
-	secrets     []string
-	tokenOrigin string
-	downloads   []string // origins, and suffixes that start with "."
-	denied      []pattern
-	rules       []rule // the [[rule]] entries, then the allow-list
+	Approval  Approval  `toml:"approval" json:"approval"`
+	Window    int       `toml:"window,omitzero" json:"window,omitzero"`
+	RateLimit int       `toml:"rate_limit,omitzero" json:"rate_limit,omitzero"`
+	Expires   time.Time `toml:"expires,omitempty" json:"expires,omitzero"`
+
+	MaxResponseBytes int `toml:"max_response_bytes,omitzero" json:"max_response_bytes,omitzero"`
+	Timeout          int `toml:"timeout,omitzero" json:"timeout,omitzero"`
+
+	// Overrides are by environment. They hold a kind's keys too, so the kind puts them into the JSON.
+	Overrides map[string]Override `toml:"env,omitempty" json:"-"`
+	Always    []Always            `toml:"always,omitempty" json:"always,omitempty"`
 }
 
-// Parse loads the preset called name from its file's content.
-func Parse(name string, data []byte) (*Preset, error) {
-	file, err := tomlfile.Open(name+".toml", data)
-	if err != nil {
-		return nil, err
-	}
+// Preset is a preset's shared keys as they are in one environment. Treat it as read-only once it is loaded.
+type Preset struct {
+	Name string
+	// Env is empty for the preset as it is outside any environment.
+	Env string
+	Spec
+	// Override holds the keys that the file sets for Env. A kind cleans those that are its own in place.
+	Override Override
+
+	// copies is how many times the preset is compiled: once, and once more for each environment's table.
+	copies int
+}
+
+// Load decodes and cleans the shared keys of the preset called name. defaultType is its type if it names none.
+func Load(name, defaultType string, decode func(into any) error) (*Preset, error) {
 	p := &Preset{Name: name}
-	if err := file.Decode(&p.Spec); err != nil {
+	if err := decode(&p.Spec); err != nil {
 		return nil, err
 	}
-	// Read in the local zone, it would mean one thing in a shell and another under a client.
-	if !p.Expires.IsZero() && file.IsLocalTime("expires") {
-		return nil, file.Locate(tomlfile.Errorf("expires", "needs an offset, as in 2030-01-31T09:00:00Z"))
+	p.Version = cmp.Or(p.Version, Version)
+	if p.Version != Version {
+		return nil, tomlfile.Errorf("version", "this warden reads version %d, not %d; upgrade it", Version, p.Version)
 	}
-	for _, step := range []func() error{p.load, p.loadEnvs} {
+	p.Type = cmp.Or(strings.ToLower(strings.TrimSpace(p.Type)), defaultType)
+	p.Expires = p.Expires.UTC()
+	for _, step := range []func() error{p.loadApproval, p.checkLimits, p.loadOverrides, p.loadAlways} {
 		if err := step(); err != nil {
-			return nil, file.Locate(err)
+			return nil, err
 		}
 	}
 	return p, nil
 }
 
-func (p *Preset) load() error {
-	for _, step := range []func() error{
-		p.loadFormat, p.loadService, p.loadAuth, p.loadFixedHeaders, p.loadLimits, p.loadGraphQL,
-		p.loadAllowList, p.loadHeaders, p.loadRules, p.loadDownloadHosts, p.loadTokenEnv,
-	} {
-		if err := step(); err != nil {
-			return err
-		}
+func (p *Preset) loadApproval() (err error) {
+	p.Approval, err = ParseApproval(string(cmp.Or(p.Approval, Prompt)))
+	return AtKey("approval", err)
+}
+
+func (p *Preset) checkLimits() error {
+	return cmp.Or(
+		CheckRange("window", p.Window, 24*60*60),
+		CheckRange("rate_limit", p.RateLimit, 10_000),
+		CheckRange("max_response_bytes", p.MaxResponseBytes, 1<<30),
+		CheckRange("timeout", p.Timeout, 60*60),
+	)
+}
+
+// CheckRange refuses a number that is negative or past most. Zero stands for a key that is left out.
+func CheckRange(key string, value, most int) error {
+	if value < 0 || value > most {
+		return AtKey(key, fmt.Errorf("must be between 1 and %d", most))
 	}
 	return nil
 }
 
-// at names the key that err is about.
-func at(key string, err error) error {
+// AtKey names the key that err is about, so that the user is told its line. It returns nil if err is nil.
+func AtKey(key string, err error) error {
 	if err == nil {
 		return nil
 	}
 	return &tomlfile.KeyError{Key: key, Err: err}
 }
 
-func (p *Preset) loadFormat() error {
-	if p.Version = cmp.Or(p.Version, Version); p.Version != Version {
-		return tomlfile.Errorf("version", "this warden reads version %d, not %d; upgrade it", Version, p.Version)
-	}
-	if p.Type = cmp.Or(strings.ToLower(strings.TrimSpace(p.Type)), "http"); p.Type != "http" {
-		return tomlfile.Errorf("type", "%q is not a type; the only one is http", p.Type)
-	}
-	return nil
-}
-
-func (p *Preset) loadService() (err error) {
-	if p.base, err = parseBase(p.BaseURL); err != nil {
-		return at("base_url", err)
-	}
-	p.BaseURL = p.base.String()
-	for i, raw := range p.ServiceOrigins {
-		u, err := parseBase(raw)
-		if err != nil {
-			return at("service_origins", err)
-		}
-		p.ServiceOrigins[i] = origin(u)
-	}
-	return nil
-}
-
-func (p *Preset) loadLimits() error {
-	p.Expires, p.DeniedQuery, p.HiddenFields = p.Expires.UTC(), trimmed(p.DeniedQuery), trimmed(p.HiddenFields)
-	if p.ResponseFields != nil && (len(p.ResponseFields) == 0 || slices.Contains(trimmed(p.ResponseFields), "")) {
-		return tomlfile.Errorf("response_fields", "name each field to keep, such as owner.login, or leave the key out to keep all")
-	}
-	for _, limit := range []struct {
-		key        string
-		value, max int
-	}{
-		{"window", p.Window, 24 * 60 * 60},
-		{"rate_limit", p.RateLimit, 10_000},
-		{"max_response_bytes", p.MaxResponseBytes, 1 << 30},
-		{"max_download_bytes", p.MaxDownloadBytes, 1 << 30},
-		{"timeout", p.Timeout, 60 * 60},
-	} {
-		if limit.value < 0 || limit.value > limit.max {
-			return tomlfile.Errorf(limit.key, "must be between 1 and %d", limit.max)
-		}
-	}
-	return nil
-}
-
-func (p *Preset) loadAllowList() (err error) {
-	if p.Approval, err = ParseApproval(string(cmp.Or(p.Approval, Prompt))); err != nil {
-		return at("approval", err)
-	}
-	if p.AllowedMethods, err = cleanMethods(p.AllowedMethods); err != nil {
-		return at("allowed_methods", err)
-	}
-	if p.AllowedPaths != nil && p.Open() {
-		return at("allowed_paths", errors.New("the list is empty; name a path, or leave the key out to allow every path"))
-	}
-	if p.Open() && p.Approval == Auto {
-		return at("approval", errors.New("auto needs allowed_paths; without them every path is allowed, and each call must ask"))
-	}
-	p.denied, err = compilePaths(trimmed(p.DeniedPaths))
-	return at("denied_paths", err)
-}
-
-func trimmed(list []string) []string {
-	for i := range list {
-		list[i] = strings.TrimSpace(list[i])
-	}
-	return list
-}
-
-// Open reports whether the preset names no paths, and so admits them all.
-func (p *Preset) Open() bool {
-	return len(p.AllowedPaths) == 0 && len(p.Rules) == 0 && p.GraphQLPath == ""
-}
-
 // Expired reports whether the preset has run out at now.
 func (p *Preset) Expired(now time.Time) bool { return !p.Expires.IsZero() && !now.Before(p.Expires) }
 
-// Origins returns where the preset sends its secrets, or a token made from them.
-func (p *Preset) Origins() []string {
-	if p.tokenOrigin != "" {
-		return []string{origin(p.base), p.tokenOrigin}
+// CheckInForce refuses a preset that has expired, or is turned off.
+func (p *Preset) CheckInForce(now time.Time) *Refusal {
+	if p.Expired(now) {
+		return PresetExpired.Refuse("preset %s expired at %s; ask the user if you still need it",
+			Loggable(p.Name), Loggable(p.Expires.Format(time.RFC3339)))
 	}
-	return []string{origin(p.base)}
-}
-
-// Binding returns the origins that a secret is bound to when this preset is its first.
-func (p *Preset) Binding() []string {
-	return slices.Compact(slices.Sorted(slices.Values(append(p.Origins(), p.ServiceOrigins...))))
+	if p.Approval.Denies() {
+		return ApprovalDenied.Refuse("the user has turned preset %s off", Loggable(p.Name))
+	}
+	return nil
 }
 
 // ResponseLimit is the size at which a result is cut.
 func (p *Preset) ResponseLimit() int { return cmp.Or(p.MaxResponseBytes, defaultResponseBytes) }
-
-// DownloadLimit is the size of the largest decoded response.
-func (p *Preset) DownloadLimit() int { return cmp.Or(p.MaxDownloadBytes, defaultDownloadBytes) }
 
 // TimeLimit is how long one call may take upstream.
 func (p *Preset) TimeLimit() time.Duration {
 	return time.Duration(cmp.Or(p.Timeout, defaultTimeout)) * time.Second
 }
 
-// Digest identifies what the preset means: comments, spacing and line ends do not count.
-func (p *Preset) Digest() (string, error) {
-	hash := sha256.New()
-	err := json.MarshalWrite(hash, &p.Spec, json.Deterministic(true))
-	return hex.EncodeToString(hash.Sum(nil)), err
+// Target is a place that a preset's secrets are bound to.
+type Target struct {
+	// Name is how a binding stores it and a person reads it, such as an origin, or a host and port.
+	Name string
+	// Address is the host and port that a connection to it goes to.
+	Address string
+	// Related marks another part of the same service. A new secret is bound to it too, but this preset cannot reach it.
+	Related bool
 }

@@ -12,6 +12,8 @@ var templates embed.FS
 
 // Template is a built-in preset's file. Two of its comments are read too.
 type Template struct {
+	// Name is empty for a preset that starts from nothing.
+	Name string
 	Data []byte
 	// Token, from "# Token:", says where to get the credential.
 	Token string
@@ -21,6 +23,7 @@ type Template struct {
 
 // FindTemplate returns the template called name.
 func FindTemplate(name string) (t Template, ok bool) {
+	t.Name = name
 	var err error
 	t.Data, err = templates.ReadFile("templates/" + name + ".toml")
 	for line := range strings.Lines(string(t.Data)) {

@@ -16,7 +16,7 @@ func (h *Home) AllowAlways(r approval.Question) error {
 	if !r.OffersAlways() {
 		return approval.ErrNoAlways
 	}
-	call := preset.Always{Method: r.Verb, Path: r.Object, Env: r.Env, Digest: r.AlwaysKey}
+	call := preset.Always{Verb: r.Verb, Object: r.Object, Env: r.Env, Digest: r.AlwaysKey}
 	// The digest and the approval's id lead from an entry in the file to the call that it was made for.
 	intent := audit.Intent{
 		Action: "preset.always", Preset: r.Preset, Env: r.Env, Verb: r.Verb, Object: r.Object,

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warden/warden/preset"
+	"github.com/warden/warden/broker/kind"
 )
 
 // bindings returns, by environment, the origins that p binds a secret to.
-func bindings(p *preset.Preset) map[string][]string {
+func bindings(p *kind.Preset) map[string][]string {
 	all := map[string][]string{"": p.Binding()}
 	for env := range p.Overrides {
 		all[env] = p.In(env).Binding()
@@ -31,7 +31,7 @@ func firstBinding(id SecretID, byEnv map[string][]string) []string {
 func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
 
 // bind ties p's secrets to its service if it is their first preset, and otherwise checks that they are.
-func (t *tx) bind(p *preset.Preset) error {
+func (t *tx) bind(p *kind.Preset) error {
 	byEnv := bindings(p)
 	for _, name := range p.Secrets() {
 		envs := slices.Collect(maps.Keys(byEnv))

@@ -67,27 +67,42 @@ func (h *Home) begin() (*tx, error) {
 	return t, nil
 }
 
-// change logs and commits what edit does, and returns the notes that it left.
-func (h *Home) change(intent audit.Intent, edit func(*tx) error) ([]string, error) {
-	return h.changeEvenIfLost(intent, func(t *tx) error {
+// An edit makes a change within a transaction.
+type edit func(*tx) error
+
+// unlessLost refuses to build on a manifest that was started afresh, which only a confirmation may do.
+func unlessLost(apply edit) edit {
+	return func(t *tx) error {
 		if t.lost != nil {
 			return t.lost
 		}
-		return edit(t)
-	})
+		return apply(t)
+	}
 }
 
-func (h *Home) changeEvenIfLost(intent audit.Intent, edit func(*tx) error) (notes []string, err error) {
-	intent.Client, intent.Actor = cmp.Or(intent.Client, h.Actor), h.Actor
+// prepare begins a transaction and applies a change to it. It needs the policy's lock file.
+func (h *Home) prepare(apply edit) (*tx, error) {
+	t, err := h.begin()
+	if err != nil {
+		return nil, err
+	}
+	t.manifest.Serial++
+	return t, apply(t)
+}
+
+// change logs and commits what apply does, and returns the notes that it left.
+func (h *Home) change(intent audit.Intent, apply edit) ([]string, error) {
+	return h.changeEvenIfLost(intent, unlessLost(apply))
+}
+
+func (h *Home) changeEvenIfLost(intent audit.Intent, apply edit) (notes []string, err error) {
+	intent.Client = cmp.Or(intent.Client, h.Actor)
+	intent.Actor = h.Actor
 	err = h.exclusively(func() error {
-		t, err := h.begin()
-		if err == nil {
-			t.manifest.Serial++
-			err = edit(t)
-		}
+		t, err := h.prepare(apply)
 		if err != nil {
 			intent.Decision = audit.Refused
-			_ = h.Log.Note(intent, failure(err)) // the refusal is the error to show
+			_ = h.Log.Note(intent, failure(err)) // The refusal is the error to show.
 			return err
 		}
 		ref, err := h.Log.Begin(intent, true)
@@ -102,6 +117,17 @@ func (h *Home) changeEvenIfLost(intent audit.Intent, edit func(*tx) error) (note
 		return err
 	})
 	return notes, err
+}
+
+// changeUnlogged is change for a caller that has logged its intent, and will log the outcome.
+func (h *Home) changeUnlogged(apply edit) error {
+	return h.exclusively(func() error {
+		t, err := h.prepare(unlessLost(apply))
+		if err != nil {
+			return err
+		}
+		return t.commit()
+	})
 }
 
 func failure(err error) audit.Outcome {

@@ -126,12 +126,12 @@ func (t *tx) compare(name string) (Change, bool) {
 		return c, false
 	default:
 		c.apply = func(t *tx) error { return t.confirmPreset(file) }
-		c.After, c.Fault = tomlfile.Encode(file.Spec)
+		c.After, c.Fault = file.TOML()
 	}
 	// A copy that does not match its digest is not shown, so the preset appears as new.
 	if data, err := readSmall(t.home.Path(confirmedDir, presetPath(name))); err == nil {
-		if before, err := parsePreset(name, data); err == nil && before.digest == confirmed {
-			c.Before, _ = tomlfile.Encode(before.Spec)
+		if before, err := t.home.parsePreset(name, data); err == nil && before.digest == confirmed {
+			c.Before, _ = before.TOML()
 		}
 	}
 	return c, true

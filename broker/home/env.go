@@ -12,8 +12,8 @@ type SecretID struct {
 	Env  string `json:"env,omitempty"`
 }
 
-// key is the value's name in the store and the manifest. No name has an "@".
-func (id SecretID) key() string { return strings.TrimSuffix(id.Name+"@"+id.Env, "@") }
+// Key is the value's name in the store and the manifest. No name has an "@".
+func (id SecretID) Key() string { return strings.TrimSuffix(id.Name+"@"+id.Env, "@") }
 
 func parseKey(key string) SecretID {
 	name, env, _ := strings.Cut(key, "@")

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/warden/warden/audit"
+	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/keychain"
 	"github.com/warden/warden/keychain/lockfile"
 	"github.com/warden/warden/preset/tomlfile"
@@ -41,6 +42,8 @@ type Home struct {
 	// Dir is the real path, which also names the home in the keychain.
 	Dir string
 	Log *audit.Log
+	// Kinds are those that its presets can have.
+	Kinds kind.Set
 	// Actor is who the log says makes changes.
 	Actor string
 
@@ -59,7 +62,6 @@ type Home struct {
 	skipAnchor atomic.Bool
 
 	presets sync.Map // name → *presetFile
-	unsaved sync.Map // name → keychain.Entry, a refresh token that the store has yet to take
 }
 
 // DefaultDir returns the home of a user who names none.
@@ -69,7 +71,7 @@ func DefaultDir() (string, error) {
 }
 
 // Open opens the home at dir, and makes the folder if need be. It does not touch the store.
-func Open(dir string) (*Home, error) {
+func Open(dir string, kinds kind.Set) (*Home, error) {
 	named, err := filepath.Abs(dir)
 	if err == nil {
 		err = os.MkdirAll(named, 0o700)
@@ -86,7 +88,7 @@ func Open(dir string) (*Home, error) {
 			return nil, fmt.Errorf("opening the home: %w", err)
 		}
 	}
-	h := &Home{Dir: dir, Log: audit.New(filepath.Join(dir, logFile), lockfile.New), named: named}
+	h := &Home{Dir: dir, Log: audit.New(filepath.Join(dir, logFile), lockfile.New), Kinds: kinds, named: named}
 	h.pending.marker = h.Path(markerFile)
 	return h, nil
 }
@@ -96,9 +98,9 @@ func (h *Home) Path(name ...string) string { return filepath.Join(h.Dir, filepat
 
 // Close anchors what this process has logged.
 func (h *Home) Close() error {
-	err := h.saveAllRefreshed()
+	var err error
 	if !h.skipAnchor.Load() {
-		err = errors.Join(err, h.AnchorLog())
+		err = h.AnchorLog()
 	}
 	return errors.Join(err, h.Log.Close())
 }

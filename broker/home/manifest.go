@@ -51,7 +51,9 @@ type manifest struct {
 
 type confirmedPreset struct {
 	Digest string `json:"digest"`
-	Added  uint64 `json:"added"` // a serial
+	// Type is empty for the default kind.
+	Type  string `json:"type,omitempty"`
+	Added uint64 `json:"added"` // a serial
 	// Revision is random, since serials start again if the manifest is lost.
 	Revision string   `json:"revision"`
 	Secrets  []string `json:"secrets,omitempty"`

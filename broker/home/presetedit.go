@@ -1,13 +1,13 @@
 package home
 
 import (
-	"cmp"
 	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/warden/warden/audit"
+	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/preset"
 	"github.com/warden/warden/preset/tomlfile"
 )
@@ -17,17 +17,21 @@ func (t *tx) confirmPreset(file *presetFile) error {
 	if err := t.bind(file.Preset); err != nil {
 		return err
 	}
+	about := file.Rules.About()
 	entry := confirmedPreset{
 		Digest: file.digest, Added: t.manifest.Serial, Revision: rand.Text()[:8], Secrets: file.Secrets(),
-		Login: cmp.Or(file.AuthUser, file.OAuthClientID), Bindings: bindings(file.Preset),
+		Login: about.Login, Bindings: bindings(file.Preset),
+	}
+	if file.Kind != t.home.Kinds[0] {
+		entry.Type = file.Type
 	}
 	if before, ok := t.manifest.Presets[file.Name]; ok {
 		entry.Added = before.Added
 	}
 	t.manifest.Presets[file.Name] = entry
 	t.files[filepath.Join(confirmedDir, presetPath(file.Name))] = file.data
-	if file.Open() {
-		t.notef("Warning: preset %s has no allowed_paths, so every path under %s is allowed, and each call asks.", file.Name, file.BaseURL)
+	if about.Warning != "" {
+		t.notef("Warning: preset %s %s.", file.Name, about.Warning)
 	}
 	return nil
 }
@@ -38,7 +42,7 @@ func (t *tx) forgetPreset(name string) {
 }
 
 func (t *tx) writePreset(name string, data []byte) error {
-	file, err := parsePreset(name, data)
+	file, err := t.home.parsePreset(name, data)
 	if err != nil {
 		return err
 	}
@@ -47,11 +51,11 @@ func (t *tx) writePreset(name string, data []byte) error {
 }
 
 // AddPreset writes and confirms a new preset.
-func (h *Home) AddPreset(p *preset.Preset, data []byte) ([]string, error) {
+func (h *Home) AddPreset(p *kind.Preset, data []byte) ([]string, error) {
 	if err := preset.CheckName(p.Name); err != nil {
 		return nil, err
 	}
-	intent := audit.Intent{Action: "preset.add", Preset: p.Name, Target: p.BaseURL, Detail: "approval " + string(p.Approval)}
+	intent := audit.Intent{Action: "preset.add", Preset: p.Name, Target: p.Rules.About().Address, Detail: "approval " + string(p.Approval)}
 	return h.change(intent, func(t *tx) error {
 		if _, err := os.Lstat(h.PresetPath(p.Name)); err == nil {
 			return fmt.Errorf("preset %s already exists; remove it first, or edit %s and run `warden confirm`", p.Name, h.PresetPath(p.Name))

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/preset"
 )
 
@@ -20,11 +21,14 @@ var (
 )
 
 // BadPresetError means that a preset's file does not load.
-type BadPresetError struct{ error }
+type BadPresetError struct {
+	Name string
+	error
+}
 
 // Confirmed is a preset that may be used, under the policy that says so.
 type Confirmed struct {
-	*preset.Preset
+	*kind.Preset
 	Policy *Policy
 	// Stamp changes at each lock, and when the preset does, but for a new [[always]] entry.
 	Stamp string
@@ -32,7 +36,7 @@ type Confirmed struct {
 
 // presetFile is a file's content, parsed.
 type presetFile struct {
-	*preset.Preset
+	*kind.Preset
 	data   []byte
 	digest string
 	info   os.FileInfo
@@ -43,10 +47,10 @@ func presetPath(name string) string { return filepath.Join(presetsDir, name+".to
 // PresetPath returns where the preset called name is kept.
 func (h *Home) PresetPath(name string) string { return h.Path(presetPath(name)) }
 
-func parsePreset(name string, data []byte) (*presetFile, error) {
-	p, err := preset.Parse(name, data)
+func (h *Home) parsePreset(name string, data []byte) (*presetFile, error) {
+	p, err := h.Kinds.Parse(name, data)
 	if err != nil {
-		return nil, BadPresetError{err}
+		return nil, BadPresetError{name, err}
 	}
 	sum, err := p.Digest()
 	return &presetFile{Preset: p, data: data, digest: sum}, err
@@ -76,9 +80,9 @@ func (h *Home) readPreset(name string) (*presetFile, error) {
 	}
 	data, err := readSmall(h.PresetPath(name))
 	if err != nil {
-		return nil, BadPresetError{err}
+		return nil, BadPresetError{name, err}
 	}
-	file, err := parsePreset(name, data)
+	file, err := h.parsePreset(name, data)
 	if err != nil {
 		return nil, err
 	}
@@ -128,22 +132,38 @@ func (p *Policy) confirmed(file *presetFile) (Confirmed, error) {
 	return Confirmed{Preset: file.Preset, Policy: p, Stamp: fmt.Sprintf("%d.%s", p.manifest.Locks, confirmed.Revision)}, nil
 }
 
-// Usable returns the preset called name for a call: the home is not locked, and the preset is confirmed.
-func (h *Home) Usable(name string) (Confirmed, error) {
-	look := func() (Confirmed, error) {
-		p, err := h.Unlocked()
-		if err != nil {
-			return Confirmed{}, err
-		}
-		return p.Preset(name)
-	}
-	c, err := look()
-	// One of Warden's own commands may be between the preset and the manifest.
-	if errors.Is(err, ErrUnconfirmed) && h.exclusively(func() error { return nil }) == nil {
-		c, err = look()
+// Usable returns the preset called name for a call, if it is confirmed. It may come under a newer policy than p.
+func (p *Policy) Usable(name string) (Confirmed, error) {
+	confirmed, err := p.Preset(name)
+	if errors.Is(err, ErrUnconfirmed) {
+		confirmed, err = p.home.presetAfterChange(name, err)
 	}
 	if err != nil {
 		return Confirmed{}, err
 	}
-	return c, nil
+	return confirmed, nil
+}
+
+// presetAfterChange looks again at a preset that seemed unconfirmed, since one of Warden's own commands may have been
+// between writing the preset and writing the manifest.
+func (h *Home) presetAfterChange(name string, unconfirmed error) (Confirmed, error) {
+	if err := h.exclusively(func() error { return nil }); err != nil {
+		return Confirmed{}, unconfirmed
+	}
+	policy, err := h.Unlocked()
+	if err != nil {
+		return Confirmed{}, err
+	}
+	return policy.Preset(name)
+}
+
+// PresetsOfOtherKinds lists the confirmed presets that are not of the default kind. It reads no file.
+func (p *Policy) PresetsOfOtherKinds() []string {
+	var names []string
+	for name, confirmed := range p.manifest.Presets {
+		if confirmed.Type != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }

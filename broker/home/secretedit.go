@@ -16,12 +16,12 @@ import (
 // secret returns a value's entry, or nil. The store is the truth: the manifest's
 // copy is put right from it, as after a crash or a lost manifest.
 func (t *tx) secret(id SecretID) (*keychain.Entry, error) {
-	if entry, ok := t.entries[id.key()]; ok {
+	if entry, ok := t.entries[id.Key()]; ok {
 		return entry, nil
 	}
-	entry, err := t.stored.Get(id.key())
+	entry, err := t.stored.Get(id.Key())
 	if errors.Is(err, keychain.ErrMissing) {
-		t.entries[id.key()] = nil
+		t.entries[id.Key()] = nil
 		return nil, nil
 	}
 	if err != nil {
@@ -32,8 +32,8 @@ func (t *tx) secret(id SecretID) (*keychain.Entry, error) {
 }
 
 func (t *tx) listSecret(id SecretID, entry *keychain.Entry) {
-	t.entries[id.key()] = entry
-	t.manifest.Secrets[id.key()] = entry.Info
+	t.entries[id.Key()] = entry
+	t.manifest.Secrets[id.Key()] = entry.Info
 	t.index.addSpelling(id)
 }
 
@@ -57,7 +57,7 @@ func (t *tx) listStoredSecrets() error {
 
 func (t *tx) putSecret(id SecretID, entry keychain.Entry) {
 	t.listSecret(id, &entry)
-	t.dirty[id.key()] = true
+	t.dirty[id.Key()] = true
 }
 
 // SecretChange is a change to one value.
@@ -69,21 +69,21 @@ type SecretChange struct {
 	Origins []string
 	// Describe, if set, changes the rest of the value's Info.
 	Describe func(*keychain.Info)
-	// ByAgent, if set, is how the change is logged. It then needs Stamp to hold, and the home to be unlocked.
-	ByAgent *audit.Intent
-	Stamp   string
+	// ApprovedAt is set for an agent's change, and is the value's stamp when a person approved it. The change needs
+	// that stamp to hold, and the home to be unlocked. The broker's pipeline has logged it, so the home does not.
+	ApprovedAt string
 }
 
 func (h *Home) changeSecret(action string, c SecretChange, edit func(*tx) error) ([]string, error) {
 	if err := preset.CheckName(c.Name); err != nil {
 		return nil, err
 	}
-	intent := audit.Intent{Action: action, Secret: c.Name, Env: c.Env, Target: strings.Join(c.Origins, " ")}
-	if c.ByAgent != nil {
-		intent = *c.ByAgent
+	if c.ApprovedAt == "" {
+		intent := audit.Intent{Action: action, Secret: c.Name, Env: c.Env, Target: strings.Join(c.Origins, " ")}
+		return h.change(intent, edit)
 	}
-	return h.change(intent, func(t *tx) error {
-		if c.ByAgent != nil && (t.Locked() || t.SecretStamp(c.SecretID) != c.Stamp) {
+	return nil, h.changeUnlogged(func(t *tx) error {
+		if t.Locked() || t.SecretStamp(c.SecretID) != c.ApprovedAt {
 			return errors.New("the secret or the lock changed after the user approved")
 		}
 		return edit(t)
@@ -170,7 +170,7 @@ func (h *Home) AddSecret(c SecretChange) ([]string, error) {
 func (h *Home) ImportSecrets(changes []SecretChange) (kept []SecretID, err error) {
 	var names []string
 	for _, c := range changes {
-		names = append(names, c.key())
+		names = append(names, c.Key())
 	}
 	_, err = h.change(audit.Intent{Action: "secret.import", Detail: strings.Join(names, ", ")}, func(t *tx) error {
 		for _, c := range changes {
@@ -225,9 +225,9 @@ func (h *Home) RemoveSecret(c SecretChange) ([]string, error) {
 		if err := t.present(c.SecretID); err != nil {
 			return errors.Join(err, t.store.Sweep()) // an interrupted add or remove leaves pieces and no secret
 		}
-		t.entries[c.key()] = nil
-		t.dirty[c.key()] = true
-		delete(t.manifest.Secrets, c.key())
+		t.entries[c.Key()] = nil
+		t.dirty[c.Key()] = true
+		delete(t.manifest.Secrets, c.Key())
 		t.notef("Removed %s.", c.SecretID)
 		users := strings.Join(t.Users(c.Name), ", ")
 		switch {
@@ -238,5 +238,26 @@ func (h *Home) RemoveSecret(c SecretChange) ([]string, error) {
 			t.notef("These presets will not work until it is added again: %s.", users)
 		}
 		return nil
+	})
+}
+
+// SaveSuccessor stores the value that an upstream gave in exchange for an entry's last one. It does nothing if a
+// person has removed or replaced the secret meanwhile. The manifest stays as it is, since no policy has changed, and
+// other servers' access tokens are still good.
+func (h *Home) SaveSuccessor(id SecretID, renewed keychain.Entry) error {
+	return h.exclusively(func() error {
+		store, err := h.knownStore()
+		if err != nil {
+			return err
+		}
+		stored, err := store.Get(id.Key())
+		if errors.Is(err, keychain.ErrMissing) {
+			return nil
+		}
+		if err != nil || !stored.Rotated.Equal(renewed.Rotated) {
+			return err
+		}
+		stored.Value = renewed.Value
+		return store.Put(id.Key(), stored)
 	})
 }

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/keychain"
-	"github.com/warden/warden/preset"
 )
 
 // SecretListing describes one value of a secret. It has no place for the value.
@@ -62,7 +62,7 @@ func (m *manifest) users() map[string][]string {
 
 // Secret returns what is known of one value, without reading it.
 func (p *Policy) Secret(id SecretID) (keychain.Info, bool) {
-	info, ok := p.manifest.Secrets[id.key()]
+	info, ok := p.manifest.Secrets[id.Key()]
 	return info, ok
 }
 
@@ -83,10 +83,10 @@ func (e *UnboundError) Error() string {
 	return fmt.Sprintf("secret %s is bound to %s, not to %s", e.Secret, cmp.Or(strings.Join(e.Bound, ", "), "no origin"), e.Origin)
 }
 
-func checkBinding(id SecretID, info keychain.Info, p *preset.Preset) error {
-	for _, origin := range p.Origins() {
-		if !slices.Contains(info.Origins, origin) {
-			return &UnboundError{Secret: id, Origin: origin, Bound: info.Origins}
+func checkBinding(id SecretID, info keychain.Info, p *kind.Preset) error {
+	for _, target := range p.Rules.Targets() {
+		if !target.Related && !slices.Contains(info.Origins, target.Name) {
+			return &UnboundError{Secret: id, Origin: target.Name, Bound: info.Origins}
 		}
 	}
 	return nil
@@ -100,15 +100,15 @@ func missingSecret(id SecretID) error {
 var ErrEnvRequired = errors.New("differs by environment, and none is chosen")
 
 // valueFor returns the value that user, in its environment, means by name.
-func (p *Policy) valueFor(name string, user *preset.Preset) (SecretID, error) {
-	if user.Env() == "" && p.Varies(name) {
+func (p *Policy) valueFor(name string, user *kind.Preset) (SecretID, error) {
+	if user.Env == "" && p.Varies(name) {
 		return SecretID{}, fmt.Errorf("secret %s %w", name, ErrEnvRequired)
 	}
-	return p.Resolve(name, user.Env()), nil
+	return p.Resolve(name, user.Env), nil
 }
 
 // CheckSecrets says, without reading them, whether user's secrets are there and may go where it sends them.
-func (p *Policy) CheckSecrets(user *preset.Preset) error {
+func (p *Policy) CheckSecrets(user *kind.Preset) error {
 	for _, name := range user.Secrets() {
 		id, err := p.valueFor(name, user)
 		if err != nil {
@@ -129,7 +129,7 @@ func (p *Policy) CheckSecrets(user *preset.Preset) error {
 func (p *Policy) StoredCheck() func(SecretID) error {
 	store := p.store.Snapshot()
 	return func(id SecretID) error {
-		entry, err := store.Get(id.key())
+		entry, err := store.Get(id.Key())
 		if err == nil && len(entry.Command) > 0 {
 			_, err = exec.LookPath(entry.Command[0])
 		}
@@ -137,53 +137,38 @@ func (p *Policy) StoredCheck() func(SecretID) error {
 	}
 }
 
-// ReadSecret returns a value for user to send, if the binding stored with the value allows it.
-func (p *Policy) ReadSecret(name string, user *preset.Preset) (keychain.Secret, error) {
-	id, entry, err := p.readBound(name, user)
+// ReadBound returns the entry that user means by name, if the binding that is stored with it lets user send it.
+func (p *Policy) ReadBound(name string, user *kind.Preset) (SecretID, keychain.Entry, error) {
+	id, err := p.valueFor(name, user)
 	if err != nil {
-		return keychain.Secret{}, err
+		return id, keychain.Entry{}, err
 	}
-	return p.valueUnlessLocked(id, entry)
-}
-
-// valueUnlessLocked looks at the lock last, since the keychain or a command may have waited long for a person.
-func (p *Policy) valueUnlessLocked(id SecretID, entry keychain.Entry) (keychain.Secret, error) {
-	value, err := valueOf(id, entry)
+	entry, err := p.read(id)
 	if err != nil {
-		return keychain.Secret{}, err
+		return id, keychain.Entry{}, err
 	}
-	if _, err := p.home.Unlocked(); err != nil {
-		return keychain.Secret{}, err
+	if err := checkBinding(id, entry.Info, user); err != nil {
+		return id, keychain.Entry{}, err
 	}
-	return value, nil
-}
-
-func (p *Policy) readBound(name string, user *preset.Preset) (id SecretID, entry keychain.Entry, err error) {
-	if id, err = p.valueFor(name, user); err == nil {
-		entry, err = p.read(id)
-	}
-	if err == nil {
-		err = checkBinding(id, entry.Info, user)
-	}
-	return id, entry, err
+	return id, entry, nil
 }
 
 func (p *Policy) read(id SecretID) (keychain.Entry, error) {
-	entry, err := p.store.Get(id.key())
+	entry, err := p.store.Get(id.Key())
 	if errors.Is(err, keychain.ErrMissing) {
 		err = missingSecret(id)
 	}
 	return entry, err
 }
 
-// ReadRevealable returns a value for an agent to see, if the flag stored with the value allows it.
-func (p *Policy) ReadRevealable(id SecretID) (keychain.Secret, error) {
+// ReadRevealable returns an entry for an agent to see, if the flag that is stored with it allows that.
+func (p *Policy) ReadRevealable(id SecretID) (keychain.Entry, error) {
 	entry, err := p.read(id)
-	if err == nil && !entry.Revealable {
-		err = fmt.Errorf("secret %s is not revealable", id)
-	}
 	if err != nil {
-		return keychain.Secret{}, err
+		return keychain.Entry{}, err
 	}
-	return p.valueUnlessLocked(id, entry)
+	if !entry.Revealable {
+		return keychain.Entry{}, fmt.Errorf("secret %s is not revealable", id)
+	}
+	return entry, nil
 }

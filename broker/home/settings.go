@@ -161,7 +161,8 @@ func (p *Policy) Certificates() ([]byte, error) {
 	return nil, fmt.Errorf("ca_file %w", ErrUnconfirmed)
 }
 
-// MayBoundEnvs reports, without the store and so on no authority, whether mcp.allowed_envs is set.
+// MayBoundEnvs reports whether config.toml sets mcp.allowed_envs. Nothing vouches for that file, so the answer must
+// guard nothing. It lets a server start without the store, which is slow and may wait at a prompt.
 func (h *Home) MayBoundEnvs() bool {
 	data, _ := readSmall(h.Path(ConfigFile))
 	return bytes.Contains(bytes.ToLower(data), []byte("allowed_envs"))

@@ -48,7 +48,7 @@ func (a *app) open() (err error) {
 			return fmt.Errorf("%w; name Warden's folder with --home", err)
 		}
 	}
-	if a.home, err = home.Open(dir); err == nil {
+	if a.home, err = home.Open(dir, kinds); err == nil {
 		a.home.Actor = actor()
 	}
 	return err

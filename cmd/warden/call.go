@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -13,55 +12,7 @@ import (
 	"github.com/warden/warden/broker"
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/ui"
-	"github.com/warden/warden/preset"
 )
-
-// requestFlags are the parts of a call that are not arguments.
-type requestFlags struct {
-	query, headers []string
-	body, bodyFile string
-}
-
-func (f *requestFlags) register(command *cobra.Command) {
-	command.Flags().StringArrayVarP(&f.query, "query", "q", nil, "a query parameter, as `name=value`")
-	command.Flags().StringArrayVarP(&f.headers, "header", "H", nil, "a header, as `'Name: value'`")
-	command.Flags().StringVarP(&f.body, "body", "d", "", "the body, as JSON or `text`")
-	command.Flags().StringVar(&f.bodyFile, "body-file", "", "read the body from this `file`, or from stdin if it is -")
-}
-
-func (f *requestFlags) call(args []string) (call broker.Call, err error) {
-	call = broker.Call{Preset: args[0], Request: preset.Request{Method: args[1], Path: args[2], Body: []byte(f.body)}}
-	if call.Query, err = splitPairs("--query", f.query, "="); err != nil {
-		return call, err
-	}
-	if call.Headers, err = splitPairs("--header", f.headers, ":"); err != nil || f.bodyFile == "" {
-		return call, err
-	}
-	if f.body != "" {
-		return call, usagef("give either --body or --body-file")
-	}
-	file := os.Stdin
-	if f.bodyFile != "-" {
-		if file, err = os.Open(f.bodyFile); err != nil {
-			return call, err
-		}
-		defer file.Close()
-	}
-	call.Body, err = io.ReadAll(io.LimitReader(file, 2*preset.MaxBodyBytes+1))
-	return call, err
-}
-
-func splitPairs(flag string, pairs []string, separator string) ([]preset.Field, error) {
-	var fields []preset.Field
-	for _, pair := range pairs {
-		name, value, ok := strings.Cut(pair, separator)
-		if !ok {
-			return nil, usagef("%s needs a name, %q and a value", flag, separator)
-		}
-		fields = append(fields, preset.Field{Name: name, Value: value})
-	}
-	return fields, nil
-}
 
 func (a *app) callCommand() *cobra.Command {
 	var request requestFlags
@@ -70,16 +21,16 @@ func (a *app) callCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "call PRESET METHOD PATH",
 		Short: "Make one call through a preset",
-		Long:  "Make one call through a preset, as an agent would. The body goes to stdout, and the status and headers to stderr.",
+		Long: "Make one call through a preset, as an agent would. The body goes to stdout, and the status and headers " +
+			"to stderr.\nIn place of METHOD PATH, any preset takes a tool's name and its arguments as JSON.",
 		Example: "  warden call github-read GET /user/repos -q per_page=5\n" +
 			`  warden call issues POST /repos/acme/app/issues --body '{"title":"Hello"}'`,
 		Args: arguments(3, 3),
 		RunE: func(c *cobra.Command, args []string) error {
-			call, err := request.call(args)
+			call, err := request.toolCall(args, flags.env, fields)
 			if err != nil {
 				return err
 			}
-			call.Fields, call.Env = fields, flags.env
 			var result broker.Result
 			if sandbox.IsInside() {
 				result, err = callFromInside(flags, call)
@@ -99,7 +50,7 @@ func (a *app) callCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) call(flags clientFlags, call broker.Call, waitIsChosen bool) (broker.Result, error) {
+func (a *app) call(flags clientFlags, call toolCall, waitIsChosen bool) (broker.Result, error) {
 	client, err := flags.client()
 	if err = cmp.Or(err, a.open()); err != nil {
 		return broker.Result{}, err
@@ -111,7 +62,7 @@ func (a *app) call(flags clientFlags, call broker.Call, waitIsChosen bool) (brok
 	}
 	b := broker.New(a.home, ui.Warn)
 	defer b.Close()
-	return b.Do(untilSignal(), client, call), nil
+	return b.CallTool(untilSignal(), client, kinds.Tool(call.Tool), call.Arguments), nil
 }
 
 func printResult(result broker.Result) error {

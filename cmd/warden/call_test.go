@@ -100,6 +100,8 @@ func TestTheSecretIsInNoOutputErrorOrFile(t *testing.T) {
 		_, _ = w.Write(out)
 	}
 	expect(t, s.call("api GET /mislabelled"), "!\u6361\u6e61") // "cana", read as UTF-16
+	w.routes.Handle("/utf16be", typed("text/plain; charset=utf-16be", "\x00"+strings.Join(strings.Split("<"+token+">", ""), "\x00")))
+	expect(t, s.call("api GET /utf16be"), `\n<\[redacted\]>$`)
 	s.call("api GET /stray")
 	s.tool("list_presets", "{}")
 	s.stop()

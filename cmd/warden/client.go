@@ -41,7 +41,8 @@ func (f *clientFlags) client() (client broker.Client, err error) {
 	}
 	project, err := home.FindProject(client.Folder)
 	client.DefaultEnv = cmp.Or(env, project.DefaultEnv)
-	client.Narrow("allowed_envs of the project's "+home.ProjectFile, project.AllowedEnvs, project.AllowedPresets)
+	client.NarrowEnvs("allowed_envs of the project's "+home.ProjectFile, project.AllowedEnvs)
+	client.NarrowPresets("allowed_presets of the project's "+home.ProjectFile, project.AllowedPresets)
 	return client, err
 }
 
@@ -59,8 +60,8 @@ func asServer(client broker.Client) (broker.Client, error) {
 	return client, nil
 }
 
-// checkStart stops a server whose own environment is out of its bounds. Each
-// call is checked anyway, so the store is read only if there may be bounds.
+// checkStart stops a server whose own environment is out of its bounds. Each call is checked anyway, so the store is
+// read only if there may be bounds.
 func (a *app) checkStart(client broker.Client) error {
 	if !client.BoundsEnvs() && !a.home.MayBoundEnvs() {
 		return nil

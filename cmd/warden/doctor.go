@@ -142,8 +142,8 @@ func (d *doctor) presets(policy *home.Policy) string {
 			d.add(fault, "%s: %s", name, p.Fault)
 		case p.State == listing.Expired:
 			d.add(warning, "%s has expired; renew it with `warden preset grant %[1]s --for 1h`", name)
-		case p.Open:
-			d.add(warning, "%s allows every path; add allowed_paths to %s, and run `warden confirm`", name, d.home.PresetPath(name))
+		case p.Warning != "":
+			d.add(warning, "%s %s; edit %s, and run `warden confirm`", name, p.Warning, d.home.PresetPath(name))
 		}
 	}
 	return fmt.Sprintf("%d usable", len(names))

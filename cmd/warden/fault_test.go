@@ -154,7 +154,7 @@ func TestAnUnloggedOutcomeSaysThatTheCallWasSent(t *testing.T) {
 		then http.HandlerFunc
 		want string
 	}{
-		"/answered": {typed("text/plain", "made"), "^HTTP 200(?s).*made\n.*was sent, but its outcome could not be logged"},
+		"/answered": {typed("text/plain", "made"), "^HTTP 200(?s).*made\n.*was carried out, but its outcome could not be logged"},
 		"/hung-up":  {rawReply(""), "may have been carried out.*could not be logged"},
 	} {
 		w.routes.HandleFunc(path, func(rw http.ResponseWriter, r *http.Request) {

@@ -212,7 +212,6 @@ func TestPatternsPastALimitAreRefused(t *testing.T) {
 	const large = "patterns are past the limit"
 	paths := func(count int, format string) string { return "allowed_paths = [" + numbered(count, format) + "]\n" }
 	for text, want := range map[string]string{
-		paths(1, "'/%d"+strings.Repeat("a?", 9000)+"'"):                           ":2: allowed_paths: .*16 KiB",
 		paths(500, "'/%d.{1000}',"):                                               large,
 		paths(500, `'/%d\pL',`):                                                   large,
 		paths(2000, "'/%d/.+',") + numbered(60, "[env.e%d]\n"):                    large,

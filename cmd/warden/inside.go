@@ -17,6 +17,7 @@ import (
 
 	"github.com/warden/warden/broker"
 	"github.com/warden/warden/broker/budget"
+	"github.com/warden/warden/broker/kind/httpapi"
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/stdio"
 	"github.com/warden/warden/preset"
@@ -27,10 +28,13 @@ var errInside = errors.New("inside `warden run`, only `warden mcp` and `warden c
 // A greeting is the first line that `warden mcp` or `warden call` sends out of
 // the sandbox. The agent can write it, so it can only narrow the run's client.
 type greeting struct {
-	Env         string       `json:"env"`
-	WaitSeconds float64      `json:"wait_seconds"`
-	Call        *broker.Call `json:"call"` // nil for MCP
+	Env         string    `json:"env"`
+	WaitSeconds float64   `json:"wait_seconds"`
+	Call        *toolCall `json:"call"` // nil for MCP
 }
+
+// repeatsAllowed lets a header that is given twice reach the check, which says what is wrong with it.
+var repeatsAllowed = jsontext.AllowDuplicateNames(true)
 
 // serveInside lets the two commands reach this run's broker.
 func serveInside(ctx context.Context, socket string, b *broker.Broker, client broker.Client) (stop func(), err error) {
@@ -67,12 +71,14 @@ func serveInside(ctx context.Context, socket string, b *broker.Broker, client br
 // readGreeting returns the greeting, and its share of the budget, which the caller must release.
 func readGreeting(ctx context.Context, in *bufio.Reader) (greeting, *budget.Share, *preset.Refusal) {
 	var g greeting
-	line, err := stdio.ReadLine(ctx, in, 4*preset.MaxBodyBytes)
+	line, err := stdio.ReadLine(ctx, in, 4*httpapi.MaxBodyBytes)
 	switch {
 	case line.TooLong:
 		return g, line.Share, preset.TooLarge.Refuse("the call is past 40 MiB, and a body's limit is 10 MiB")
-	case err != nil || json.Unmarshal(line.Data, &g) != nil:
+	case err != nil || json.Unmarshal(line.Data, &g, repeatsAllowed) != nil:
 		return g, line.Share, preset.InvalidRequest.Refuse("the call broke off, or cannot be read")
+	case g.Call != nil && kinds.Tool(g.Call.Tool) == nil:
+		return g, line.Share, preset.InvalidRequest.Refuse("there is no such tool")
 	}
 	if g.Env, err = preset.ParseEnv(g.Env); err != nil {
 		return g, line.Share, preset.InvalidRequest.Refuse("--env: %v", err)
@@ -110,15 +116,14 @@ func answerInside(ctx context.Context, conn *net.UnixConn, b *broker.Broker, cli
 		_, _ = in.ReadByte() // returns when the caller has gone
 		cancel()
 	}()
-	g.Call.Relayed, g.Call.Streamed, g.Call.Offset = false, false, 0
 	client.Request = share
-	result := b.Do(ctx, client, *g.Call)
+	result := b.CallTool(ctx, client, kinds.Tool(g.Call.Tool), g.Call.Arguments)
 	share.Release()
 	writeResult(conn, result)
 }
 
-func greet(flags clientFlags, call *broker.Call) (*net.UnixConn, error) {
-	line, err := json.Marshal(greeting{flags.env, flags.wait.Seconds(), call})
+func greet(flags clientFlags, call *toolCall) (*net.UnixConn, error) {
+	line, err := json.Marshal(greeting{flags.env, flags.wait.Seconds(), call}, repeatsAllowed)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +151,7 @@ func mcpFromInside(flags clientFlags) error {
 	return err
 }
 
-func callFromInside(flags clientFlags, call broker.Call) (result broker.Result, err error) {
+func callFromInside(flags clientFlags, call toolCall) (result broker.Result, err error) {
 	conn, err := greet(flags, &call)
 	if err != nil {
 		return result, err

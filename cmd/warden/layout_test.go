@@ -16,7 +16,7 @@ func TestImportsRunOneWayAndFewPackagesRevealASecret(t *testing.T) {
 	const module = `"github.com/warden/warden/`
 	leaves := []string{"preset", "keychain", "approval", "audit"}
 	mayImport := map[string][]string{"cmd": append(leaves, "broker"), "broker": leaves}
-	mayReveal := []string{"keychain", "broker/internal/auth"}
+	mayReveal := []string{"keychain", "broker/internal/secrets"}
 
 	files := 0
 	err := fs.WalkDir(os.DirFS("../.."), ".", func(name string, _ fs.DirEntry, err error) error {

@@ -69,7 +69,7 @@ func TestBadLinesAreAnsweredAndTheServerGoesOn(t *testing.T) {
 	expect(t, s.await(s.begin("unlock", "{}")), `"error":.*unknown tool`)
 	expect(t, s.tool("proxy_http", "[]"), "invalid_request")
 	expect(t, s.tool("list_presets", "{}"), `^\[\]$`)
-	expect(t, w.ok("audit", "--last", "3"), `unknown_tool .*refused.*unlock\n.*proxy_http .*refused.*\n.*list_presets`)
+	expect(t, w.ok("audit", "--last", "3"), `unknown_tool .*refused.*unlock .no such tool.\n.*proxy_http .*refused.*\n.*list_presets`)
 }
 
 func TestRequestsBeforeEOFGetTheirReplies(t *testing.T) {

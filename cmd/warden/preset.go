@@ -1,19 +1,15 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/cmd/warden/internal/ui"
-	"github.com/warden/warden/preset"
-	"github.com/warden/warden/preset/tomlfile"
 )
 
 func (a *app) presetCommand() *cobra.Command {
@@ -39,7 +35,7 @@ func (a *app) presetList() *cobra.Command {
 			all := listing.Presets(policy, names...)
 			err = printList(all, asJSON, "No presets. Add one with `warden preset add NAME`.",
 				[]string{"NAME", "STATE", "APPROVAL", "SECRET", "BASE URL"}, func(p listing.Preset) []string {
-					return []string{p.Name, string(p.State), string(p.Approval), strings.Join(p.Secrets, ", "), p.BaseURL}
+					return []string{p.Name, string(p.State), string(p.Approval), strings.Join(p.Secrets, ", "), p.Address}
 				})
 			for _, name := range policy.DeletedPresets(names) {
 				ui.Say(fmt.Sprintf("%s: its file was deleted, and would work if it were put back; finish with `warden preset remove %[1]s`", name))
@@ -71,7 +67,7 @@ func (a *app) presetShow() *cobra.Command {
 			if asJSON {
 				return ui.PrintJSON(listing.Presets(policy, p.Name)...)
 			}
-			text, err := tomlfile.Encode(p.Spec)
+			text, err := p.TOML()
 			if err != nil {
 				return err
 			}
@@ -81,76 +77,4 @@ func (a *app) presetShow() *cobra.Command {
 	}
 	jsonFlag(command, &asJSON)
 	return command
-}
-
-func (a *app) presetTest() *cobra.Command {
-	var request requestFlags
-	var flags clientFlags
-	command := &cobra.Command{
-		Use:     "test NAME METHOD PATH",
-		Short:   "Say whether a preset admits a call, without sending it",
-		Example: "  warden preset test github-read GET /user/repos",
-		Args:    arguments(3, 3),
-		RunE: a.withPolicy(func(_ *cobra.Command, policy *home.Policy, args []string) error {
-			call, err := request.call(args)
-			if err != nil {
-				return err
-			}
-			p, unconfirmed := policy.Preset(call.Preset)
-			if p.Preset == nil {
-				return unconfirmed
-			}
-			client, err := flags.client()
-			if err != nil {
-				return err
-			}
-			if !client.HasPreset(p.Name) {
-				return fmt.Errorf("the project's %s leaves preset %s out", home.ProjectFile, p.Name)
-			}
-			var grant *preset.Grant
-			p, refusal := client.Place(p, flags.env)
-			if refusal == nil {
-				grant, refusal = p.Check(call.Request, time.Now())
-			}
-			if refusal != nil {
-				return errors.Join(errShown, ui.Print("refused: "+refusal.Error()+"\n"))
-			}
-			if unconfirmed != nil {
-				ui.Say("Once confirmed, " + grant.Rule() + " would admit it.")
-				return fmt.Errorf("preset_unconfirmed: %w", unconfirmed)
-			}
-			if err := policy.CheckSecrets(p.Preset); err != nil {
-				ui.Warn(listing.WithNextStep(err))
-			}
-			if policy.Locked() {
-				ui.Say("Warden is locked, so no call goes out now.")
-			}
-			return ui.Print(describeGrant(grant))
-		}),
-	}
-	request.register(command)
-	flags.register(command)
-	return command
-}
-
-func describeGrant(g *preset.Grant) string {
-	p := g.Preset()
-	asks := "auto: nobody is asked"
-	if !g.Auto() {
-		asks = "prompt: a person is asked"
-		if p.Window > 0 {
-			asks += fmt.Sprintf(", and can open a window of %d s", p.Window)
-		}
-	}
-	text := fmt.Sprintf("admitted: %s %s\nby:       %s\napproval: %s\n", g.Method(), g.URL(), g.Rule(), asks)
-	if p.Env() != "" {
-		text += "env:      " + p.Env() + "\n"
-	}
-	if p.RateLimit > 0 {
-		text += fmt.Sprintf("rate:     at most %d calls a minute\n", p.RateLimit)
-	}
-	if !p.Expires.IsZero() {
-		text += "expires:  " + p.Expires.Local().Format(time.DateTime) + "\n"
-	}
-	return text
 }

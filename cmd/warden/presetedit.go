@@ -48,8 +48,8 @@ func (a *app) approvalCommand() *cobra.Command {
 			done := []string{fmt.Sprintf("Preset %s: %s.", approval.InEnv(args[0], env), detail)}
 			intent := audit.Intent{Action: "preset.approval", Preset: args[0], Env: env, Detail: detail}
 			notes, err := a.home.EditPreset(intent, func(p home.Confirmed, file *tomlfile.File) error {
-				hasOwn := func(r preset.Rule) bool { return r.Approval != "" && r.Approval != chosen }
-				if chosen != preset.Deny && (len(p.Always) > 0 || slices.ContainsFunc(p.Rules, hasOwn) || env == "" && len(p.Overrides) > 0) {
+				hasOwn := func(own preset.Approval) bool { return own != chosen }
+				if chosen != preset.Deny && (len(p.Always) > 0 || slices.ContainsFunc(p.Rules.About().OwnApprovals, hasOwn) || env == "" && len(p.Overrides) > 0) {
 					done = append(done, "Its rules and environments with an approval of their own keep it; see `warden preset show "+p.Name+"`.")
 				}
 				if err := file.Set(key, chosen); err != nil || !setsWindow {

@@ -15,6 +15,8 @@ import (
 	"github.com/warden/warden/approval"
 	"github.com/warden/warden/broker"
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/httpapi"
 	"github.com/warden/warden/cmd/warden/internal/pace"
 	"github.com/warden/warden/cmd/warden/internal/proxy"
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
@@ -90,7 +92,7 @@ func (a *app) runWith(f *runFlags, policy *home.Policy, args []string) (sandbox.
 		return sandbox.Exit{}, err
 	}
 	hosts := &proxy.Hosts{Only: f.onlyPresets, Downloads: func(u *url.URL) bool {
-		return slices.ContainsFunc(presets, func(p *preset.Preset) bool { return p.Downloads(u) })
+		return slices.ContainsFunc(presets, func(p servedPreset) bool { return p.rules.Downloads(u) })
 	}}
 	for _, host := range f.allowed {
 		if err := hosts.Allow(host); err != nil {
@@ -99,14 +101,16 @@ func (a *app) runWith(f *runFlags, policy *home.Policy, args []string) (sandbox.
 	}
 	byOrigin := map[string][]string{}
 	for _, p := range presets {
-		byOrigin[p.Origins()[0]] = append(byOrigin[p.Origins()[0]], p.Name)
+		byOrigin[p.rules.Origin()] = append(byOrigin[p.rules.Origin()], p.name)
 	}
 
 	pace.Start()
 	ctx, cancel := context.WithCancel(context.Background())
 	b := broker.New(a.home, ui.Warn)
 	defer b.Close()
-	door, err := proxy.New(ctx, b, client, byOrigin, hosts)
+	door, err := proxy.New(ctx, proxy.Config{
+		Broker: b, Client: client, Presets: byOrigin, Hosts: hosts, SpoolDir: a.home.Dir, Warn: ui.Warn,
+	})
 	if err != nil {
 		cancel()
 		return sandbox.Exit{}, err
@@ -150,8 +154,20 @@ func (a *app) runWith(f *runFlags, policy *home.Policy, args []string) (sandbox.
 	return sandbox.Run(spec)
 }
 
+// servedPreset is a preset that the proxy serves.
+type servedPreset struct {
+	name  string
+	rules *httpapi.Rules
+}
+
+// isModelOf reports whether p is for the API of the agent's own model.
+func isModelOf(agent sandbox.Agent, p *kind.Preset) bool {
+	rules, isHTTP := p.Rules.(*httpapi.Rules)
+	return isHTTP && slices.Contains(agent.ModelOrigins, rules.Origin())
+}
+
 // runPresets returns the presets that the proxy serves, in order, and narrows client to those that are named.
-func (a *app) runPresets(f *runFlags, client *broker.Client, policy *home.Policy, agent sandbox.Agent) (presets []*preset.Preset, err error) {
+func (a *app) runPresets(f *runFlags, client *broker.Client, policy *home.Policy, agent sandbox.Agent) (presets []servedPreset, err error) {
 	if refusal := client.CheckDefault(policy); refusal != nil {
 		return nil, refusal
 	}
@@ -167,7 +183,7 @@ func (a *app) runPresets(f *runFlags, client *broker.Client, policy *home.Policy
 			err = fmt.Errorf("the project's %s leaves preset %s out", home.ProjectFile, name)
 		} else if err == nil {
 			var refusal *preset.Refusal
-			if p, refusal = client.Place(p, f.env); refusal != nil {
+			if p, refusal = client.InEnv(p, f.env); refusal != nil {
 				err = refusal
 			}
 		}
@@ -176,15 +192,18 @@ func (a *app) runPresets(f *runFlags, client *broker.Client, policy *home.Policy
 			return nil, err
 		case err != nil && client.HasPreset(name):
 			ui.Warn(fmt.Errorf("leaving out preset %s: %w", name, err))
-		case err == nil && (named || !slices.Contains(agent.ModelOrigins, p.Origins()[0])):
-			presets = append(presets, p.Preset)
+		case err == nil && (named || !isModelOf(agent, p.Preset)):
+			if rules, isHTTP := p.Rules.(*httpapi.Rules); isHTTP {
+				presets = append(presets, servedPreset{name, rules})
+			}
 		}
 	}
 	var envs []string
 	if f.env != "" {
 		envs = []string{client.DefaultEnv}
 	}
-	client.Narrow("this run's --env", envs, f.presets)
+	client.NarrowEnvs("this run's --env", envs)
+	client.NarrowPresets("this run's --preset", f.presets)
 	return presets, nil
 }
 

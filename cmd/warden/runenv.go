@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/broker/kind/httpapi"
 	"github.com/warden/warden/cmd/warden/internal/proxy"
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
-	"github.com/warden/warden/preset"
 )
 
 const (
@@ -48,18 +48,18 @@ func writeTrust(dir string, authority []byte, policy *home.Policy) error {
 
 // tokenlessEnv is this process's environment, with placeholders for the tokens of
 // the served presets, and without those of the others. The agent keeps its model's.
-func (a *app) tokenlessEnv(served []*preset.Preset, policy *home.Policy, agent sandbox.Agent) ([]string, error) {
+func (a *app) tokenlessEnv(presets []servedPreset, policy *home.Policy, agent sandbox.Agent) ([]string, error) {
 	names, err := a.home.PresetNames()
 	env := os.Environ()
 	for _, name := range names {
-		if p, _ := policy.Preset(name); p.Preset != nil && !slices.Contains(agent.ModelOrigins, p.Origins()[0]) {
-			for _, variable := range p.TokenVariables() {
+		if p, _ := policy.Preset(name); p.Preset != nil && !isModelOf(agent, p.Preset) {
+			for _, variable := range p.Rules.About().Variables {
 				env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, variable+"=") })
 			}
 		}
 	}
-	for _, p := range served {
-		for _, variable := range p.TokenVariables() {
+	for _, p := range presets {
+		for _, variable := range p.rules.About().Variables {
 			env = append(env, variable+"="+placeholder) // a later entry wins
 		}
 	}
@@ -93,7 +93,7 @@ func loopbackTargets(byOrigin map[string][]string, hosts *proxy.Hosts) (addresse
 	}
 	complete = true
 	for _, target := range targets {
-		if !preset.IsLoopback(target.Hostname()) {
+		if !httpapi.IsLoopback(target.Hostname()) {
 			continue
 		}
 		if port, _ := strconv.Atoi(target.Port()); port < 1024 {

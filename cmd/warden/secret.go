@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/broker/kind/httpapi"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 	"github.com/warden/warden/keychain"
 	"github.com/warden/warden/preset"
@@ -44,7 +45,7 @@ func (f *secretFlags) change(c *cobra.Command, name string) (change home.SecretC
 		return change, err
 	}
 	for _, host := range f.hosts {
-		origins, err := preset.ParseOrigins(host)
+		origins, err := httpapi.ParseOrigins(host)
 		if err != nil {
 			return change, usagef("--host %w", err)
 		}

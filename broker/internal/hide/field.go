@@ -37,14 +37,15 @@ func examine(text []byte, start, end int, at *syntax) (value, error) {
 	if !at.relyOnString() {
 		return value{}, ErrUnreadable
 	}
-	return mention(text, end)
+	return mention(text, start, end)
 }
 
 // leftContext is how far before a name isWholeWord looks: an escape of six characters, in UTF-32.
 const leftContext = 32
 
+// endsInEscape finds an escape or a terminal's colour code, whose last letter is no part of the word after it.
 var endsInEscape = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(\\[bfnrt]|(\\u00|\\x|%(25)*)[[:xdigit:]]{2})$`)
+	return regexp.MustCompile(`(\\[bfnrt]|(\\u00|\\x|%(25)*)[[:xdigit:]]{2}|\[[0-9;]*m)$`)
 })
 
 // isWholeWord tells download_url from browser_download_url.
@@ -151,17 +152,27 @@ func restOfString(text []byte, start, backslashes int) (value, error) {
 
 // givesValue finds what follows a name in a query, XML, YAML or JSON that stands within a JSON string.
 var givesValue = sync.OnceValue(func() *regexp.Regexp {
-	const padding = `\\+"|\\+[nrt]|[' \]]|\\+u002[27]|%(25)*(2[027]|5D)|&(quot|#3[49]|#x2[27]);`
-	return regexp.MustCompile(`(?i)^(` + padding + `)*([:=>]|\\+u003[ade]|%(25)*3[ade]|&gt;)`)
+	const (
+		padding = `\\+"|\\+[nrt]|[' \]]|\\+u002[27]|%(25)*(2[027]|5D)|&(quot|#3[49]|#x2[27]);|\\+u001b\[[0-9;]*m`
+		sign    = `[:=>]|\\+u003[ade]|%(25)*3[ade]|&(gt|#58|#6[12]|#x3[ade]);`
+	)
+	return regexp.MustCompile(`(?i)^(` + padding + `)*(` + sign + `)`)
+})
+
+// namesField finds what comes before a name in markup or a form, where the value follows at some distance.
+var namesField = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(<|\\+u003c|&lt;|name=(\\+"|\\+u002[27]|'|&quot;)?)$`)
 })
 
 // mention handles a name within a JSON string. Prose stays. If the name is given a value there, in whatever format,
 // the rest of the string is masked.
-func mention(text []byte, nameEnd int) (value, error) {
+func mention(text []byte, start, end int) (value, error) {
 	const lookAhead = 128
-	match := givesValue().FindIndex(text[nameEnd:min(nameEnd+lookAhead, len(text))])
-	if match == nil {
-		return value{}, nil
+	if match := givesValue().FindIndex(text[end:min(end+lookAhead, len(text))]); match != nil {
+		return restOfString(text, end+match[1], 0)
 	}
-	return restOfString(text, nameEnd+match[1], 0)
+	if namesField().Match(text[max(start-leftContext, 0):start]) {
+		return restOfString(text, end, 0)
+	}
+	return value{}, nil
 }

@@ -42,6 +42,12 @@ var cases = map[string]string{
 	`{"a":"the key is lost","b":["key"],"monkey":1,"key_id":2}`:      unchanged,
 	"[2027-01-02 INFO] caf\xe9\ndata: {\"a\":\"a key\"}\n\n[DONE]\n": unchanged,
 
+	`{"x":"<key type=\"s\">x</key>"}`:          `{"x":"<key[redacted]"}`,
+	`{"x":"a&amp;key&#61;x"}`:                  `{"x":"a&amp;key&#61;[redacted]"}`,
+	`{"x":"<input name=\"key\" value=\"x\">"}`: `{"x":"<input name=\"key[redacted]"}`,
+	`{"x":"\u001b[36mkey\u001b[0m=x"}`:         `{"x":"\u001b[36mkey\u001b[0m=[redacted]"}`,
+
+	"\x1b[36mkey\x1b[0m=x":                  withheld,
 	`{"key":"CAN`:                           withheld,
 	`{"key":"CAN"ARY"}`:                     withheld,
 	`{"key":NaN}`:                           withheld,

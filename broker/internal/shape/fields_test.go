@@ -81,11 +81,3 @@ func FuzzSelect(f *testing.F) {
 		}
 	})
 }
-
-func TestHide(t *testing.T) {
-	reply := shape.Reply{MediaType: "application/json", Body: []byte(`[{"a": "key", "key": "x", "b": {"key": {"k": 1}}}, {"key": null}, "key", 1]`)}
-	reply.Hide([]string{"key"})
-	if want := `[{"a": "key", "key": "[redacted]", "b": {"key": "[redacted]"}}, {"key": null}, "key", 1]`; string(reply.Body) != want || reply.Redactions != 2 {
-		t.Errorf("got %s", reply.Body)
-	}
-}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/warden/warden/preset"
+	"github.com/warden/warden/broker/rawjson"
 )
 
 const maxCallsPerKey = 128
@@ -96,7 +96,7 @@ func (c *callsInFlight) cancel(key, id string) {
 func readIDs(message []byte) (id, cancelled string) {
 	const longest = 4 << 10
 	var method string
-	for name, value := range preset.Members(message) {
+	for name, value := range rawjson.Members(message) {
 		switch {
 		case len(value) > longest:
 		case name == "id":
@@ -104,7 +104,7 @@ func readIDs(message []byte) (id, cancelled string) {
 		case name == "method":
 			method = string(value)
 		case name == "params":
-			for name, value := range preset.Members(value) {
+			for name, value := range rawjson.Members(value) {
 				if name == "requestId" {
 					cancelled = string(value)
 				}

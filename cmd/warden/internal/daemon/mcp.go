@@ -135,6 +135,7 @@ func (d *Daemon) client(ctx context.Context) broker.Client {
 	if !who.AllPresets {
 		presets = append([]string{}, who.Presets...)
 	}
-	client.Narrow("this key's environment", envs, presets)
+	client.NarrowEnvs("this key's environment", envs)
+	client.NarrowPresets("this key's scope", presets)
 	return client
 }

@@ -9,7 +9,7 @@ import (
 	"unicode"
 
 	"github.com/warden/warden/broker/home"
-	"github.com/warden/warden/preset"
+	"github.com/warden/warden/broker/kind"
 )
 
 // WithNextStep adds the commands that a person may be told, and an agent may not.
@@ -62,11 +62,13 @@ const (
 
 // Preset is a preset's file, usable or not.
 type Preset struct {
-	preset.Summary
+	kind.Summary
 	Secrets []string `json:"secrets"`
 	State   State    `json:"state"`
 	Fault   string   `json:"fault,omitempty"`
-	Open    bool     `json:"-"`
+	// Address and Warning are as in kind.About.
+	Address string `json:"-"`
+	Warning string `json:"-"`
 }
 
 // Presets describes the presets called names.
@@ -81,9 +83,14 @@ func Presets(policy *home.Policy, names ...string) []Preset {
 func describe(policy *home.Policy, name string) Preset {
 	p, err := policy.Preset(name)
 	if p.Preset == nil {
-		return Preset{Summary: preset.Summary{Name: name}, State: Faulty, Fault: err.Error()}
+		return Preset{Summary: kind.Summary{Name: name}, State: Faulty, Fault: err.Error()}
 	}
-	listed := Preset{Summary: p.Summary(), Secrets: p.Secrets(), State: OK, Open: p.Open()}
+	summary, unencodable := p.Summary()
+	if unencodable != nil {
+		return Preset{Summary: kind.Summary{Name: name}, State: Faulty, Fault: unencodable.Error()}
+	}
+	about := p.Rules.About()
+	listed := Preset{Summary: summary, Secrets: about.Secrets, State: OK, Address: about.Address, Warning: about.Warning}
 	if err != nil {
 		listed.State, listed.Fault = Unconfirmed, WithNextStep(err).Error()
 	} else if err := policy.CheckSecrets(p.Preset); err != nil && !errors.Is(err, home.ErrEnvRequired) {

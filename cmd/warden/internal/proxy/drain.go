@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -20,7 +21,7 @@ func drain(w http.ResponseWriter, body io.Reader) {
 	for end := time.Now().Add(drainLimit); time.Now().Before(end); {
 		_ = control.SetReadDeadline(time.Now().Add(drainPause))
 		_, err := io.CopyN(io.Discard, body, 32<<10)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			_ = control.SetReadDeadline(time.Time{}) // The connection can serve another request.
 		}
 		if err != nil {

@@ -3,32 +3,53 @@ package proxy
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"strings"
 
-	"github.com/warden/warden/broker"
 	"github.com/warden/warden/preset"
 )
 
-// newForwarder passes on requests with an absolute URL to hosts that no preset covers. Each has a connection, and so
-// a record, of its own. Some programs, such as axios, send an https URL in this way and leave TLS to the proxy.
-func (p *Proxy) newForwarder() *httputil.ReverseProxy {
-	return &httputil.ReverseProxy{
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
+// forward passes on a request with an absolute URL to a host that no preset covers. Each has a tunnel, and so a
+// record, of its own. Some programs, such as axios, send an https URL in this way and leave TLS to the proxy.
+func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
+	port := cmp.Or(r.URL.Port(), defaultPorts[r.URL.Scheme])
+	address := strings.ToLower(net.JoinHostPort(r.URL.Hostname(), port))
+	cutShort := false
+	p.tunnelTo(w, r, address, func(_ context.Context, conn net.Conn) { cutShort = p.forwardOver(conn, w, r) })
+	if cutShort {
+		panic(http.ErrAbortHandler) // This cuts the connection, so the program sees that the reply is not whole.
+	}
+}
+
+// forwardOver reports whether the reply broke off. The reverse proxy says so with a panic, which must wait until the
+// tunnel's outcome is in the log.
+func (p *Proxy) forwardOver(conn net.Conn, w http.ResponseWriter, r *http.Request) (cutShort bool) {
+	fail := func(w http.ResponseWriter, _ *http.Request, err error) {
+		refuse(w, preset.UpstreamFailed.Refuse("%v", err))
+	}
+	trust, err := p.broker.TLSConfig()
+	if err != nil {
+		fail(w, r, err)
+		return false
+	}
+	defer func() { cutShort = recover() != nil }()
+	forwarder := &httputil.ReverseProxy{
 		Rewrite: undoCleaning,
 		Transport: &http.Transport{
-			DisableKeepAlives: true, DisableCompression: true, DialContext: p.dialPlain, DialTLSContext: p.dialTLS,
+			DialContext:        func(context.Context, string, string) (net.Conn, error) { return conn, nil },
+			TLSClientConfig:    trust,
+			DisableKeepAlives:  true,
+			DisableCompression: true,
 		},
 		FlushInterval: -1,
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			refusal, _ := errors.AsType[*preset.Refusal](err)
-			refuse(w, cmp.Or(refusal, broker.UpstreamFailed.Refuse("%v", err)))
-		},
+		ErrorHandler:  fail,
 	}
+	forwarder.ServeHTTP(w, r)
+	return false
 }
 
 // undoCleaning puts back what a reverse proxy takes out of a request, since this one is the program's own.
@@ -39,24 +60,4 @@ func undoCleaning(r *httputil.ProxyRequest) {
 			r.Out.Header[name] = values
 		}
 	}
-}
-
-func (p *Proxy) dialPlain(ctx context.Context, _, address string) (net.Conn, error) {
-	conn, refusal := p.dial(ctx, &url.URL{Host: strings.ToLower(address)})
-	if refusal != nil {
-		return nil, refusal
-	}
-	return conn, nil
-}
-
-func (p *Proxy) dialTLS(ctx context.Context, network, address string) (net.Conn, error) {
-	config, err := p.broker.TLSConfig((&url.URL{Host: address}).Hostname())
-	if err != nil {
-		return nil, err
-	}
-	conn, err := p.dialPlain(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return tls.Client(conn, config), nil
 }

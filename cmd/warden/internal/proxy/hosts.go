@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/warden/warden/broker"
+	"github.com/warden/warden/preset"
 )
 
 // Hosts says where a tunnel may lead.
@@ -47,7 +48,8 @@ func (h *Hosts) decide(target *url.URL, own func() []netip.Addr) (check func(net
 	check = func(ip netip.Addr) error {
 		// A wildcard does not count: anyone can point a name beneath it at this machine.
 		if !exact && isLocal(ip, own()) {
-			return broker.HostNotAllowed.Refuse("%s is this machine or its link, and the user has not named it", target.Host)
+			return broker.HostNotAllowed.Refuse("%s is this machine or its link, and the user has not named it",
+				preset.Loggable(target.Host))
 		}
 		return nil
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/warden/warden/broker/rawjson"
 	"github.com/warden/warden/cmd/warden/internal/tools"
-	"github.com/warden/warden/preset"
 )
 
 // lenient leaves these faults to the tool, which can name the argument that has them.
@@ -65,7 +65,7 @@ func plainRequest(data []byte) *jsonrpc.Request {
 
 // findID reads as much of an object as it takes to find its id.
 func findID(data []byte) jsontext.Value {
-	for name, value := range preset.Members(data) {
+	for name, value := range rawjson.Members(data) {
 		if name == "id" && (value.Kind() == '"' || value.Kind() == '0') {
 			return value
 		}

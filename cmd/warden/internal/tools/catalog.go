@@ -2,108 +2,100 @@ package tools
 
 import (
 	"context"
-	"encoding/json"
+	"slices"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/warden/warden/broker"
+	"github.com/warden/warden/broker/kind"
 )
 
-// A tool's schema is written out, flat and with one type a property: some clients drop every tool otherwise.
+// A tool is one entry of tools/list, and what answers a call of it.
 type tool struct {
 	name, description     string
-	properties            []string
-	required              string
-	takesEnv, secret      bool
+	arguments             []kind.Argument
 	readOnly, destructive bool
-	handle                func(d *Door, ctx context.Context, client broker.Client, name string, arguments []byte) broker.Result
+	isOffered             func(broker.Offer) bool
+	handle                func(ctx context.Context, client broker.Client, arguments []byte) broker.Result
 }
 
-const (
-	nameProperty    = `"name":{"type":"string"}`
-	confirmProperty = `"confirm":{"type":"boolean","description":"Must be true"}`
-	valueProperties = `"value":{"type":"string"},"generate":{"type":"boolean","description":"In place of value: a random one that you never see"}`
-)
-
-var catalog = []tool{
-	{
-		name: broker.ToolListPresets, readOnly: true, handle: (*Door).listPresets,
+// catalog returns every tool that the door has, in the order in which they are listed.
+func (d *Door) catalog() []tool {
+	kinds := d.Broker.Kinds()
+	all := []tool{{
+		name: broker.ToolListPresets,
 		description: "List the APIs that you can call with proxy_http, and the methods and paths that each allows. " +
-			`A path is exact or an anchored regex; the first matching rule decides, then allowed_paths. Approval "prompt" asks the user.`,
-	},
-	{
-		name: broker.ToolProxyHTTP, takesEnv: true, destructive: true, handle: (*Door).proxyHTTP, required: `"preset","path"`,
-		description: "Call an API through a preset. Warden adds the credential, which you never see or need. " +
-			"On approval_pending, ask the user to approve, then repeat the same call.",
-		properties: []string{
-			`"preset":{"type":"string","description":"From list_presets"}`,
-			`"path":{"type":"string","description":"After base_url, e.g. /user/repos"}`,
-			`"method":{"type":"string","description":"Default GET"}`,
-			`"query":{"type":"object","description":"Name to value; an array repeats the name"}`,
-			`"headers":{"type":"object","description":"Accept, Content-Type and the like"}`,
-			`"body":{"type":"string","description":"JSON or text. With a form or multipart Content-Type, a JSON object of fields; a file is {filename, text or base64}"}`,
-			`"body_base64":{"type":"string","description":"A binary body"}`,
-			`"fields":{"type":"array","items":{"type":"string"},"description":"Keep only these JSON fields, e.g. id, owner.login"}`,
-			`"result":{"type":"string","description":"With offset or fields: read a cut result again"}`,
-			`"offset":{"type":"integer"}`,
+			"A path is exact or an anchored regex; the first matching rule decides, then allowed_paths. " +
+			`Approval "prompt" asks the user.`,
+		readOnly:  true,
+		isOffered: func(broker.Offer) bool { return true },
+		handle: func(ctx context.Context, client broker.Client, _ []byte) broker.Result {
+			return d.Broker.ListPresets(ctx, client)
 		},
-	},
-	{
-		name: broker.ToolListSecrets, secret: true, takesEnv: true, readOnly: true, handle: (*Door).listSecrets,
-		description: "List secrets' names, tags, notes and hosts. Never a value.", properties: []string{`"query":{"type":"string"}`},
-	},
-	{
-		name: broker.ToolStatus, secret: true, readOnly: true, handle: (*Door).status,
-		description: "Warden's version, store, environments, write policy and lock.",
-	},
-	{
-		name: broker.ToolGetSecret, secret: true, takesEnv: true, readOnly: true, handle: (*Door).secretCall, required: `"name"`,
-		description: "Read the value of a revealable secret. The user must approve each call. To call an API, use proxy_http instead.",
-		properties:  []string{nameProperty},
-	},
-	{
-		name: broker.ToolSetSecret, secret: true, takesEnv: true, handle: (*Door).secretCall, required: `"name","confirm"`,
-		description: "Store a new secret; never overwrites. The user must approve.", properties: []string{nameProperty, valueProperties, confirmProperty},
-	},
-	{
-		name: broker.ToolRotateSecret, secret: true, takesEnv: true, destructive: true, handle: (*Door).secretCall, required: `"name","confirm"`,
-		description: "Replace a secret's value. The user must approve.", properties: []string{nameProperty, valueProperties, confirmProperty},
-	},
-	{
-		name: broker.ToolDeleteSecret, secret: true, takesEnv: true, destructive: true, handle: (*Door).secretCall, required: `"name","confirm"`,
-		description: "Delete a secret. The user must approve.", properties: []string{nameProperty, confirmProperty},
-	},
+	}}
+	for _, k := range kinds {
+		for _, name := range k.ToolNames() {
+			// Kinds may share a tool, which is listed once.
+			if !slices.ContainsFunc(all, func(t tool) bool { return t.name == name }) {
+				all = append(all, d.kindTool(k.Tool(name)))
+			}
+		}
+	}
+	return append(all, d.secretTools()...)
 }
 
-func (t tool) describe(envs []string) *mcp.Tool {
-	properties := strings.Join(t.properties, ",")
-	if t.takesEnv && len(envs) > 0 { // an environment's name needs no escaping
-		properties += `,"env":{"type":"string","description":"Environment: ` + strings.Join(envs, ", ") + `"}`
+func (d *Door) kindTool(t *kind.Tool) tool {
+	return tool{
+		name: t.Name, description: t.Description, arguments: broker.ArgumentsOf(t),
+		readOnly: t.ReadOnly, destructive: !t.ReadOnly,
+		isOffered: func(offer broker.Offer) bool { return kind.Set(offer.Kinds).Tool(t.Name) != nil },
+		handle: func(ctx context.Context, client broker.Client, arguments []byte) broker.Result {
+			return d.Broker.CallTool(ctx, client, t, arguments)
+		},
 	}
-	schema := `{"type":"object","properties":{` + properties + `}`
-	if t.required != "" {
-		schema += `,"required":[` + t.required + `]`
+}
+
+// describe returns the tool as it is listed in a home with these environments. With none, it has no env argument.
+func (t tool) describe(envs []string) *mcp.Tool {
+	schema := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
+	for _, argument := range t.arguments {
+		if argument.Name == broker.EnvArgument.Name {
+			if len(envs) == 0 {
+				continue
+			}
+			argument = kind.NewArgument(argument.Name, "string", "Environment: "+strings.Join(envs, ", "))
+		}
+		schema.Properties[argument.Name] = argument.Schema
+		schema.PropertyOrder = append(schema.PropertyOrder, argument.Name)
+		if argument.Required {
+			schema.Required = append(schema.Required, argument.Name)
+		}
 	}
 	return &mcp.Tool{
-		Name: t.name, Description: t.description, InputSchema: json.RawMessage(schema + "}"),
+		Name: t.name, Description: t.description, InputSchema: schema,
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.readOnly, DestructiveHint: &t.destructive},
 	}
 }
 
-// listWhatIsOffered makes tools/list follow the settings. A hidden tool is still refused by the broker.
+// listWhatIsOffered makes tools/list follow the settings and the presets. A tool that is not listed is still refused by
+// the broker.
 func (d *Door) listWhatIsOffered(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		result, err := next(ctx, method, request)
-		if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
-			offer := d.Broker.Offer(d.Client(ctx))
-			list.Tools, list.CacheScope = nil, "private"
-			for _, t := range catalog {
-				if !t.secret || offer.SecretTools {
-					list.Tools = append(list.Tools, t.describe(offer.Envs))
-				}
+		list, isList := result.(*mcp.ListToolsResult)
+		if err != nil || !isList {
+			return result, err
+		}
+		offer := d.Broker.Offer(d.Client(ctx))
+		list.CacheScope = "private"
+		list.Tools = nil
+		for _, t := range d.catalog() {
+			if t.isOffered(offer) {
+				list.Tools = append(list.Tools, t.describe(offer.Envs))
 			}
 		}
-		return result, err
+		return list, nil
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/warden/warden/preset"
+	"github.com/warden/warden/broker/rawjson"
 )
 
 const methodCall = "tools/call"
@@ -72,7 +72,7 @@ func shortText(value jsontext.Value) string {
 	if len(value) > longest {
 		return ""
 	}
-	text, _ := preset.Scalar(value)
+	text, _ := rawjson.Scalar(value)
 	return text
 }
 

@@ -35,7 +35,7 @@ func (d *Door) Server() *mcp.Server {
 	d.server = mcp.NewServer(&mcp.Implementation{Name: "warden", Version: d.Version}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
-	for _, t := range catalog {
+	for _, t := range d.catalog() {
 		d.server.AddTool(t.describe(nil), d.handler(t))
 	}
 	d.server.AddReceivingMiddleware(d.survivePanics, d.logUnknownTools, d.listWhatIsOffered, encodeOnce)
@@ -60,7 +60,7 @@ func (d *Door) handler(t tool) mcp.ToolHandler {
 				refusal := broker.Cancelled.Refuse("the call was cancelled before its turn; nothing was sent")
 				return d.Broker.RejectCall(client, t.name, refusal)
 			}
-			return t.handle(d, ctx, client, t.name, arguments)
+			return t.handle(ctx, client, arguments)
 		})
 		return exchange.answer(result), nil
 	}

@@ -6,11 +6,21 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/warden/warden/broker"
+	"github.com/warden/warden/broker/home"
 )
 
 func TestAPanicIsAnsweredAndTheServerGoesOn(t *testing.T) {
 	var warning error
-	server := (&Door{Warn: func(err error) { warning = err }}).Server()
+	h, err := home.Open(t.TempDir(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	warn := func(err error) { warning = err }
+	b := broker.New(h, warn)
+	defer b.Close()
+	server := (&Door{Broker: b, Warn: warn}).Server()
 	server.AddTool(&mcp.Tool{Name: "boom", InputSchema: map[string]string{"type": "object"}}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		panic("hunter2")
 	})

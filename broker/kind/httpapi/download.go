@@ -1,0 +1,63 @@
+package httpapi
+
+import (
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/warden/warden/preset"
+)
+
+func (p *Rules) loadDownloadHosts() error {
+	for _, entry := range preset.TrimAll(p.DownloadHosts) {
+		host, wild := strings.CutPrefix(entry, "*.")
+		origins, err := ParseOrigins(host)
+		if err == nil && wild && (strings.Contains(host, "/") || !strings.Contains(host, ".")) {
+			err = errors.New(`a wildcard is written "*.example.com"`)
+		}
+		if err != nil {
+			return preset.AtKey("download_hosts", err)
+		}
+		if wild {
+			origins = []string{"." + strings.TrimPrefix(origins[0], "https://")}
+		}
+		p.downloads = append(p.downloads, origins...)
+	}
+	return nil
+}
+
+// OriginOf returns the canonical origin of target, or "" if no credential may be sent there.
+func OriginOf(target *url.URL) string {
+	u, err := parseBase(origin(target))
+	if err != nil || target.User != nil {
+		return ""
+	}
+	return origin(u)
+}
+
+// Downloads reports whether a redirect to target may be fetched, with no credential.
+func (p *Rules) Downloads(target *url.URL) bool {
+	o := OriginOf(target)
+	return slices.ContainsFunc(p.downloads, func(allowed string) bool {
+		return o == allowed || allowed[0] == '.' && strings.HasPrefix(o, "https://") && strings.HasSuffix(o, allowed)
+	})
+}
+
+// Relative returns target as an agent would have to write it, if it is under the base URL.
+func (p *Rules) Relative(target *url.URL) (path string, ok bool) {
+	path, ok = strings.CutPrefix(target.EscapedPath(), p.base.EscapedPath()+"/")
+	return "/" + path + p.agentQuery(target), ok && OriginOf(target) == origin(p.base)
+}
+
+// agentQuery returns target's "?query" without the credential, which an upstream's own links can repeat.
+func (p *Rules) agentQuery(target *url.URL) string {
+	pairs := slices.DeleteFunc(strings.Split(target.RawQuery, "&"), func(pair string) bool {
+		fields, _ := ParseFields(pair)
+		return pair == "" || len(fields) > 0 && p.isCredentialField(fields[0].Name)
+	})
+	if len(pairs) == 0 {
+		return ""
+	}
+	return "?" + strings.Join(pairs, "&")
+}

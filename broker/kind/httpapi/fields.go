@@ -1,0 +1,128 @@
+package httpapi
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/warden/warden/broker/rawjson"
+	"github.com/warden/warden/preset"
+)
+
+// Frameworks that find one of these fields run another method than the one that was checked.
+var overrideFields = []string{
+	"_method", "__method", "_httpmethod", "$httpmethod", "x_http_method", "x_http_method_override", "x_method_override",
+}
+
+// PHP reads "." and " " in a name as "_".
+var fieldSpelling = strings.NewReplacer("-", "_", ".", "_", " ", "_")
+
+// fieldName reduces a name to what the most lenient framework would read.
+func fieldName(name string) string {
+	name = strings.TrimLeft(strings.ToLower(name), " []")
+	if end := strings.IndexAny(name, "[]\x00"); end >= 0 {
+		name = name[:end]
+	}
+	return fieldSpelling.Replace(strings.TrimSpace(name))
+}
+
+// checkFields refuses a field that would change the method, or stand in for the credential.
+func (g *Grant) checkFields() *preset.Refusal {
+	names, err := g.bodyFields()
+	if err != nil {
+		return unreadableBody(err)
+	}
+	for _, f := range g.query {
+		// Many servers prefer a token in the URL to the one in the header, and would act for its owner.
+		if name := fieldName(f.Name); g.rules.scheme != NoAuth && (name == "access_token" || name == "private_token") {
+			return shadowsCredential(f.Name)
+		}
+		names = append(names, f.Name)
+	}
+	return g.rules.checkFieldNames(names)
+}
+
+func unreadableBody(err error) *preset.Refusal {
+	return preset.InvalidRequest.Refuse("the body cannot be read as its Content-Type says: %v", preset.Loggable(err))
+}
+
+func (p *Rules) checkFieldNames(names []string) *preset.Refusal {
+	for _, name := range names {
+		if p.deniesField(name) {
+			return QueryNotAllowed.Refuse("preset %s denies the parameter %.40q", preset.Loggable(p.name), preset.Loggable(name))
+		}
+		if slices.Contains(overrideFields, fieldName(name)) {
+			return preset.InvalidRequest.Refuse("field %.40q overrides the method; use the method argument", preset.Loggable(name))
+		}
+		if p.ownsField(name) {
+			return shadowsCredential(name)
+		}
+	}
+	return nil
+}
+
+func (p *Rules) deniesField(name string) bool {
+	return slices.ContainsFunc(p.DeniedQuery, func(denied string) bool { return fieldName(denied) == fieldName(name) })
+}
+
+func shadowsCredential(name string) *preset.Refusal {
+	return preset.InvalidRequest.Refuse("field %.40q could stand in for the credential, which Warden adds itself; leave it out", preset.Loggable(name))
+}
+
+// bodyFields returns the names that a framework would take as parameters.
+func (g *Grant) bodyFields() ([]string, error) {
+	if _, _, err := parseContentType(g.headers); err != nil || len(g.body) == 0 || g.unread {
+		return nil, err
+	}
+	if err := g.checkCharset(); err != nil {
+		return nil, err
+	}
+	// Some frameworks look for "json" anywhere in the header, parameters included.
+	declared := strings.ToLower(g.contentType())
+	var names []string
+	if strings.Contains(declared, "json") {
+		names = memberNames(g.body)
+	}
+	if strings.Contains(declared, "x-www-form-urlencoded") {
+		for pair := range bytes.FieldsFuncSeq(g.body, func(r rune) bool { return r == '&' || r == ';' }) {
+			raw, _, _ := bytes.Cut(pair, []byte("="))
+			name, err := url.QueryUnescape(string(raw))
+			if err != nil {
+				return nil, errors.New("a field's name has a bad percent-escape")
+			}
+			names = append(names, name)
+		}
+	}
+	for scanner := g.newScanner(bytes.NewReader(g.body)); scanner != nil; {
+		more, err := scanner.next()
+		if errors.Is(err, io.EOF) { // A wrapped EOF is a body that was cut short.
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, more...)
+	}
+	return names, nil
+}
+
+func (g *Grant) checkCharset() error {
+	_, params, _ := parseContentType(g.headers)
+	if !slices.Contains([]string{"", "utf-8", "utf8", "us-ascii"}, strings.ToLower(params["charset"])) {
+		return errors.New("a body is sent as UTF-8, so it can declare no other charset")
+	}
+	return nil
+}
+
+var byteOrderMark = []byte("\uFEFF")
+
+// memberNames returns the names at the top level of a JSON object.
+func memberNames(object []byte) (names []string) {
+	for name := range rawjson.Members(bytes.TrimPrefix(object, byteOrderMark)) {
+		names = append(names, name)
+	}
+	return names
+}

@@ -1,0 +1,66 @@
+package httpapi
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/warden/warden/preset"
+)
+
+var (
+	placeholder = regexp.MustCompile(`(^|[^\\pP]|[^\\][pP])\{[A-Za-z_][\w-]*\}`)
+	queryPart   = regexp.MustCompile(`[^(\\]\?\w+=`)
+)
+
+// compilePath also refuses the spellings that could never match what their author meant.
+func compilePath(source string) (preset.Pattern, error) {
+	switch {
+	case source == "":
+		return preset.Pattern{}, errors.New("a path is empty")
+	case strings.Contains(source, "://"):
+		return preset.Pattern{}, fmt.Errorf("%q is a URL; give only the path after base_url", source)
+	case strings.Contains(source, "{") && placeholder.MatchString(source):
+		return preset.Pattern{}, fmt.Errorf("%q has a placeholder; write %q", source, placeholder.ReplaceAllString(source, "${1}[^/]+"))
+	case strings.Contains(source, "=") && queryPart.MatchString(source):
+		return preset.Pattern{}, fmt.Errorf("%q has a query, which is never part of the match; give the path alone", source)
+	case strings.Contains(source, "%") && leftoverEscape.MatchString(source):
+		decoded, _ := url.PathUnescape(source)
+		return preset.Pattern{}, fmt.Errorf("%q is percent-encoded, and paths are matched decoded; write %q", source, decoded)
+	}
+	p, err := preset.Compile(source)
+	if err == nil && !strings.ContainsAny(source[:1], `/(^[\`) && (p.IsExact() || source[0] != '.') {
+		return p, fmt.Errorf("%q must start with a slash; write %q", source, "/"+source)
+	}
+	return p, err
+}
+
+func compilePaths(sources []string) ([]preset.Pattern, error) {
+	patterns := make([]preset.Pattern, len(sources))
+	for i, source := range sources {
+		var err error
+		if patterns[i], err = compilePath(source); err != nil {
+			return nil, err
+		}
+	}
+	return patterns, nil
+}
+
+// resembles reports whether a lenient upstream could take path for one that pattern matches. Letter case, Unicode
+// width and a trailing slash do not count.
+func resembles(pattern preset.Pattern, path string) bool {
+	bare := strings.TrimSuffix(path, "/")
+	if pattern.IsExact() {
+		return foldPath(bare) == foldPath(strings.TrimSuffix(pattern.String(), "/"))
+	}
+	if folded := norm.NFKC.String(path); folded != path && resembles(pattern, folded) {
+		return true
+	}
+	return pattern.MatchesInAnyCase(bare) || pattern.MatchesInAnyCase(bare+"/")
+}
+
+func foldPath(path string) string { return strings.ToLower(strings.ToUpper(norm.NFKC.String(path))) }

@@ -1,0 +1,167 @@
+package httpapi
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/warden/warden/broker/budget"
+	"github.com/warden/warden/preset"
+)
+
+const (
+	// maxShownBody is the largest body that is held only so that a person can see it.
+	maxShownBody = 256 << 10
+	// maxSpooled is the largest upload that can wait on disk for a person. S3 takes no larger object in one request.
+	maxSpooled = 5 << 30
+)
+
+// Program is a program's own request, and the connection that its reply goes to. The request's body is either held
+// whole, or streams.
+type Program struct {
+	// Begun is set once the program has part of the reply. After a failure its connection must then be cut, so that
+	// the reply does not end as if it were whole.
+	Begun bool
+
+	w       http.ResponseWriter
+	request *http.Request
+	held    []byte
+	// stream is nil once the body is held.
+	stream io.Reader
+	share  *budget.Share
+	// overflowed is set once the body has proved too large to hold.
+	overflowed bool
+	spool      *os.File
+}
+
+// NewProgram takes a request whose URL is absolute. The caller must Close the result.
+func NewProgram(w http.ResponseWriter, r *http.Request) *Program {
+	p := &Program{w: w, request: r, overflowed: r.ContentLength > MaxBodyBytes}
+	if r.ContentLength != 0 {
+		p.stream = withoutTrailers{r}
+	}
+	return p
+}
+
+// Request returns the program's request with path in place of its URL, and as much of the body as is held by now.
+func (p *Program) Request(path string) *Request {
+	request := &Request{Method: p.request.Method, Path: path, Body: p.held, Program: p}
+	for name, values := range p.request.Header {
+		request.Headers = append(request.Headers, Field{Name: name, Value: strings.Join(values, ", ")})
+	}
+	return request
+}
+
+// Streams reports whether there is a body that is not held.
+func (p *Program) Streams() bool { return p.stream != nil }
+
+// Share returns the room in memory that the held body takes.
+func (p *Program) Share() *budget.Share { return p.share }
+
+// HoldForCheck holds a body that the check must read, or that is small enough to show.
+func (p *Program) HoldForCheck(mustRead bool) *preset.Refusal {
+	length := p.request.ContentLength
+	if len(p.request.Trailer) > 0 {
+		return errTrailers
+	}
+	if mustRead || length > 0 && length <= maxShownBody {
+		return p.hold()
+	}
+	return nil
+}
+
+// hold reads the body into memory. If it is too large for that, it goes on streaming.
+func (p *Program) hold() *preset.Refusal {
+	if !p.Streams() || p.overflowed {
+		return nil
+	}
+	data, share, err := budget.Requests.ReadAll(
+		p.request.Context(), p.stream, p.request.ContentLength, MaxBodyBytes, nil)
+	p.share = share
+	switch {
+	case err != nil:
+		return brokenBody(err)
+	case len(data) > MaxBodyBytes:
+		p.overflowed = true
+		p.stream = io.MultiReader(bytes.NewReader(data), p.stream)
+	default:
+		p.held = data
+		p.stream = nil
+	}
+	return nil
+}
+
+// Receive takes the whole body from the program: into memory if it fits, and else into a nameless file in dir.
+func (p *Program) Receive(dir string) *preset.Refusal {
+	if refusal := p.hold(); refusal != nil || !p.Streams() {
+		return refusal
+	}
+	tooLarge := preset.TooLarge.Refuse("an upload that waits for the user's approval has a limit of 5 GiB")
+	if p.request.ContentLength > maxSpooled {
+		return tooLarge
+	}
+	var err error
+	if p.spool, err = os.CreateTemp(dir, "upload-"); err != nil {
+		return brokenBody(err)
+	}
+	_ = os.Remove(p.spool.Name()) // Windows refuses while the file is open, so Close tries again.
+	size, err := io.Copy(p.spool, io.LimitReader(p.stream, maxSpooled+1))
+	if err != nil {
+		return brokenBody(err)
+	}
+	if size > maxSpooled {
+		return tooLarge
+	}
+	p.stream = io.NewSectionReader(p.spool, 0, size)
+	p.share.Release()
+	p.share = nil
+	return nil
+}
+
+// upload returns the streamed body as grant lets it go.
+func (p *Program) upload(grant *Grant, moved func()) (*Upload, *preset.Refusal) {
+	upload := grant.Upload(watched{io.NopCloser(p.stream), moved})
+	var err error
+	if p.share == nil { // One that was held in part has room enough already.
+		p.share, err = budget.Requests.Reserve(p.request.Context(), upload.Room())
+	}
+	if err == nil {
+		err = upload.CheckStart()
+	}
+	if err != nil {
+		return nil, brokenBody(err)
+	}
+	return upload, nil
+}
+
+// Close lets go of the body.
+func (p *Program) Close() {
+	p.share.Release()
+	if p.spool != nil {
+		_ = p.spool.Close() // Nothing in it is needed any more.
+		_ = os.Remove(p.spool.Name())
+	}
+}
+
+func brokenBody(err error) *preset.Refusal {
+	if refusal, ok := errors.AsType[*preset.Refusal](err); ok {
+		return refusal
+	}
+	return preset.InvalidRequest.Refuse("the body was not received whole: %v", preset.Loggable(err))
+}
+
+var errTrailers = preset.InvalidRequest.Refuse("a request's trailers come too late to be checked; send them as headers")
+
+// withoutTrailers is a request's body, which fails at its end if trailers follow that were not announced.
+type withoutTrailers struct{ *http.Request }
+
+func (r withoutTrailers) Read(p []byte) (int, error) {
+	n, err := r.Body.Read(p)
+	if err == io.EOF && len(r.Trailer) > 0 {
+		return 0, errTrailers
+	}
+	return n, err
+}

@@ -1,0 +1,135 @@
+package httpapi
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/warden/warden/broker/kind/httpapi/internal/relay"
+	"github.com/warden/warden/preset"
+)
+
+// relayable decides on one header from a program such as git or an SDK. Those send more than an agent needs to.
+// A header passes or is refused. It is dropped only if Warden sets it anew, or if that changes no meaning.
+func (g *Grant) relayable(name, value string) (pass bool, refusal *preset.Refusal) {
+	p := g.rules
+	switch {
+	case name == "range" && !isRead(g.method): // Some APIs place a write by it, so it could not be widened.
+		return false, preset.InvalidRequest.Refuse("header range is served only with GET and HEAD")
+	case name == "range":
+		byteRange, err := relay.ParseRange(value)
+		if err != nil {
+			return false, preset.InvalidRequest.Refuse("header range %v", preset.Loggable(err))
+		}
+		g.byteRange = &byteRange
+		return true, nil
+	case name == "upgrade":
+		return false, refuseUpgrade(value)
+	case name == "x-amz-content-sha256" && strings.HasPrefix(value, "STREAMING-"):
+		return false, preset.InvalidRequest.Refuse("Warden signs a body whole, so it cannot be in aws-chunked frames")
+	case slices.Contains(passedFraming, name) || slices.Contains(p.AllowedHeaders, name):
+		return true, nil
+	case isListed(otherRangeHeaders, name):
+		return false, preset.InvalidRequest.Refuse("header %.60q is not allowed; ask for a part with Range", preset.Loggable(name))
+	case isFraming(name) || isListed(signingHeaders, name) || name == "http2-settings":
+		return false, nil
+	case isListed(credentialHeaders, name) || p.ownsHeader(name):
+		return false, nil
+	case isListed(routingHeaders, name) || p.deniesField(name) || p.isUnlistedForAWS(name):
+		return false, preset.InvalidRequest.Refuse("header %.60q is not allowed", preset.Loggable(name))
+	default:
+		return true, nil
+	}
+}
+
+var (
+	// passedFraming is about how the bytes travel, and passes all the same. git compresses what it sends.
+	passedFraming = []string{"content-encoding", "if-range"}
+	// otherRangeHeaders ask for a slice in a way that Warden does not widen.
+	otherRangeHeaders = []string{"x-range", "x-ms-range", "request-range"}
+	// signingHeaders are made anew by Warden, or only ask for a checksum of a body that scrubbing can change.
+	signingHeaders = []string{"x-amz-date", "x-amz-content-sha256", "x-amz-checksum-mode"}
+)
+
+// isUnlistedForAWS finds the headers by which AWS sets an object's access, its source and the like.
+func (p *Rules) isUnlistedForAWS(name string) bool {
+	return p.scheme == SigV4 && strings.HasPrefix(name, "x-amz-") && name != "x-amz-user-agent"
+}
+
+// refuseUpgrade lets only an offer of HTTP/2 be ignored. Any other upgrade is what the request is for.
+func refuseUpgrade(protocols string) *preset.Refusal {
+	switch protocols = strings.ToLower(strings.TrimSpace(protocols)); {
+	case protocols == "h2c":
+		return nil
+	case strings.Contains(protocols, "websocket"):
+		return preset.InvalidRequest.Refuse("a WebSocket is not served: Warden could neither check nor scrub its messages")
+	default:
+		return preset.InvalidRequest.Refuse("an upgrade to %.40q is not served", protocols)
+	}
+}
+
+// MustRead reports whether the check needs to see a body of this type to this path.
+func (p *Rules) MustRead(path, contentType string) bool {
+	return p.needsWholeBody(path) || hasFields(contentType)
+}
+
+// needsWholeBody reports whether a body is signed, or parsed as GraphQL.
+func (p *Rules) needsWholeBody(path string) bool {
+	path, _, _ = strings.Cut(path, "?")
+	decoded, _ := decodePath(path)
+	return p.scheme == SigV4 || p.GraphQLPath != "" && decoded == p.GraphQLPath
+}
+
+func hasFields(contentType string) bool {
+	contentType = strings.ToLower(contentType)
+	return slices.ContainsFunc([]string{"json", "x-www-form-urlencoded", "multipart/"}, func(kind string) bool {
+		return strings.Contains(contentType, kind)
+	})
+}
+
+// checkRelayedBody refuses a body that the policy must read, and cannot.
+func (g *Grant) checkRelayedBody(r *Request) *preset.Refusal {
+	encoded := slices.ContainsFunc(g.headers, func(f Field) bool { return f.Name == "content-encoding" })
+	mustRead := g.rules.MustRead(r.Path, g.contentType())
+	switch {
+	case mustRead && encoded:
+		return preset.InvalidRequest.Refuse("Warden must read this body, so it cannot be compressed")
+	case mustRead && r.streamed() && (g.rules.needsWholeBody(r.Path) || !g.isScannable()):
+		return preset.TooLarge.Refuse("Warden must read this body whole, and it is past the limit of 10 MiB")
+	case mustRead && r.streamed():
+		if err := g.checkCharset(); err != nil {
+			return unreadableBody(err)
+		}
+	}
+	g.unread = r.streamed() || !mustRead && len(g.body) > 0
+	return nil
+}
+
+// isGitProbe finds the empty request with which git tests its credential before a large push.
+func (g *Grant) isGitProbe() bool {
+	return string(g.body) == "0000" && strings.HasSuffix(g.path, "/git-receive-pack") && g.contentType() == "application/x-git-receive-pack-request"
+}
+
+var (
+	variableName  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	tokenVariable = regexp.MustCompile(`^[A-Z]\w*(TOKEN|KEY|SECRET|PASSWORD|_PAT)$`)
+)
+
+func (p *Rules) loadTokenEnv() error {
+	if slices.ContainsFunc(preset.TrimAll(p.TokenEnv), func(name string) bool { return !variableName.MatchString(name) }) {
+		return preset.AtKey("token_env", errors.New("an entry is not the name of an environment variable"))
+	}
+	return nil
+}
+
+// tokenVariables returns where programs look for the preset's token: token_env, and secrets that are named like such a variable.
+func (p *Rules) tokenVariables() []string {
+	names := slices.Clone(p.TokenEnv)
+	for _, secret := range p.secrets {
+		if name := strings.ToUpper(secret); tokenVariable.MatchString(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,189 @@
+package httpapi
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warden/warden/preset"
+	"github.com/warden/warden/preset/tomlfile"
+)
+
+// A rule is a compiled [[rule]], or one entry of allowed_paths.
+type rule struct {
+	number   int // from 1; 0 for the allow-list
+	methods  []string
+	path     preset.Pattern
+	query    map[string]preset.Pattern // nil allows any query
+	approval preset.Approval
+	read     bool
+	graphQL  bool
+}
+
+const everyPath = "/.*"
+
+func (p *Rules) loadRules() error {
+	for i := range p.Rules {
+		compiled, fault := p.Rules[i].compile(p.approval)
+		if fault != nil {
+			fault.Index = i
+			return fault
+		}
+		compiled.number = i + 1
+		p.rules = append(p.rules, compiled)
+	}
+	sources := preset.TrimAll(p.AllowedPaths)
+	if p.isOpen() {
+		sources = []string{everyPath}
+	}
+	paths, err := compilePaths(sources)
+	for _, path := range paths {
+		p.rules = append(p.rules, rule{methods: p.AllowedMethods, path: path, approval: p.approval})
+	}
+	if p.GraphQLPath != "" {
+		p.rules = append(p.rules, rule{methods: []string{"GET", "POST"}, path: preset.Exact(p.GraphQLPath), approval: p.approval, graphQL: true})
+	}
+	return preset.AtKey("allowed_paths", err)
+}
+
+func (r *Rule) compile(inherited preset.Approval) (rule, *tomlfile.KeyError) {
+	fail := func(key string, err error) (rule, *tomlfile.KeyError) {
+		return rule{}, &tomlfile.KeyError{Key: "rule." + key, Err: err}
+	}
+	var err error
+	if r.Methods, err = cleanMethods(r.Methods); err != nil {
+		return fail("methods", err)
+	}
+	if r.Approval != "" {
+		if r.Approval, err = preset.ParseApproval(string(r.Approval)); err != nil {
+			return fail("approval", err)
+		}
+	}
+	compiled := rule{methods: r.Methods, approval: cmp.Or(r.Approval, inherited), read: r.Read}
+	r.Path = strings.TrimSpace(r.Path)
+	if compiled.path, err = compilePath(r.Path); err != nil {
+		return fail("path", err)
+	}
+	if r.Query == nil {
+		return compiled, nil
+	}
+	if r.Approval == preset.Deny {
+		return fail("query", errors.New("a rule that denies does so for every query; remove this key"))
+	}
+	compiled.query = map[string]preset.Pattern{}
+	for key, source := range r.Query {
+		if compiled.query[key], err = preset.Compile(source); err != nil {
+			return fail("query", err)
+		}
+	}
+	return compiled, nil
+}
+
+func (r *rule) String() string {
+	if r.graphQL {
+		return "graphql_path " + r.path.String()
+	}
+	if r.number == 0 {
+		return "allowed_paths entry " + r.path.String()
+	}
+	return fmt.Sprintf("rule %d (%s %s)", r.number, strings.Join(r.methods, ","), r.path.String())
+}
+
+func (r *rule) allowsQuery(query []Field) bool {
+	return r.query == nil || !slices.ContainsFunc(query, func(f Field) bool {
+		values, known := r.query[f.Name]
+		return !known || !values.Matches(f.Value)
+	})
+}
+
+// decide finds the first rule that admits g under method, and what approval it needs.
+//
+// A rule that g only just misses (by its query, letter case or a trailing
+// slash) still sets the least approval. Otherwise a respelt request could slip
+// past a strict rule to a lenient one further down.
+func (p *Rules) decide(g *Grant, method string) (*rule, preset.Approval, *preset.Refusal) {
+	for _, denied := range p.denied {
+		if resembles(denied, g.path) {
+			return nil, preset.Deny, PathNotAllowed.Refuse("preset %s denies %s (denied_paths entry %s)", preset.Loggable(p.name), preset.Loggable(g.path), preset.Loggable(denied))
+		}
+	}
+	least := preset.Auto
+	var wrongQuery *rule
+	for i := range p.rules {
+		r := &p.rules[i]
+		if r.number == 0 && wrongQuery != nil {
+			break
+		}
+		ownMethod := slices.Contains(r.methods, method)
+		fitsQuery := r.allowsQuery(g.query)
+		if ownMethod && fitsQuery && r.path.Matches(g.path) {
+			return r, preset.Stricter(least, r.approval), nil
+		}
+		runsAsGET := method == "HEAD" && slices.Contains(r.methods, "GET")
+		restricts := !fitsQuery || preset.Stricter(least, r.approval) != least
+		if r.number > 0 && restricts && (ownMethod || runsAsGET) && resembles(r.path, g.path) {
+			if least = preset.Stricter(least, r.approval); !fitsQuery {
+				wrongQuery = cmp.Or(wrongQuery, r)
+			}
+		}
+	}
+	if wrongQuery != nil {
+		return nil, preset.Deny, QueryNotAllowed.Refuse("%s of preset %s allows %s", preset.Loggable(wrongQuery), preset.Loggable(p.name), preset.Loggable(wrongQuery.describeQuery()))
+	}
+	return nil, preset.Deny, p.explainMiss(g)
+}
+
+func (r *rule) describeQuery() string {
+	var pairs []string
+	for key, values := range r.query {
+		pairs = append(pairs, key+"="+values.String())
+	}
+	if slices.Sort(pairs); len(pairs) == 0 {
+		return "no query"
+	}
+	return "only this query: " + strings.Join(pairs, ", ")
+}
+
+// explainMiss tells the agent what it could have asked for.
+func (p *Rules) explainMiss(g *Grant) *preset.Refusal {
+	var paths, methodsHere, methodsAnywhere []string
+	for _, r := range p.rules {
+		if r.approval == preset.Deny {
+			continue
+		}
+		methodsAnywhere = append(methodsAnywhere, r.methods...)
+		if slices.Contains(r.methods, g.method) {
+			paths = append(paths, r.path.String())
+		}
+		if r.path.Matches(g.path) {
+			methodsHere = append(methodsHere, r.methods...)
+		}
+	}
+	var refusal *preset.Refusal
+	switch {
+	case len(methodsHere) > 0:
+		refusal = MethodNotAllowed.Refuse("preset %s does not allow %s on %s; it allows %s",
+			p.name, g.method, g.path, brief(methodsHere))
+	case len(paths) == 0:
+		refusal = MethodNotAllowed.Refuse("preset %s does not allow %s; it allows %s",
+			p.name, g.method, brief(methodsAnywhere))
+	default:
+		refusal = PathNotAllowed.Refuse("preset %s does not allow %s; for %s it allows %s",
+			p.name, g.path, g.method, brief(paths))
+	}
+	return refusal.LoggedAs("no rule of preset %s allows this method and path", p.name)
+}
+
+func brief(items []string) string {
+	const most = 20
+	switch items = slices.Compact(slices.Sorted(slices.Values(items))); {
+	case len(items) == 0:
+		return "nothing"
+	case len(items) > most:
+		return fmt.Sprintf("%s and %d more (see list_presets)", strings.Join(items[:most], ", "), len(items)-most)
+	default:
+		return strings.Join(items, ", ")
+	}
+}

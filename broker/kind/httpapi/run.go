@@ -1,0 +1,109 @@
+package httpapi
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/preset"
+)
+
+// A receiver is where a reply goes: into an agent's result, or on to a program.
+type receiver interface {
+	// prepare has the last word on a request that is ready to go.
+	prepare(request *http.Request)
+	// receive takes the response, which is not yet scrubbed.
+	receive(ctx context.Context, response *http.Response) (kind.Outcome, error)
+}
+
+// Run implements kind.Grant. It is the one path by which a credential is sent, for a tool and for the proxy alike.
+func (g *Grant) Run(ctx context.Context, session kind.Session) (kind.Outcome, error) {
+	var to receiver = &agentReceiver{grant: g, session: session}
+	if g.request.Program != nil {
+		program, err := g.newProgramReceiver(ctx, session)
+		defer program.close()
+		if err != nil {
+			return kind.Outcome{}, err
+		}
+		ctx = program.ctx
+		to = program
+	}
+	request := g.newRequest(ctx)
+	if err := g.rules.addCredential(request, session); err != nil {
+		return kind.Outcome{}, g.explainNoCredential(err, session)
+	}
+	to.prepare(request)
+
+	state := keptBy(session.Lease())
+	trip := &trip{session: session, target: g.rules.BaseURL, read: g.read}
+	response, err := trip.send(state.transport, request)
+	if err != nil {
+		return kind.Outcome{}, trip.explain(ctx, err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusUnauthorized && g.rules.scheme == OAuth2 {
+		state.tokens.forget(request.Header.Get("Authorization"))
+		if retry := g.retry(); retry != nil {
+			return kind.Outcome{Status: response.StatusCode, Failed: true, Next: retry}, nil
+		}
+	}
+	outcome, err := to.receive(ctx, response)
+	outcome.Status = response.StatusCode
+	return outcome, trip.explain(ctx, err)
+}
+
+// retry returns the step that repeats a read with a new token. A write is never repeated, and neither is a retry.
+func (g *Grant) retry() *kind.Step {
+	if !g.read || g.request.note != "" || g.request.streamed() {
+		return nil
+	}
+	again := *g.request
+	again.note = "again, with a new token"
+	return &kind.Step{Request: &again, Continues: true}
+}
+
+// newRequest returns the grant's request, with the preset's headers and no credential yet.
+func (g *Grant) newRequest(ctx context.Context) *http.Request {
+	r := blankRequest(ctx, g.method, g.url)
+	set := func(name, value string) {
+		// Spelt in the usual way, these two make net/http retry a write.
+		if name != "idempotency-key" && name != "x-idempotency-key" {
+			name = http.CanonicalHeaderKey(name)
+		}
+		r.Header[name] = []string{value}
+	}
+	for name, value := range g.rules.DefaultHeaders {
+		set(name, value)
+	}
+	for _, f := range g.headers {
+		_, hasDefault := g.rules.DefaultHeaders[f.Name]
+		switch {
+		case f.Name == "range" || f.Name == "if-range": // A range is sent only once it has been widened.
+		case f.Name == "accept" && f.Value == "*/*" && hasDefault: // This states no choice.
+		default:
+			set(f.Name, f.Value)
+		}
+	}
+	for name, value := range g.rules.Headers {
+		set(name, value)
+	}
+	if len(g.body) > 0 {
+		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(g.body)), nil }
+		r.Body, _ = r.GetBody()
+		r.ContentLength = int64(len(g.body))
+	}
+	return r
+}
+
+func (g *Grant) explainNoCredential(err error, session kind.Session) error {
+	if refusal, ok := errors.AsType[*preset.Refusal](err); ok {
+		return refusal
+	}
+	// The cause is scrubbed before it is cut, since a cut secret would not be found.
+	cause, _ := session.Scrubber().String(err.Error())
+	return preset.SecretUnavailable.Refuse("preset %s has no credential, so nothing was sent: %.400s",
+		preset.Loggable(g.rules.name), cause)
+}

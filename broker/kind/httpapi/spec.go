@@ -1,0 +1,60 @@
+package httpapi
+
+import "github.com/warden/warden/preset"
+
+// spec is the kind's keys, as a file states them. Its JSON is part of what a person confirms, so a new field must be
+// left out when it is unset.
+type spec struct {
+	BaseURL        string   `toml:"base_url" json:"base_url"`
+	ServiceOrigins []string `toml:"service_origins,omitempty" json:"service_origins,omitempty"`
+
+	Auth
+	TokenEnv []string `toml:"token_env,omitempty" json:"token_env,omitempty"`
+
+	AllowedMethods []string `toml:"allowed_methods" json:"allowed_methods"`
+	AllowedPaths   []string `toml:"allowed_paths,omitempty" json:"allowed_paths,omitempty"`
+	DeniedPaths    []string `toml:"denied_paths,omitempty" json:"denied_paths,omitempty"`
+	AllowedHeaders []string `toml:"allowed_headers,omitempty" json:"allowed_headers,omitempty"`
+	DeniedQuery    []string `toml:"denied_query,omitempty" json:"denied_query,omitempty"`
+	HiddenFields   []string `toml:"hidden_fields,omitempty" json:"hidden_fields,omitempty"`
+	DownloadHosts  []string `toml:"download_hosts,omitempty" json:"download_hosts,omitempty"`
+	ResponseFields []string `toml:"response_fields,omitempty" json:"response_fields,omitempty"`
+
+	GraphQLPath         string   `toml:"graphql_path,omitempty" json:"graphql_path,omitempty"`
+	GraphQLMutations    []string `toml:"graphql_mutations,omitempty" json:"graphql_mutations,omitempty"`
+	GraphQLDeniedFields []string `toml:"graphql_denied_fields,omitempty" json:"graphql_denied_fields,omitempty"`
+
+	MaxDownloadBytes int `toml:"max_download_bytes,omitzero" json:"max_download_bytes,omitzero"`
+
+	Headers map[string]string `toml:"headers,omitempty" json:"headers,omitempty"`
+	// DefaultHeaders are sent unless the caller gives a value of its own.
+	DefaultHeaders map[string]string `toml:"default_headers,omitempty" json:"default_headers,omitempty"`
+
+	Rules []Rule `toml:"rule,omitempty" json:"rules,omitempty"`
+}
+
+// Rule admits some calls under an approval of its own.
+type Rule struct {
+	Methods []string `toml:"methods" json:"methods"`
+	Path    string   `toml:"path" json:"path"`
+	// Approval is the preset's when unset.
+	Approval preset.Approval `toml:"approval,omitempty" json:"approval,omitempty"`
+	// Read marks calls that change nothing, whatever their method.
+	Read bool `toml:"read,omitempty" json:"read,omitzero"`
+	// Query maps each allowed key to a pattern for its values. Nil allows any query.
+	Query map[string]string `toml:"query" json:"query,omitzero"`
+}
+
+// confirmedOrder is the order of the JSON that a preset's digest is taken over. Users' homes hold such digests, so no
+// key may ever move.
+var confirmedOrder = []string{
+	"version", "type", "description", "base_url", "service_origins",
+	"auth_bearer", "auth_header", "auth_header_name", "auth_header_prefix", "auth_basic", "auth_user",
+	"auth_query", "auth_query_name",
+	"oauth_client_secret", "oauth_refresh_token", "oauth_client_id", "oauth_token_url", "oauth_scopes",
+	"aws_access_key_id", "aws_secret_access_key", "aws_session_token", "aws_region", "aws_service", "token_env",
+	"allowed_methods", "allowed_paths", "denied_paths", "allowed_headers", "denied_query", "hidden_fields",
+	"download_hosts", "response_fields", "graphql_path", "graphql_mutations", "graphql_denied_fields",
+	"approval", "window", "rate_limit", "expires", "max_response_bytes", "max_download_bytes", "timeout",
+	"headers", "default_headers", "env", "rules", "always",
+}

@@ -1,0 +1,184 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warden/warden/broker/internal/shape"
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/httpapi/internal/relay"
+	"github.com/warden/warden/preset"
+)
+
+// defaultIdle is how long nothing may move, where the preset sets no timeout.
+const defaultIdle = 5 * time.Minute
+
+var errNotSelectable = errors.New("the body is withheld: this preset shows only some fields of JSON, and it is not JSON")
+
+// A programReceiver streams a program's body out, and the reply back to it.
+type programReceiver struct {
+	grant    *Grant
+	session  kind.Session
+	program  *Program
+	exchange *relay.Exchange
+	// upload is nil unless the request's body streams.
+	upload *outgoing
+
+	// ctx ends with the run, when nothing has moved for too long, or when the check stops the upload.
+	ctx    context.Context //nolint:containedctx // A receiver lasts for one run.
+	cancel context.CancelCauseFunc
+	idle   time.Duration
+	// stopWatching keeps the end of ctx from touching the program's connection.
+	stopWatching func() bool
+
+	mu sync.Mutex
+	// idleTimer is nil once the run is over, when the connection may serve another request.
+	idleTimer *time.Timer
+}
+
+// newProgramReceiver checks the start of a streamed body. The caller must close the result, even after an error.
+func (g *Grant) newProgramReceiver(ctx context.Context, session kind.Session) (*programReceiver, error) {
+	r := &programReceiver{grant: g, session: session, program: g.request.Program}
+	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	r.idle = cmp.Or(time.Duration(g.rules.idleSeconds)*time.Second, defaultIdle)
+	r.idleTimer = time.AfterFunc(r.idle, func() { r.cancel(fmt.Errorf("nothing moved for %s", r.idle)) })
+	r.stopWatching = context.AfterFunc(r.ctx, r.interrupt)
+
+	options := relay.Options{Wanted: g.byteRange, HiddenFields: g.rules.HiddenFields, Limit: g.rules.downloadLimit()}
+	if g.rules.ResponseFields != nil {
+		options.Select = r.selectFields
+	}
+	r.exchange = relay.New(r.program.w, r.program.request, session, options)
+	if !r.program.Streams() {
+		return r, nil
+	}
+	checked, refusal := r.program.upload(g, r.moved)
+	if refusal != nil {
+		return r, refusal
+	}
+	r.upload = &outgoing{body: checked, left: r.program.request.ContentLength, stop: r.cancel}
+	return r, nil
+}
+
+// moved starts the idle time again.
+func (r *programReceiver) moved() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.idleTimer != nil {
+		r.idleTimer.Reset(r.idle)
+	}
+}
+
+// interrupt wakes a read or a write that waits on a program which has stalled.
+func (r *programReceiver) interrupt() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.idleTimer != nil {
+		control := http.NewResponseController(r.program.w)
+		_ = control.SetWriteDeadline(time.Now()) // These fail only on a connection that is closed already.
+		_ = control.SetReadDeadline(time.Now())
+	}
+}
+
+func (r *programReceiver) close() {
+	r.stopWatching()
+	r.mu.Lock()
+	r.idleTimer.Stop()
+	r.idleTimer = nil
+	r.mu.Unlock()
+	r.cancel(nil)
+	if r.upload != nil {
+		_ = r.upload.Close() // It cannot fail.
+	}
+}
+
+func (r *programReceiver) prepare(request *http.Request) {
+	if r.upload != nil {
+		request.Body = r.upload
+		request.ContentLength = r.program.request.ContentLength
+	}
+	r.exchange.Ask(request)
+}
+
+func (r *programReceiver) receive(ctx context.Context, response *http.Response) (kind.Outcome, error) {
+	if response.Body != http.NoBody {
+		response.Body = watched{response.Body, r.moved}
+	}
+	succeeded := response.StatusCode < http.StatusMultipleChoices
+	err := r.exchange.Pass(ctx, response)
+	r.program.Begun = r.exchange.Begun
+	// net/http sends no more of a body once the reply has ended, so a success must not hide that.
+	if err == nil && succeeded && r.upload != nil && !r.upload.ended.Load() {
+		err = errors.New("the upstream answered before the upload had ended, so the rest of it was not sent")
+	}
+	return kind.Outcome{Streamed: r.exchange.Bytes, Redactions: r.exchange.Redactions}, err
+}
+
+// selectFields gives a program what an agent would see of a body on a preset with response_fields.
+func (r *programReceiver) selectFields(response *http.Response, raw []byte) ([]byte, int, error) {
+	b := decodeBody(response, raw, r.session.Scrubber())
+	clean, count := r.session.Scrubber().Bytes(b.data)
+	visible, hidden, err := b.hide(clean, r.grant.rules.HiddenFields)
+	count += b.redactions + hidden
+	if err != nil {
+		return nil, count, err
+	}
+	if b.mediaType != "" {
+		response.Header.Set("Content-Type", b.mediaType+"; charset=utf-8")
+	}
+	selected, _, err := shape.Select(visible, r.grant.rules.ResponseFields)
+	// An error or a redirect still means what its status says without its body.
+	if err != nil && response.StatusCode < http.StatusMultipleChoices {
+		return nil, count, errNotSelectable
+	}
+	return selected, count, nil
+}
+
+// An outgoing body is read by net/http, on a goroutine that can outlive the run.
+type outgoing struct {
+	body io.Reader
+	// left is how many bytes have yet to be read. It is negative if the length is not known.
+	left int64
+	// stop ends the run when the check refuses a part of the body.
+	stop          context.CancelCauseFunc
+	ended, closed atomic.Bool
+}
+
+// Read fails after Close, since the rest of the body is then someone else's to read.
+func (o *outgoing) Read(p []byte) (int, error) {
+	if o.closed.Load() {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	n, err := o.body.Read(p)
+	o.left -= int64(n)
+	if errors.Is(err, io.EOF) || o.left == 0 {
+		o.ended.Store(true)
+	}
+	if refusal, ok := errors.AsType[*preset.Refusal](err); ok {
+		o.stop(refusal.Then("; the upload was cut off there, unfinished"))
+	}
+	return n, err
+}
+
+func (o *outgoing) Close() error {
+	o.closed.Store(true)
+	return nil
+}
+
+// watched tells the idle timer of each read.
+type watched struct {
+	io.ReadCloser
+	moved func()
+}
+
+func (w watched) Read(p []byte) (int, error) {
+	defer w.moved()
+	return w.ReadCloser.Read(p)
+}

@@ -1,0 +1,103 @@
+package httpapi
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/warden/warden/preset"
+)
+
+// Upload is a streamed body on its way out. It passes no byte before the check has seen it, so an upstream never
+// gets a refused field, nor the end of a body that has one. A read then fails with a *preset.Refusal.
+type Upload struct {
+	rules  *Rules
+	source *recorder
+	// scanner is nil for a body that has no fields.
+	scanner scanner
+	// cleared is how many bytes may go, and passed how many have.
+	cleared, passed int64
+	err             error
+}
+
+// Upload returns the streamed body of the grant's request, which is read from body.
+func (g *Grant) Upload(body io.Reader) *Upload {
+	source := &recorder{body: body}
+	u := &Upload{rules: g.rules, source: source, scanner: g.newScanner(source)}
+	if u.scanner != nil {
+		source.room = u.scanner.largestPiece()
+	}
+	return u
+}
+
+// Room returns about how many bytes of the body the upload may have to hold at once.
+func (u *Upload) Room() int64 { return u.source.room }
+
+// CheckStart checks the first part of the body, so that most refusals come before anything is sent.
+func (u *Upload) CheckStart() error {
+	if u.scanner != nil {
+		u.clearMore()
+	}
+	if errors.Is(u.err, io.EOF) {
+		return nil
+	}
+	return u.err
+}
+
+func (u *Upload) Read(p []byte) (int, error) {
+	if u.scanner == nil {
+		return u.source.body.Read(p)
+	}
+	if u.passed == u.cleared {
+		u.clearMore()
+	}
+	if u.err != nil && (!errors.Is(u.err, io.EOF) || u.passed == u.cleared) {
+		return 0, u.err
+	}
+	n := copy(p, u.source.kept.Next(int(min(int64(len(p)), u.cleared-u.passed))))
+	u.passed += int64(n)
+	return n, nil
+}
+
+// clearMore scans until another step's worth may go, or the body has ended or failed.
+func (u *Upload) clearMore() {
+	for u.err == nil && u.cleared-u.passed < scanStep {
+		names, err := u.scanner.next()
+		switch refusal := u.rules.checkFieldNames(names); {
+		case refusal != nil:
+			u.err = refusal
+		case err == nil:
+			u.cleared = u.scanner.scanned()
+		case u.source.err != nil:
+			u.err = u.source.err
+		case errors.Is(err, io.EOF):
+			u.cleared = u.passed + int64(u.source.kept.Len())
+			u.err = err
+		default:
+			u.err = unreadableBody(err)
+		}
+	}
+}
+
+// A recorder keeps what a scanner reads until it has been passed on.
+type recorder struct {
+	body io.Reader
+	kept bytes.Buffer
+	// room is how much may be kept, beside what is read ahead.
+	room int64
+	// err is the body's own failure, which a scanner would report as bad syntax.
+	err error
+}
+
+func (r *recorder) Read(p []byte) (int, error) {
+	if int64(r.kept.Len()) > r.room+2*scanStep {
+		r.err = preset.TooLarge.Refuse("a line of the body, or a part's head, is past the limit of %d KiB", r.room>>10)
+		return 0, r.err
+	}
+	n, err := r.body.Read(p)
+	r.kept.Write(p[:n])
+	if !errors.Is(err, io.EOF) {
+		r.err = err
+	}
+	return n, err
+}

@@ -1,0 +1,58 @@
+package httpapi
+
+import (
+	"slices"
+	"strings"
+)
+
+// windowScope says, in words for a person, which calls a window that is opened on this one covers.
+// Two calls on one preset share a window only if their scopes are equal, so the label is the rule.
+func (g *Grant) windowScope() string {
+	if g.read {
+		return "reads"
+	}
+	if g.path == g.rules.GraphQLPath {
+		return g.mutationScope()
+	}
+	matched := g.rule
+	if g.rules.isOpen() || g.resemblesEarlierRule(matched) {
+		// The user wrote no pattern with this path in mind.
+		return g.method + " to " + g.path
+	}
+	verb := g.method
+	if matched.query != nil {
+		verb += " (" + matched.describeQuery() + ")"
+	}
+	switch {
+	case matched.path.IsExact():
+		return verb + " to " + g.path
+	case matched.path.String() == everyPath:
+		return verb + " to any path"
+	default:
+		return verb + " to paths that match " + matched.path.String()
+	}
+}
+
+// resemblesEarlierRule finds a call such as POST /Payouts/, which an upstream may
+// take for that of a narrow rule, and which must not use a wide rule's window.
+func (g *Grant) resemblesEarlierRule(matched *rule) bool {
+	for i := range g.rules.rules {
+		earlier := &g.rules.rules[i]
+		if earlier == matched {
+			break
+		}
+		nearMiss := resembles(earlier.path, g.path) && !earlier.path.Matches(g.path)
+		if nearMiss && slices.Contains(earlier.methods, g.method) {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *Grant) mutationScope() string {
+	names := g.mutationNames()
+	if len(names) == 1 {
+		return "GraphQL mutation " + names[0]
+	}
+	return "GraphQL mutations " + strings.Join(names, " + ")
+}

@@ -1,0 +1,123 @@
+package broker
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/warden/warden/audit"
+	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/preset"
+)
+
+// ToolListPresets is the name of the tool, and so also its action in the log.
+const ToolListPresets = "list_presets"
+
+// A lookup is a task that is answered from the policy or from memory.
+type lookup struct {
+	logged audit.Intent
+	// find may add what it learns to the intent.
+	find func(*home.Policy, *audit.Intent) Result
+}
+
+func (l *lookup) intent() audit.Intent { return l.logged }
+
+func (l *lookup) check(policy *home.Policy) (plan, *preset.Refusal) {
+	result := l.find(policy, &l.logged)
+	return plan{answer: result}, result.Refusal
+}
+
+// ListPresets tells an agent what it can call, as a JSON array.
+func (b *Broker) ListPresets(ctx context.Context, client Client) Result {
+	find := func(policy *home.Policy, _ *audit.Intent) Result {
+		names, err := b.home.PresetNames()
+		if err != nil {
+			return Result{Refusal: explain(err)}
+		}
+		var summaries []kind.Summary
+		for _, p := range client.callable(policy, names) {
+			summary, err := b.summarise(client.Scope, p)
+			if err != nil {
+				return Result{Refusal: cannotEncode(err)}
+			}
+			summaries = append(summaries, summary)
+		}
+		return jsonResult(summaries)
+	}
+	return b.run(ctx, client, &lookup{client.intent(ToolListPresets), find})
+}
+
+// callable returns those of the presets called names that are confirmed, in force and in the client's scope.
+func (s Scope) callable(policy *home.Policy, names []string) []home.Confirmed {
+	var callable []home.Confirmed
+	for _, name := range names {
+		if !s.HasPreset(name) {
+			continue
+		}
+		p, err := policy.Preset(name)
+		if err == nil && p.CheckInForce(time.Now()) == nil {
+			callable = append(callable, p)
+		}
+	}
+	return callable
+}
+
+// summarise describes p in the client's default environment, and how the others differ.
+func (b *Broker) summarise(s Scope, p home.Confirmed) (kind.Summary, error) {
+	placed, noDefault := s.InEnv(p, "")
+	summary, err := placed.Summary()
+	if err != nil {
+		return summary, err
+	}
+	if p.Kind != b.home.Kinds[0] {
+		summary.Tools = p.Kind.ToolNames()
+	}
+	if noDefault == nil && p.Policy.CheckSecrets(placed.Preset) != nil {
+		summary.Unavailable = "the user has yet to give it a secret"
+	}
+	if !varies(p) {
+		return summary, nil
+	}
+	if noDefault == nil {
+		summary.DefaultEnv = placed.Env
+	}
+	summary.Envs = map[string]jsontext.Value{}
+	for _, env := range s.Envs(p.Policy) {
+		in := p.In(env)
+		if in.Approval.Denies() || p.Policy.CheckSecrets(in) != nil {
+			continue
+		}
+		if summary.Envs[env], err = in.EnvSummary(); err != nil {
+			return summary, err
+		}
+	}
+	return summary, nil
+}
+
+// Offer says what a client's list of tools depends on.
+type Offer struct {
+	Envs []string
+	// Kinds are the default one, and each that a callable preset has.
+	Kinds       []*kind.Kind
+	SecretTools bool
+}
+
+// Offer returns the least that there is if the policy cannot be read. Each call then says why.
+func (b *Broker) Offer(client Client) Offer {
+	offer := Offer{Kinds: []*kind.Kind{b.home.Kinds[0]}}
+	policy, err := b.home.Policy()
+	if err != nil {
+		return offer
+	}
+	offer.Envs = client.Envs(policy)
+	offer.SecretTools = client.SecretTools && policy.Settings().MCP.SecretTools
+	for _, p := range client.callable(policy, policy.PresetsOfOtherKinds()) {
+		if !slices.Contains(offer.Kinds, p.Kind) {
+			offer.Kinds = append(offer.Kinds, p.Kind)
+		}
+	}
+	return offer
+}

@@ -1,0 +1,89 @@
+package proxy
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/warden/warden/broker"
+	"github.com/warden/warden/broker/kind/httpapi"
+	"github.com/warden/warden/cmd/warden/internal/pace"
+	"github.com/warden/warden/preset"
+)
+
+// relay takes a request for a preset's origin through the pipeline.
+func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, origin string) {
+	if httpapi.OriginOf(r.URL) != origin || r.Method == http.MethodConnect {
+		p.reject(w, r.Host, preset.InvalidRequest.Refuse("Host must be the one that the tunnel was opened to, %s",
+			preset.Loggable(origin)))
+		return
+	}
+	select {
+	case p.room <- struct{}{}:
+		defer func() { <-p.room }()
+	case <-r.Context().Done():
+		return
+	}
+	done := pace.Call()
+	defer done()
+	// Without this, net/http would throw part of an upload away as soon as the reply begins.
+	_ = http.NewResponseController(w).EnableFullDuplex()
+
+	reply := &statusRecorder{ResponseWriter: w}
+	refusal, begun := p.call(p.presets[origin], reply, r)
+	if refusal != nil && begun {
+		panic(http.ErrAbortHandler) // This cuts the connection, so the program sees that the reply is not whole.
+	}
+	if refusal != nil {
+		refuse(reply, refusal)
+	}
+	if r.ContentLength != 0 && reply.status >= http.StatusMultipleChoices {
+		drain(w, r.Body)
+	}
+}
+
+// call sends r through one of presets. After a refusal nothing has been written to w, unless begun is set.
+func (p *Proxy) call(presets []string, w http.ResponseWriter, r *http.Request) (refusal *preset.Refusal, begun bool) {
+	program := httpapi.NewProgram(w, r)
+	defer program.Close()
+	call, refusal := p.choose(presets, r, program)
+	if refusal != nil {
+		return p.broker.Reject(p.client, call, refusal).Refusal, false
+	}
+	result := p.broker.Do(r.Context(), p.client, call)
+	result.Share.Release()
+	p.warnOfNotes(result)
+	return result.Refusal, program.Begun
+}
+
+// warnOfNotes gives the user what an agent would be told, since a program's reply has no place for it.
+func (p *Proxy) warnOfNotes(result broker.Result) {
+	for _, note := range result.Notes {
+		p.warn(errors.New(note))
+	}
+}
+
+func (p *Proxy) reject(w http.ResponseWriter, host string, refusal *preset.Refusal) {
+	p.broker.RejectAt(p.client, httpapi.ToolName, host, refusal)
+	refuse(w, refusal)
+}
+
+// refuse answers in plain text, which git shows to its user.
+func refuse(w http.ResponseWriter, refusal *preset.Refusal) {
+	status := http.StatusForbidden
+	if refusal.Code == preset.UpstreamFailed {
+		status = http.StatusBadGateway
+	}
+	// The end of the call may have ended the time for writing too.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute))
+	text := "warden: " + refusal.Error() + "\n"
+	w.Header().Set("Connection", "close")
+	w.Header().Set("Warden-Code", string(refusal.Code))
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)))
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, text) //nolint:gosec // It is plain text. The write fails only if the program has gone.
+}

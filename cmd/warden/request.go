@@ -1,0 +1,120 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/httpapi"
+)
+
+// A toolCall is a call as an agent would make it.
+type toolCall struct {
+	Tool      string         `json:"tool"`
+	Arguments jsontext.Value `json:"arguments"`
+}
+
+// requestFlags are the parts of an HTTP request that are not arguments.
+type requestFlags struct {
+	query, headers []string
+	body, bodyFile string
+}
+
+func (f *requestFlags) register(command *cobra.Command) {
+	command.Flags().StringArrayVarP(&f.query, "query", "q", nil, "a query parameter, as `name=value`")
+	command.Flags().StringArrayVarP(&f.headers, "header", "H", nil, "a header, as `'Name: value'`")
+	command.Flags().StringVarP(&f.body, "body", "d", "", "the body, as JSON or `text`")
+	command.Flags().StringVar(&f.bodyFile, "body-file", "", "read the body from this `file`, or from stdin if it is -")
+}
+
+func (f *requestFlags) anyGiven() bool {
+	return len(f.query) > 0 || len(f.headers) > 0 || f.body != "" || f.bodyFile != ""
+}
+
+// toolCall reads PRESET METHOD PATH or, for a preset of any kind, PRESET TOOL JSON.
+func (f *requestFlags) toolCall(args []string, env string, fields []string) (toolCall, error) {
+	if tool := kinds.Tool(args[1]); tool != nil {
+		if f.anyGiven() {
+			return toolCall{}, usagef("with a tool's name, the whole request goes in the JSON")
+		}
+		arguments, err := withShared(args[2], args[0], env, fields)
+		return toolCall{tool.Name, arguments}, err
+	}
+	request, err := f.httpRequest(args[1], args[2])
+	if err != nil {
+		return toolCall{}, err
+	}
+	arguments, err := request.Arguments(args[0], env, fields)
+	if err != nil {
+		return toolCall{}, usagef("the method, path and headers must be UTF-8")
+	}
+	return toolCall{httpapi.ToolName, arguments}, nil
+}
+
+// withShared adds what the command line gave to a tool's own arguments.
+func withShared(object, presetName, env string, fields []string) (jsontext.Value, error) {
+	all := struct {
+		Preset string         `json:"preset"`
+		Env    string         `json:"env,omitempty"`
+		Fields []string       `json:"fields,omitempty"`
+		Own    jsontext.Value `json:",embed"` //nolint:staticcheck // It does not know this option.
+	}{presetName, env, fields, jsontext.Value(object)}
+	arguments, err := json.Marshal(all)
+	if err != nil {
+		return nil, usagef("a tool's arguments must be one JSON object, without preset")
+	}
+	return arguments, nil
+}
+
+func (f *requestFlags) httpRequest(method, path string) (*httpapi.Request, error) {
+	query, err := splitPairs("--query", f.query, "=")
+	if err != nil {
+		return nil, err
+	}
+	headers, err := splitPairs("--header", f.headers, ":")
+	if err != nil {
+		return nil, err
+	}
+	body, err := f.readBody()
+	if err != nil {
+		return nil, err
+	}
+	return &httpapi.Request{Method: method, Path: path, Query: query, Headers: headers, Body: body}, nil
+}
+
+// readBody reads one byte more than any body may have, so that the check refuses one that is too long.
+func (f *requestFlags) readBody() ([]byte, error) {
+	if f.bodyFile == "" {
+		return []byte(f.body), nil
+	}
+	if f.body != "" {
+		return nil, usagef("give either --body or --body-file")
+	}
+	file := os.Stdin
+	if f.bodyFile != "-" {
+		var err error
+		if file, err = os.Open(f.bodyFile); err != nil {
+			return nil, fmt.Errorf("--body-file: %w", err)
+		}
+		defer file.Close()
+	}
+	return io.ReadAll(io.LimitReader(file, 2*httpapi.MaxBodyBytes+1))
+}
+
+func splitPairs(flag string, pairs []string, separator string) ([]kind.Field, error) {
+	var fields []kind.Field
+	for _, pair := range pairs {
+		name, value, ok := strings.Cut(pair, separator)
+		if !ok {
+			return nil, usagef("%s needs a name, %q and a value", flag, separator)
+		}
+		fields = append(fields, kind.Field{Name: name, Value: value})
+	}
+	return fields, nil
+}

@@ -1,0 +1,38 @@
+package preset
+
+import "strings"
+
+// TrimAll removes the space around each entry of list, in place, and returns list.
+func TrimAll(list []string) []string {
+	for i := range list {
+		list[i] = strings.TrimSpace(list[i])
+	}
+	return list
+}
+
+// SplitList splits a flag's value on commas, but not within a regex's brackets.
+func SplitList(value string) []string {
+	var items []string
+	var closer byte
+	start := 0
+	for i := 0; i < len(value); i++ {
+		switch c := value[i]; {
+		case c == '\\':
+			i++
+		case closer == ']' && strings.HasPrefix(value[i:], "[:") && strings.Contains(value[i:], ":]"):
+			i += strings.Index(value[i:], ":]") + 1
+		case closer != 0:
+			if c == closer {
+				closer = 0
+			}
+		case c == '[':
+			closer = ']'
+		case c == '{':
+			closer = '}'
+		case c == ',':
+			items = append(items, strings.TrimSpace(value[start:i]))
+			start = i + 1
+		}
+	}
+	return append(items, strings.TrimSpace(value[start:]))
+}
