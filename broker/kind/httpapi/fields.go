@@ -3,7 +3,6 @@ package httpapi
 import (
 	"bytes"
 	"errors"
-	"io"
 	"net/url"
 	"slices"
 	"strings"
@@ -98,7 +97,7 @@ func (g *Grant) bodyFields() ([]string, error) {
 	}
 	for scanner := g.newScanner(bytes.NewReader(g.body)); scanner != nil; {
 		more, err := scanner.next()
-		if errors.Is(err, io.EOF) { // A wrapped EOF is a body that was cut short.
+		if isCleanEnd(err) {
 			break
 		}
 		if err != nil {

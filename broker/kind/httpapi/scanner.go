@@ -68,7 +68,7 @@ func (*lineScanner) largestPiece() int64 { return MaxBodyBytes }
 
 func (s *lineScanner) next() ([]string, error) {
 	line, err := s.lines.ReadBytes('\n')
-	if err != nil && (!errors.Is(err, io.EOF) || len(line) == 0) {
+	if err != nil && (!isCleanEnd(err) || len(line) == 0) {
 		return nil, err
 	}
 	// A value that is spread over lines could hide a field from a check of each.
@@ -104,7 +104,7 @@ func (s *partScanner) next() ([]string, error) {
 	switch {
 	case s.body.goesOn:
 		return nil, errAfterClosing
-	case err == nil || errors.Is(err, io.EOF) || errors.Is(err, errPartName):
+	case err == nil || isCleanEnd(err) || errors.Is(err, errPartName):
 		return names, err
 	default:
 		return nil, errNotMultipart
@@ -115,12 +115,12 @@ var errPartName = errors.New("a part's Content-Disposition does not give one pla
 
 func (s *partScanner) step() ([]string, error) {
 	if s.part != nil {
-		if _, err := io.CopyN(io.Discard, s.part, scanStep); !errors.Is(err, io.EOF) {
+		if _, err := io.CopyN(io.Discard, s.part, scanStep); !isCleanEnd(err) {
 			return nil, err
 		}
 	}
 	var err error
-	if s.part, err = s.parts.NextRawPart(); errors.Is(err, io.EOF) { // A wrapped EOF is a body that was cut short.
+	if s.part, err = s.parts.NextRawPart(); isCleanEnd(err) {
 		if _, err := io.Copy(io.Discard, s.body); err != nil {
 			return nil, err
 		}
@@ -163,4 +163,9 @@ func (w *closingWatch) Read(p []byte) (int, error) {
 		return 0, errAfterClosing
 	}
 	return n, err
+}
+
+// isCleanEnd reports whether err is io.EOF itself. A parser wraps io.EOF when its input was cut short.
+func isCleanEnd(err error) bool {
+	return err == io.EOF //nolint:errorlint // errors.Is would take a body that was cut short for a whole one.
 }

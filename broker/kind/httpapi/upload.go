@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"bytes"
-	"errors"
 	"io"
 
 	"github.com/warden/warden/preset"
@@ -38,7 +37,7 @@ func (u *Upload) CheckStart() error {
 	if u.scanner != nil {
 		u.clearMore()
 	}
-	if errors.Is(u.err, io.EOF) {
+	if isCleanEnd(u.err) {
 		return nil
 	}
 	return u.err
@@ -51,7 +50,7 @@ func (u *Upload) Read(p []byte) (int, error) {
 	if u.passed == u.cleared {
 		u.clearMore()
 	}
-	if u.err != nil && (!errors.Is(u.err, io.EOF) || u.passed == u.cleared) {
+	if u.err != nil && (!isCleanEnd(u.err) || u.passed == u.cleared) {
 		return 0, u.err
 	}
 	n := copy(p, u.source.kept.Next(int(min(int64(len(p)), u.cleared-u.passed))))
@@ -70,7 +69,7 @@ func (u *Upload) clearMore() {
 			u.cleared = u.scanner.scanned()
 		case u.source.err != nil:
 			u.err = u.source.err
-		case errors.Is(err, io.EOF):
+		case isCleanEnd(err):
 			u.cleared = u.passed + int64(u.source.kept.Len())
 			u.err = err
 		default:
@@ -96,7 +95,7 @@ func (r *recorder) Read(p []byte) (int, error) {
 	}
 	n, err := r.body.Read(p)
 	r.kept.Write(p[:n])
-	if !errors.Is(err, io.EOF) {
+	if !isCleanEnd(err) {
 		r.err = err
 	}
 	return n, err
