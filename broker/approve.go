@@ -71,10 +71,9 @@ func (b *Broker) approve(
 func (b *Broker) ask(
 	ctx context.Context, client Client, p plan, question approval.Question, started time.Time,
 ) approval.Decision {
-	wait := approval.Wait{
-		Channels: []approval.Channel{b.desktop},
-		Until:    started.Add(client.ApprovalWait),
-		UseBy:    client.useBy(started, p.limit),
+	wait := approval.Wait{Until: started.Add(client.ApprovalWait), UseBy: client.useBy(started, p.limit)}
+	if b.Desktop != nil {
+		wait.Channels = append(wait.Channels, b.Desktop)
 	}
 	if args := p.policy.Settings().Approval.Command; len(args) > 0 {
 		wait.Channels = append(wait.Channels, &approval.Command{Args: args, WholeBody: question.WholeBody})

@@ -22,10 +22,12 @@ const anchorInterval = 30 * time.Second
 
 // Broker serves one process's calls on a home. It is safe for concurrent use.
 type Broker struct {
+	// Desktop is the channel of the user's notifications, or nil. It may be changed only before the first call.
+	Desktop approval.Channel
+
 	home    *home.Home
 	warn    func(error)
 	desk    *approval.Desk
-	desktop approval.Channel
 	secrets *secrets.Reader
 
 	leases  leases
@@ -43,7 +45,7 @@ func New(h *home.Home, warn func(error)) *Broker {
 	b := &Broker{
 		home:    h,
 		warn:    warn,
-		desktop: approval.NewDesktop(keychain.FindSessionBus),
+		Desktop: approval.NewDesktop(keychain.FindSessionBus),
 		secrets: secrets.NewReader(h),
 		rates:   rateLimiter{dir: h.Path("rates")},
 	}

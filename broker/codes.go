@@ -44,12 +44,14 @@ func explain(err error) *preset.Refusal {
 	case errors.Is(err, home.ErrUnknownPreset):
 		return UnknownPreset.Refuse("%v; list_presets shows those that you can use", err).LoggedAs("%v", err)
 	case isBad: // The parser's words could quote the file.
-		return PresetUnconfirmed.Refuse("the file of preset %s has a fault; the user can see it with `warden preset list`",
+		return PresetUnconfirmed.Refuse(
+			"the file of preset %s has a fault; the user can see it with `warden preset list`",
 			preset.Loggable(bad.Name))
 	case errors.Is(err, home.ErrUnconfirmed), errors.Is(err, home.ErrNoManifest):
 		return PresetUnconfirmed.Refuse("%v; ask the user to review it", err).LoggedAs("%v", err)
 	case isMoved:
-		return preset.SecretUnavailable.Refuse("Warden's home was moved; `warden doctor` tells the user how to mend that")
+		return preset.SecretUnavailable.Refuse(
+			"Warden's home was moved; `warden doctor` tells the user how to mend that")
 	case isUnbound:
 		return preset.SecretUnavailable.Refuse("%v; only the user can change that", err).LoggedAs("%v", err)
 	default:

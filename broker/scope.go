@@ -137,7 +137,7 @@ func (s Scope) usable(policy *home.Policy, name, env string) (home.Confirmed, *p
 }
 
 // find reads a preset with load. It answers for one outside the scope just as for one that does not exist.
-func (s Scope) find(load func(name string) (home.Confirmed, error), name, env string) (home.Confirmed, *preset.Refusal) {
+func (s Scope) find(load func(string) (home.Confirmed, error), name, env string) (home.Confirmed, *preset.Refusal) {
 	if against := firstAgainst(s.presets, name); against != nil {
 		refusal := explain(home.UnknownPreset(name))
 		if preset.CheckName(name) == nil {

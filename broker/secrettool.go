@@ -201,7 +201,8 @@ func (t *secretTask) disclose(given consent) Result {
 		return Result{Refusal: refusal}
 	}
 	if !given.covers(now) {
-		return Result{Refusal: preset.SecretUnavailable.Refuse("the secret or the lock changed after the user approved")}
+		refusal = preset.SecretUnavailable.Refuse("the secret or the lock changed after the user approved")
+		return Result{Refusal: refusal}
 	}
 	return Result{Body: []byte(value)}
 }

@@ -26,7 +26,7 @@ type step struct {
 	consent consent
 	reply   reply
 	next    *kind.Step
-	// mayStartAgain is set for a read that failed, if a repeat would ask no person and the client has none of its reply.
+	// mayStartAgain is set for a read that failed, if a repeat would ask nobody and no reply has begun.
 	mayStartAgain bool
 }
 

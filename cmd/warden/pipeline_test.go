@@ -149,7 +149,9 @@ func TestALockEndsATunnel(t *testing.T) {
 	expect(t, line, "a line")
 	go func() { _, _ = io.Copy(io.Discard, out) }()
 	w.ok("lock")
-	eventually(t, "the tunnel to end", func() bool { return strings.Contains(w.ok("audit", "--json"), `"code":"locked"`) })
+	eventually(t, "the tunnel to end", func() bool {
+		return strings.Contains(w.ok("audit", "--json"), `"code":"locked"`)
+	})
 }
 
 func TestAWriteThatHasGoneOutWholeIsLeftToFinish(t *testing.T) {

@@ -20,11 +20,17 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/warden/warden/broker/kind/kindtest"
+	"github.com/warden/warden/broker/kind/kindtest/toy"
 	"github.com/warden/warden/keychain/keychaintest"
 )
 
 // TestMain puts this program on the PATH as warden, so the race detector covers it too.
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"warden": main}) }
+func TestMain(m *testing.M) {
+	kindtest.RunHelper()
+	kinds = append(kinds, toy.Kind) // This line is all that Warden is told of that kind.
+	testscript.Main(m, map[string]func(){"warden": main})
+}
 
 const (
 	token = "canary/9f8e7d+Token"
@@ -41,6 +47,7 @@ func must(t testing.TB, err error) {
 	}
 }
 
+// expect fails unless got matches each pattern. One that starts with "!" must not match.
 func expect(t testing.TB, got string, patterns ...string) {
 	t.Helper()
 	for _, pattern := range patterns {
@@ -69,9 +76,16 @@ type seenRequest struct {
 	body string
 }
 
+// bareWorld has no store yet. Its test runs in parallel with others.
 func bareWorld(t *testing.T) *world {
 	t.Helper()
 	t.Parallel()
+	return sequentialWorld(t)
+}
+
+// sequentialWorld is bareWorld for a test that has said itself whether it runs in parallel.
+func sequentialWorld(t *testing.T) *world {
+	t.Helper()
 	dir, err := os.MkdirTemp("", "w")
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -111,7 +125,8 @@ func (w *world) withBus() *keychaintest.Bus {
 func (w *world) preset(name, approval string, flags ...string) {
 	w.Helper()
 	w.ok(append([]string{
-		"preset", "add", name, "--base-url", w.api.URL, "--auth-bearer", "key", "--allowed-paths", "/.*", "--denied-paths", "/admin",
+		"preset", "add", name, "--base-url", w.api.URL, "--auth-bearer", "key",
+		"--allowed-paths", "/.*", "--denied-paths", "/admin",
 		"--allowed-methods", "GET,HEAD,POST,DELETE", "--approval", approval, "--confirm-auto",
 	}, flags...)...)
 }
@@ -139,23 +154,33 @@ func (w *world) Write(p []byte) (int, error) {
 
 func (w *world) command(name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(name, args...)
-	cmd.Env, cmd.Dir = w.env, w.dir
+	cmd.Env = w.env
+	cmd.Dir = w.dir
 	return cmd
 }
 
+// exit runs warden, expects it to exit with want, and returns all that it printed.
 func (w *world) exit(want int, stdin string, args ...string) string {
 	w.Helper()
 	cmd := w.command("warden", args...)
 	cmd.Stdin = strings.NewReader(stdin)
 	out, _ := cmd.CombinedOutput()
-	if _, _ = w.Write(out); cmd.ProcessState.ExitCode() != want {
+	_, _ = w.Write(out)
+	if cmd.ProcessState.ExitCode() != want {
 		w.Fatalf("warden %s: exit %d, want %d:\n%s", strings.Join(args, " "), cmd.ProcessState.ExitCode(), want, out)
 	}
 	return string(out)
 }
 
-func (w *world) ok(args ...string) string    { w.Helper(); return w.exit(0, "", args...) }
-func (w *world) fails(args ...string) string { w.Helper(); return w.exit(1, "", args...) }
+func (w *world) ok(args ...string) string {
+	w.Helper()
+	return w.exit(0, "", args...)
+}
+
+func (w *world) fails(args ...string) string {
+	w.Helper()
+	return w.exit(1, "", args...)
+}
 
 func (w *world) pipe(stdin string, args ...string) string {
 	w.Helper()
@@ -175,6 +200,7 @@ func (w *world) write(name, content string) {
 	must(w, os.WriteFile(filepath.Join(w.home, name), []byte(content), 0o600))
 }
 
+// approveBy sets approval.command to a shell script, which runs in the home.
 func (w *world) approveBy(script string) {
 	w.Helper()
 	w.ok("config", "set", "approval.command", "--", "sh", "-c", "cd "+w.home+"; "+script)
@@ -182,7 +208,9 @@ func (w *world) approveBy(script string) {
 
 func (w *world) awaitPending(count int) {
 	w.Helper()
-	eventually(w, fmt.Sprint(count, " pending requests"), func() bool { return strings.Count(w.ok("pending", "--json"), "\n") == count })
+	eventually(w, fmt.Sprint(count, " pending requests"), func() bool {
+		return strings.Count(w.ok("pending", "--json"), "\n") == count
+	})
 }
 
 // A server is `warden mcp`, spoken to line by line.
@@ -201,41 +229,53 @@ type server struct {
 
 func (w *world) startServer(args ...string) *server {
 	w.Helper()
-	s := &server{w: w, cmd: w.command("warden", append([]string{"mcp"}, args...)...), other: make(chan string, 1000), ended: make(chan struct{}), replies: map[int]chan string{}}
+	s := &server{
+		w:       w,
+		cmd:     w.command("warden", append([]string{"mcp"}, args...)...),
+		other:   make(chan string, 1000),
+		ended:   make(chan struct{}),
+		replies: map[int]chan string{},
+	}
 	s.stdin, _ = s.cmd.StdinPipe()
 	stdout, _ := s.cmd.StdoutPipe()
-	s.stdout, s.cmd.Stderr = stdout, w
+	s.stdout = stdout
+	s.cmd.Stderr = w
 	keychaintest.Start(w, s.cmd)
-	go func() {
-		defer close(s.ended)
-		for reader := bufio.NewReader(stdout); ; {
-			line, err := reader.ReadString('\n')
-			if err != nil {
-				return
-			}
-			_, _ = w.Write([]byte(line))
-			var message struct{ ID int }
-			if !json.Valid([]byte(line)) {
-				w.Errorf("stdout carries %q", line)
-			}
-			_ = json.Unmarshal([]byte(line), &message)
-			s.mu.Lock()
-			reply, ok := s.replies[message.ID]
-			s.mu.Unlock()
-			if !ok {
-				reply = s.other
-			}
-			reply <- line
-		}
-	}()
+	go s.readReplies(stdout)
 	return s
+}
+
+// readReplies gives each line to the request that it answers.
+func (s *server) readReplies(stdout io.Reader) {
+	defer close(s.ended)
+	reader := bufio.NewReader(stdout)
+	for {
+		line, err := reader.ReadString('\n')
+		if err != nil {
+			return
+		}
+		_, _ = s.w.Write([]byte(line))
+		if !json.Valid([]byte(line)) {
+			s.w.Errorf("stdout carries %q", line)
+		}
+		var message struct{ ID int }
+		_ = json.Unmarshal([]byte(line), &message)
+		s.mu.Lock()
+		reply, isAwaited := s.replies[message.ID]
+		s.mu.Unlock()
+		if !isAwaited {
+			reply = s.other
+		}
+		reply <- line
+	}
 }
 
 // serve starts a server and shakes hands in the oldest protocol version.
 func (w *world) serve(args ...string) *server {
 	w.Helper()
 	s := w.startServer(args...)
-	expect(w, s.await(s.request("initialize", `{"protocolVersion":"2024-11-05","capabilities":{},"clientInfo":{"name":"agent"}}`)), `"2024-11-05"`)
+	const hello = `{"protocolVersion":"2024-11-05","capabilities":{},"clientInfo":{"name":"agent"}}`
+	expect(w, s.await(s.request("initialize", hello)), `"2024-11-05"`)
 	s.send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	return s
 }
@@ -245,7 +285,8 @@ func (s *server) send(line string) { _, _ = io.WriteString(s.stdin, line+"\n") }
 func (s *server) request(method, params string) chan string {
 	s.mu.Lock()
 	s.next++
-	id, reply := s.next, make(chan string, 1)
+	id := s.next
+	reply := make(chan string, 1)
 	s.replies[id] = reply
 	s.mu.Unlock()
 	s.send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`, id, method, params))
@@ -274,7 +315,8 @@ func (s *server) text(reply chan string) string {
 			StructuredContent any
 		}
 	}
-	if err := json.Unmarshal([]byte(line), &message); err != nil || len(message.Result.Content) != 1 || message.Result.StructuredContent != nil {
+	err := json.Unmarshal([]byte(line), &message)
+	if err != nil || len(message.Result.Content) != 1 || message.Result.StructuredContent != nil {
 		s.w.Fatalf("not one text block: %.2000s", line)
 	}
 	if message.Result.IsError {
@@ -296,7 +338,8 @@ func (s *server) tool(name, arguments string) string {
 func (s *server) start(call string, more ...string) chan string {
 	parts := strings.SplitN(call, " ", 3)
 	path, _ := json.Marshal(parts[2])
-	return s.begin("proxy_http", "{"+strings.Join(append(more, fmt.Sprintf(`"preset":%q,"method":%q,"path":%s`, parts[0], parts[1], path)), ",")+"}")
+	required := fmt.Sprintf(`"preset":%q,"method":%q,"path":%s`, parts[0], parts[1], path)
+	return s.begin("proxy_http", "{"+strings.Join(append(more, required), ",")+"}")
 }
 
 func (s *server) call(call string, more ...string) string {
