@@ -1,19 +1,14 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/approval"
-	"github.com/warden/warden/approval/inbox"
-	"github.com/warden/warden/audit"
-	"github.com/warden/warden/broker/home"
-	"github.com/warden/warden/cmd/warden/internal/listing"
+	"github.com/warden/warden/cmd/warden/internal/homeinbox"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
 
@@ -35,45 +30,9 @@ func (a *app) approveCommand() *cobra.Command {
 			if err := needPerson(c); err != nil {
 				return err
 			}
-			return inbox.Run(untilSignal(), approval.SocketDir(a.home.Dir), inboxHome{a.home})
+			return homeinbox.Run(untilSignal(), a.home)
 		}),
 	}
-}
-
-// inboxHome gives the inbox what it needs of a home.
-type inboxHome struct{ *home.Home }
-
-func (h inboxHome) Recent(count int) []inbox.Call {
-	// Questions can be answered even if the log cannot be read.
-	page, _ := h.Log.Read(audit.Filter{Last: count})
-	var calls []inbox.Call
-	for _, row := range listing.Rows(page.Rows...) {
-		calls = append(calls, inbox.Call{
-			Time:     row.Time,
-			Decision: string(row.Decision),
-			Result:   row.Result(),
-			What:     describeForInbox(row),
-			Failed:   row.Failed(),
-		})
-	}
-	return calls
-}
-
-// describeForInbox puts a row of the log on one short line. A call's verb says enough without its tool's name.
-func describeForInbox(row listing.Row) string {
-	text := row.Where() + " " + row.What()
-	isCall := row.Verb != "" && row.Decision != ""
-	if !isCall {
-		text = row.Action + " " + text
-	}
-	return strings.Join(strings.Fields(text), " ")
-}
-
-func (h inboxHome) Lock() error { return h.Home.Lock("") }
-
-func (h inboxHome) Locked() bool {
-	_, err := h.Unlocked()
-	return errors.Is(err, home.ErrLocked)
 }
 
 func (a *app) pendingCommand() *cobra.Command {

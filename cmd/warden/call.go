@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -21,10 +20,11 @@ func (a *app) callCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "call PRESET METHOD PATH",
 		Short: "Make one call through a preset",
-		Long: "Make one call through a preset, as an agent would. The body goes to stdout, and the status and headers " +
-			"to stderr.\nIn place of METHOD PATH, any preset takes a tool's name and its arguments as JSON.",
+		Long: "Make one call through a preset, as an agent would. The body goes to stdout, and the status and " +
+			"headers to stderr.\n" + toolFormHelp,
 		Example: "  warden call github-read GET /user/repos -q per_page=5\n" +
-			`  warden call issues POST /repos/acme/app/issues --body '{"title":"Hello"}'`,
+			`  warden call issues POST /repos/acme/app/issues --body '{"title":"Hello"}'` + "\n" +
+			`  warden call github-read proxy_http '{"path":"/user/repos"}'`,
 		Args: arguments(3, 3),
 		RunE: func(c *cobra.Command, args []string) error {
 			call, err := request.toolCall(args, flags.env, fields)
@@ -46,17 +46,25 @@ func (a *app) callCommand() *cobra.Command {
 	request.register(command)
 	command.Flags().Var(&fields, "fields", "keep only these fields of a JSON body, such as id,owner.login")
 	flags.register(command)
-	command.Flags().DurationVar(&flags.wait, "approval-wait", approvalWait, "how long to wait for a person; 5m on a terminal")
+	command.Flags().DurationVar(&flags.wait, "approval-wait", approvalWait,
+		"how long to wait for a person; 5m on a terminal")
 	return command
 }
 
-func (a *app) call(flags clientFlags, call toolCall, waitIsChosen bool) (broker.Result, error) {
+// call makes a call with a broker of its own. A person at the terminal is asked there and, unless the wait was given,
+// has for as long as a question lasts.
+func (a *app) call(flags clientFlags, call toolCall, waitIsGiven bool) (broker.Result, error) {
 	client, err := flags.client()
-	if err = cmp.Or(err, a.open()); err != nil {
+	if err != nil {
 		return broker.Result{}, err
 	}
-	if client.Name = "warden call"; ui.Interactive() {
-		if client.Channel = (&approval.Terminal{In: os.Stdin, Out: os.Stderr}); !waitIsChosen {
+	if err := a.open(); err != nil {
+		return broker.Result{}, err
+	}
+	client.Name = "warden call"
+	if ui.Interactive() {
+		client.Channel = &approval.Terminal{In: os.Stdin, Out: os.Stderr}
+		if !waitIsGiven {
 			client.ApprovalWait = approval.Lifetime
 		}
 	}
@@ -65,26 +73,39 @@ func (a *app) call(flags clientFlags, call toolCall, waitIsChosen bool) (broker.
 	return b.CallTool(untilSignal(), client, kinds.Tool(call.Tool), call.Arguments), nil
 }
 
+// printResult writes the body to stdout and all else to stderr. It returns an error if the call failed or was refused.
 func printResult(result broker.Result) error {
 	if result.Refusal != nil && result.Refusal.Code == broker.ApprovalPending && !sandbox.IsInside() {
-		// This process's request ends with it, so the advice for an agent does not hold.
-		return broker.ApprovalPending.Refuse("nobody answered, so nothing was sent; repeat it on a terminal, or while the user has Warden's inbox open")
+		// The question ends with this process, so the advice that an agent gets would not hold.
+		return broker.ApprovalPending.Refuse("nobody answered, so nothing was sent; " +
+			"repeat it on a terminal, or while the user has Warden's inbox open")
 	}
 	if result.Refusal != nil {
 		return result.Refusal
 	}
 	fmt.Fprint(os.Stderr, ui.Lines(result.Head), "\n\n")
 	body := result.Body
-	if ui.IsTerminal(os.Stdout) && result.Image != "" {
-		body = fmt.Appendf(nil, "[warden: an image of %d bytes; redirect stdout to save it]\n", len(body))
-	} else if ui.IsTerminal(os.Stdout) && len(body) > 0 {
-		body = []byte(ui.Lines(strings.TrimSuffix(string(body), "\n")) + "\n")
+	if ui.IsTerminal(os.Stdout) {
+		body = bodyForTerminal(result)
 	}
 	if _, err := os.Stdout.Write(body); err != nil {
 		return err
 	}
-	if ui.Say(result.Notes...); result.Failed() {
+	ui.Say(result.Notes...)
+	if result.Failed() {
 		return errShown
 	}
 	return nil
+}
+
+// bodyForTerminal returns the body as whole lines, with nothing in them that a terminal would obey.
+func bodyForTerminal(result broker.Result) []byte {
+	if result.Image != "" {
+		return fmt.Appendf(nil, "[warden: an image of %d bytes; redirect stdout to save it]\n", len(result.Body))
+	}
+	if len(result.Body) == 0 {
+		return nil
+	}
+	text := strings.TrimSuffix(string(result.Body), "\n")
+	return []byte(ui.Lines(text) + "\n")
 }

@@ -7,23 +7,126 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/warden/warden/audit"
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/httpapi"
+	"github.com/warden/warden/cmd/warden/internal/clients"
 	"github.com/warden/warden/preset"
 )
 
-// completeEach offers, for each argument in turn, what its source lists.
-func completeEach(sources ...func() []string) cobra.CompletionFunc {
-	return func(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		if len(args) >= len(sources) {
-			return nil, cobra.ShellCompDirectiveNoFileComp
+// A wordSource lists what the shell may offer, given the arguments that came before. It has no way to show an error,
+// so on a failure it offers nothing.
+type wordSource func(earlier []string) []string
+
+// addCompletions tells the shell which arguments and flags take a name that Warden knows.
+func (a *app) addCompletions(root *cobra.Command) {
+	argumentSources := a.argumentSources()
+	flagSources := a.flagSources()
+	for _, command := range commandsUnder(root) {
+		path := strings.TrimPrefix(command.CommandPath(), "warden ")
+		if sources, ok := argumentSources[path]; ok {
+			command.ValidArgsFunction = completeArguments(sources)
 		}
-		return slices.DeleteFunc(sources[len(args)](), func(word string) bool { return !strings.HasPrefix(word, typed) }), cobra.ShellCompDirectiveNoFileComp
+		if path == "preset add" {
+			completeFlags(command, a.keySources())
+		}
+		completeFlags(command, flagSources)
 	}
 }
 
-func words(all ...string) func() []string { return func() []string { return slices.Clone(all) } }
+// argumentSources has, by command, a source for each argument in turn.
+func (a *app) argumentSources() map[string][]wordSource {
+	return map[string][]wordSource{
+		"approval":      {a.presetNames, approvalNames},
+		"call":          {a.presetNames, a.methodsAndTools},
+		"confirm":       {a.presetNames},
+		"install":       {clientNames},
+		"key remove":    {a.keyNames},
+		"preset add":    {templateNames},
+		"preset grant":  {a.presetNames},
+		"preset remove": {a.presetNames},
+		"preset show":   {a.presetNames},
+		"preset test":   {a.presetNames, a.methodsAndTools},
+		"secret edit":   {a.secretNames},
+		"secret remove": {a.secretNames},
+		"secret rotate": {a.secretNames},
+	}
+}
 
-func (a *app) presetNames() []string {
+// flagSources has the flags that mean the same on every command.
+func (a *app) flagSources() map[string]wordSource {
+	return map[string]wordSource{
+		"approval": approvalNames,
+		"decision": fixedWords(audit.Decisions...),
+		"env":      a.envNames,
+		"preset":   a.presetNames,
+		"store":    fixedWords("keychain", "file"),
+		"template": templateNames,
+	}
+}
+
+// keySources has the flags that registerKeyFlags makes of the kinds' keys.
+func (a *app) keySources() map[string]wordSource {
+	sources := map[string]wordSource{"type": fixedWords(kinds.Types()...)}
+	for _, key := range kinds.Keys() {
+		if key.Type == preset.SecretName {
+			sources[key.FlagName()] = a.secretNames
+		}
+	}
+	return sources
+}
+
+func completeArguments(sources []wordSource) cobra.CompletionFunc {
+	return func(c *cobra.Command, earlier []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(earlier) >= len(sources) {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return sources[len(earlier)].complete(c, earlier, typed)
+	}
+}
+
+func completeFlags(command *cobra.Command, sources map[string]wordSource) {
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if source, ok := sources[flag.Name]; ok {
+			// This fails only if the flag has a completion already, which then stands.
+			_ = command.RegisterFlagCompletionFunc(flag.Name, source.complete)
+		}
+	})
+}
+
+// complete is a cobra.CompletionFunc. It offers the words that start with what has been typed.
+func (s wordSource) complete(_ *cobra.Command, earlier []string, typed string) ([]string, cobra.ShellCompDirective) {
+	var matches []string
+	for _, word := range s(earlier) {
+		if strings.HasPrefix(word, typed) {
+			matches = append(matches, word)
+		}
+	}
+	// A secret is listed once for each of its environments.
+	return slices.Compact(matches), cobra.ShellCompDirectiveNoFileComp
+}
+
+func fixedWords[Word ~string](all ...Word) wordSource {
+	return func([]string) []string {
+		var words []string
+		for _, word := range all {
+			words = append(words, string(word))
+		}
+		return words
+	}
+}
+
+var approvalNames = fixedWords(preset.Auto, preset.Prompt, preset.Deny)
+
+func templateNames([]string) []string { return preset.TemplateNames() }
+
+func clientNames([]string) []string {
+	all, _ := clients.All()
+	return all.Names()
+}
+
+func (a *app) presetNames([]string) []string {
 	if a.open() != nil {
 		return nil
 	}
@@ -32,73 +135,67 @@ func (a *app) presetNames() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return preset.CheckName(name) != nil })
 }
 
-// fromPolicy offers nothing if the policy cannot be read.
-func (a *app) fromPolicy(list func(*home.Policy) []string) []string {
-	if a.open() == nil {
-		if policy, err := a.home.Policy(); err == nil {
-			return slices.Compact(slices.Clone(list(policy)))
+// methodsAndTools offers the ways to call the preset that the first argument names.
+func (a *app) methodsAndTools(earlier []string) []string {
+	var words []string
+	for _, k := range a.possibleKinds(earlier[0]) {
+		if k == httpapi.Kind {
+			words = append(words, "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 		}
+		words = append(words, k.ToolNames()...)
 	}
-	return nil
+	return words
 }
 
-func (a *app) envNames() []string { return a.fromPolicy((*home.Policy).Envs) }
-
-func (a *app) secretNames() []string {
-	return a.fromPolicy(func(policy *home.Policy) (names []string) {
-		for _, secret := range policy.Secrets("") {
-			names = append(names, secret.Name)
-		}
-		return names
-	})
+// possibleKinds returns a preset's kind, or every kind if the preset cannot be read, as inside a sandbox.
+func (a *app) possibleKinds(presetName string) kind.Set {
+	policy, ok := a.policyIfReadable()
+	if !ok {
+		return kinds
+	}
+	file, _ := policy.Preset(presetName) // An unconfirmed preset has a kind too.
+	if file.Preset == nil {
+		return kinds
+	}
+	return kind.Set{file.Kind}
 }
 
-func (a *app) keyNames() []string {
-	return a.fromPolicy(func(policy *home.Policy) (names []string) {
-		for _, key := range policy.Keys() {
-			names = append(names, key.Name)
-		}
-		return names
-	})
+func (a *app) envNames([]string) []string {
+	policy, ok := a.policyIfReadable()
+	if !ok {
+		return nil
+	}
+	return policy.Envs()
 }
 
-// addCompletions tells the shell which arguments and flags take a name that Warden knows.
-func (a *app) addCompletions(root *cobra.Command) {
-	methods, approvals := words("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"), words("auto", "prompt", "deny")
-	positional := map[string][]func() []string{
-		"secret rotate": {a.secretNames}, "secret remove": {a.secretNames}, "secret edit": {a.secretNames},
-		"preset add": {preset.TemplateNames}, "preset show": {a.presetNames}, "preset remove": {a.presetNames}, "preset grant": {a.presetNames},
-		"preset test": {a.presetNames, methods}, "call": {a.presetNames, methods},
-		"approval": {a.presetNames, approvals}, "confirm": {a.presetNames}, "key remove": {a.keyNames},
+func (a *app) secretNames([]string) []string {
+	policy, ok := a.policyIfReadable()
+	if !ok {
+		return nil
 	}
-	flags := map[string]func() []string{
-		"template": preset.TemplateNames, "preset": a.presetNames, "env": a.envNames, "approval": approvals, "store": words("keychain", "file"),
-		"decision": words("auto", "approved", "windowed", "denied", "pending", "refused"),
+	var names []string
+	for _, secret := range policy.Secrets("") {
+		names = append(names, secret.Name)
 	}
-	root.InitDefaultHelpCmd()
-	root.InitDefaultCompletionCmd()
-	var visit func(*cobra.Command)
-	visit = func(command *cobra.Command) {
-		if command.Example == "" && !command.Hidden { // cobra's own
-			command.Example = "  " + command.CommandPath() + map[string]string{"help": " secret add", "completion": " bash"}[command.Name()]
-		}
-		if sources, ok := positional[strings.TrimPrefix(command.CommandPath(), "warden ")]; ok {
-			command.ValidArgsFunction = completeEach(sources...)
-		}
-		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			source := flags[flag.Name]
-			if takes, _ := pflag.UnquoteUsage(flag); takes == "secret" {
-				source = a.secretNames
-			}
-			if source != nil {
-				_ = command.RegisterFlagCompletionFunc(flag.Name, func(c *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-					return completeEach(source)(c, nil, typed)
-				})
-			}
-		})
-		for _, child := range command.Commands() {
-			visit(child)
-		}
+	return names
+}
+
+func (a *app) keyNames([]string) []string {
+	policy, ok := a.policyIfReadable()
+	if !ok {
+		return nil
 	}
-	visit(root)
+	var names []string
+	for _, key := range policy.Keys() {
+		names = append(names, key.Name)
+	}
+	return names
+}
+
+func (a *app) policyIfReadable() (*home.Policy, bool) {
+	if a.open() != nil {
+		return nil, false
+	}
+	policy, err := a.home.Policy()
+	return policy, err == nil
 }

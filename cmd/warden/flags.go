@@ -9,7 +9,7 @@ import (
 	"github.com/warden/warden/preset"
 )
 
-// listFlag repeats, and splits on the commas that are not part of a regex.
+// listFlag is a flag that may be repeated. It also splits each value, on the commas that are not part of a regex.
 type listFlag []string
 
 func (l *listFlag) String() string { return strings.Join(*l, ",") }
@@ -32,7 +32,7 @@ func jsonFlag(command *cobra.Command, value *bool) {
 	command.Flags().BoolVar(value, "json", false, "print one JSON object a line")
 }
 
-// printList prints items as a table, or as JSON.
+// printList prints items as a table, or as JSON. In place of an empty table it says ifNone.
 func printList[T any](items []T, asJSON bool, ifNone string, headings []string, row func(T) []string) error {
 	if asJSON {
 		return ui.PrintJSON(items...)

@@ -3,10 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,31 +14,25 @@ import (
 func (a *app) installCommand() *cobra.Command {
 	var printOnly, remove bool
 	command := &cobra.Command{
-		Use:     "install [CLIENT]",
-		Short:   "Add Warden to an MCP client's configuration",
-		Long:    "Add Warden to an MCP client's configuration. With no name, it offers the clients that it finds.",
-		Example: "  warden install\n  warden install claude-code\n  warden install zed --print\n  warden install cursor --remove",
-		Args:    arguments(0, 1),
+		Use:   "install [CLIENT]",
+		Short: "Add Warden to an MCP client's configuration",
+		Long:  "Add Warden to an MCP client's configuration. With no name, it offers the clients that it finds.",
+		Example: "  warden install\n" +
+			"  warden install claude-code\n" +
+			"  warden install zed --print\n" +
+			"  warden install cursor --remove",
+		Args: arguments(0, 1),
 		RunE: a.withHome(func(_ *cobra.Command, args []string) error {
-			if printOnly && (remove || len(args) == 0) {
+			switch {
+			case printOnly && (remove || len(args) == 0):
 				return usagef("--print needs a client's name, and does not go with --remove")
+			case printOnly:
+				return forChosenClients(args, "", a.printEntry)
+			case remove:
+				return forChosenClients(args, "Remove Warden from", uninstall)
+			default:
+				return forChosenClients(args, "Add Warden to", a.install)
 			}
-			chosen, err := chooseClients(args, remove)
-			for _, client := range chosen {
-				switch {
-				case remove:
-					err = errors.Join(err, uninstall(client))
-				case printOnly:
-					err = a.printEntry(client)
-				default:
-					err = errors.Join(err, a.install(client))
-				}
-			}
-			return err
-		}),
-		ValidArgsFunction: completeEach(func() []string {
-			all, _ := clients.All()
-			return clientNames(all)
 		}),
 	}
 	command.Flags().BoolVar(&printOnly, "print", false, "show the entry, and change nothing")
@@ -50,98 +40,76 @@ func (a *app) installCommand() *cobra.Command {
 	return command
 }
 
-func clientNames(all []clients.Client) (names []string) {
-	for _, client := range all {
-		names = append(names, client.Name)
-	}
-	return names
-}
-
-func chooseClients(args []string, remove bool) ([]clients.Client, error) {
+// forChosenClients acts on the client that args names, or else on each one that the person agrees to. offer starts
+// the question. One client's failure does not stop the others.
+func forChosenClients(args []string, offer string, act func(clients.Client) error) error {
 	all, err := clients.All()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	known := strings.Join(clientNames(all), ", ")
 	if len(args) > 0 {
-		if i := slices.Index(clientNames(all), strings.ToLower(args[0])); i >= 0 {
-			return all[i : i+1], nil
+		client, ok := all.Named(args[0])
+		if !ok {
+			return usagef("%.24q is not a client; there are %s", args[0], strings.Join(all.Names(), ", "))
 		}
-		return nil, usagef("%.24q is not a client; there are %s", args[0], known)
+		return act(client)
 	}
-	found := slices.DeleteFunc(all, func(c clients.Client) bool { return !c.Found() })
+	chosen, err := askWhichClients(all, offer)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, client := range chosen {
+		failures = append(failures, act(client))
+	}
+	return errors.Join(failures...)
+}
+
+func askWhichClients(all clients.List, offer string) (clients.List, error) {
+	found := all.Found()
 	if len(found) == 0 {
-		return nil, fmt.Errorf("no MCP client was found; name one of %s", known)
+		return nil, fmt.Errorf("no MCP client was found; name one of %s", strings.Join(all.Names(), ", "))
 	}
 	if !ui.Interactive() {
-		return nil, fmt.Errorf("name a client, or run this on a terminal; found: %s", strings.Join(clientNames(found), ", "))
+		return nil, fmt.Errorf("name a client, or run this on a terminal; found: %s", strings.Join(found.Names(), ", "))
 	}
-	question := map[bool]string{false: "Add Warden to %s (%s)?", true: "Remove Warden from %s (%s)?"}[remove]
-	return slices.DeleteFunc(found, func(c clients.Client) bool { return !ui.Confirm(fmt.Sprintf(question, c.Name, c.Path)) }), nil
-}
-
-// entry names everything in full, since a client has its own PATH and no variables.
-func (a *app) entry() (clients.Entry, error) {
-	program, err := os.Executable()
-	if err != nil {
-		return clients.Entry{}, err
+	var chosen clients.List
+	for _, client := range found {
+		if ui.Confirm(fmt.Sprintf("%s %s (%s)?", offer, client.Name, client.Path)) {
+			chosen = append(chosen, client)
+		}
 	}
-	if strings.Contains(program, string(filepath.Separator)+"go-build") && filepath.Base(filepath.Dir(program)) == "exe" {
-		return clients.Entry{}, errors.New("`go run` deletes its binary; use `go install`, and run that one")
-	}
-	// A package manager's link outlives the versioned file behind it.
-	if link, err := exec.LookPath(filepath.Base(program)); err == nil && sameFile(link, program) {
-		program = link
-	}
-	return clients.Entry{Command: program, Args: []string{"mcp", "--home", a.home.Dir}}, nil
-}
-
-func sameFile(a, b string) bool {
-	first, errFirst := os.Stat(a)
-	second, errSecond := os.Stat(b)
-	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
-}
-
-// withHome returns the user's own arguments to `warden mcp`, with --home set.
-func withHome(args []string, home string) []string {
-	args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "--home=") })
-	if at := slices.Index(args, "--home"); at >= 0 && at+1 < len(args) {
-		args[at+1] = home
-		return args
-	}
-	return append(args, "--home", home)
+	return chosen, nil
 }
 
 func (a *app) install(client clients.Client) error {
-	entry, err := a.entry()
+	changed, err := client.Install(a.home.Dir)
 	if err != nil {
 		return err
 	}
-	current, err := client.Entry()
-	if err != nil {
-		return err
+	if changed {
+		ui.Say(fmt.Sprintf("Added Warden to %s. Restart %s to use it.", client.Path, client.Name))
+	} else {
+		ui.Say("Warden is already in " + client.Path + ".")
 	}
-	if current != nil && current.IsRemote() {
-		return fmt.Errorf("%s reaches Warden over HTTP; to replace that entry, run this with --remove first", client.Path)
-	}
-	if current != nil && slices.Contains(current.Args, "mcp") {
-		if entry.Args = withHome(current.Args, a.home.Dir); current.Command == entry.Command && slices.Equal(current.Args, entry.Args) {
-			ui.Say("Warden is already in " + client.Path + ".")
-			return nil
-		}
-	}
-	return report([]string{fmt.Sprintf("Added Warden to %s. Restart %s to use it.", client.Path, client.Name)}, client.Write(&entry))
+	return nil
 }
 
 func uninstall(client clients.Client) error {
-	if current, err := client.Entry(); err != nil || current == nil {
-		return report([]string{"Warden is not in " + client.Path + "."}, err)
+	changed, err := client.Uninstall()
+	if err != nil {
+		return err
 	}
-	return report([]string{"Removed Warden from " + client.Path + "."}, client.Write(nil))
+	if changed {
+		ui.Say("Removed Warden from " + client.Path + ".")
+	} else {
+		ui.Say("Warden is not in " + client.Path + ".")
+	}
+	return nil
 }
 
 func (a *app) printEntry(client clients.Client) error {
-	entry, err := a.entry()
+	entry, err := clients.NewEntry(a.home.Dir)
 	if err != nil {
 		return err
 	}

@@ -22,36 +22,57 @@ func init() {
 		Hidden: true,
 		Args:   arguments(1, 1),
 		RunE: func(c *cobra.Command, args []string) error {
-			root, man, completions := c.Root(), filepath.Join(args[0], "man"), filepath.Join(args[0], "completions")
-			// Emptied first, so that a removed command's page is not shipped.
-			if err := errors.Join(os.RemoveAll(man), os.MkdirAll(man, 0o750), os.MkdirAll(completions, 0o750)); err != nil {
+			if err := writeManPages(c.Root(), filepath.Join(args[0], "man")); err != nil {
 				return err
 			}
-			return errors.Join(
-				writeManPages(root, man),
-				root.GenBashCompletionFileV2(filepath.Join(completions, "warden.bash"), true),
-				root.GenZshCompletionFile(filepath.Join(completions, "_warden")),
-				root.GenFishCompletionFile(filepath.Join(completions, "warden.fish"), true),
-			)
+			return writeCompletions(c.Root(), filepath.Join(args[0], "completions"))
 		},
 	})
 }
 
-// writeManPages writes a gzipped page for command, and for each one below it that help lists.
-func writeManPages(command *cobra.Command, dir string) error {
+// writeManPages writes a page for each command that help lists.
+func writeManPages(root *cobra.Command, dir string) error {
+	// The folder is emptied first, so that a removed command's page is not shipped.
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return err
+	}
+	for _, command := range commandsUnder(root) {
+		if !command.IsAvailableCommand() {
+			continue
+		}
+		if err := writeManPage(command, dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeManPage(command *cobra.Command, dir string) error {
 	var page bytes.Buffer
 	zipped := gzip.NewWriter(&page)
 	command.DisableAutoGenTag = true
-	name := strings.ReplaceAll(command.CommandPath(), " ", "-") + ".1.gz"
-	err := errors.Join(
-		doc.GenMan(command, &doc.GenManHeader{Source: "Warden", Manual: "Warden Manual"}, zipped),
-		zipped.Close(),
-		os.WriteFile(filepath.Join(dir, name), page.Bytes(), 0o600),
-	)
-	for _, child := range command.Commands() {
-		if child.IsAvailableCommand() {
-			err = errors.Join(err, writeManPages(child, dir))
-		}
+	header := &doc.GenManHeader{Source: "Warden", Manual: "Warden Manual"}
+	if err := doc.GenMan(command, header, zipped); err != nil {
+		return err
 	}
-	return err
+	if err := zipped.Close(); err != nil {
+		return err
+	}
+	name := strings.ReplaceAll(command.CommandPath(), " ", "-") + ".1.gz"
+	return os.WriteFile(filepath.Join(dir, name), page.Bytes(), 0o600)
+}
+
+func writeCompletions(root *cobra.Command, dir string) error {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return err
+	}
+	const withDescriptions = true
+	return errors.Join(
+		root.GenBashCompletionFileV2(filepath.Join(dir, "warden.bash"), withDescriptions),
+		root.GenZshCompletionFile(filepath.Join(dir, "_warden")),
+		root.GenFishCompletionFile(filepath.Join(dir, "warden.fish"), withDescriptions),
+	)
 }

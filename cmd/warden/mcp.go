@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"os"
@@ -29,24 +28,7 @@ func (a *app) mcpCommand() *cobra.Command {
 			if sandbox.IsInside() {
 				return mcpFromInside(flags)
 			}
-			client, err := flags.client()
-			if err = cmp.Or(err, a.open()); err == nil {
-				client, err = asServer(client)
-			}
-			if err == nil {
-				err = a.checkStart(client)
-			}
-			if err != nil {
-				return err
-			}
-			// Caught, so that a client which hangs up cannot end the process before the log is anchored.
-			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			if stdio.StdinIsPolled { // Otherwise a waiting read would keep the one processor.
-				pace.Start()
-			}
-			b := broker.New(a.home, ui.Warn)
-			defer b.Close()
-			return serveTools(untilSignal(), b, client, stdio.Stdin(), os.Stdout)
+			return a.serveStdio(flags)
 		},
 	}
 	flags.register(command)
@@ -54,14 +36,43 @@ func (a *app) mcpCommand() *cobra.Command {
 	return command
 }
 
-// serveTools serves one client until it leaves, or ctx ends.
+func (a *app) serveStdio(flags clientFlags) error {
+	client, err := flags.client()
+	if err != nil {
+		return err
+	}
+	if err := a.open(); err != nil {
+		return err
+	}
+	client, err = asServer(client)
+	if err != nil {
+		return err
+	}
+	if err := a.checkStart(client); err != nil {
+		return err
+	}
+	// SIGPIPE is caught, so that a client which hangs up cannot end the process before the log is anchored.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	// Pacing leaves one processor, which a read that is not polled would keep while it waits.
+	if stdio.StdinIsPolled {
+		pace.Start()
+	}
+	b := broker.New(a.home, ui.Warn)
+	defer b.Close()
+	return serveTools(untilSignal(), b, client, stdio.Stdin(), os.Stdout)
+}
+
+// serveTools serves one client until it leaves, or ctx ends. Neither is an error.
 func serveTools(ctx context.Context, b *broker.Broker, client broker.Client, in io.Reader, out stdio.Output) error {
 	door := &tools.Door{
-		Broker: b, Version: version(), Warn: ui.Warn,
-		Client: func(context.Context) broker.Client { return client },
-		Ended:  func(context.Context) context.Context { return ctx },
+		Broker:  b,
+		Version: version(),
+		Warn:    ui.Warn,
+		Client:  func(context.Context) broker.Client { return client },
+		Ended:   func(context.Context) context.Context { return ctx },
 	}
-	if err := stdio.Serve(ctx, door, in, out); ctx.Err() == nil {
+	err := stdio.Serve(ctx, door, in, out)
+	if ctx.Err() == nil {
 		return err
 	}
 	return nil

@@ -18,7 +18,7 @@ const envFlagPrefix = "env-"
 func registerKeyFlags(flags *pflag.FlagSet) {
 	for _, key := range kinds.Keys() {
 		if key.Help == "" {
-			continue
+			continue // The key is for the file alone.
 		}
 		help := key.Help
 		if key.Name == "type" {
@@ -58,6 +58,7 @@ func givenSettings(flags *pflag.FlagSet) ([]preset.Setting, error) {
 	return all, nil
 }
 
+// settingsOfKey returns what the key's own flag sets, which is nothing if the flag was not given.
 func settingsOfKey(flags *pflag.FlagSet, key preset.Key) ([]preset.Setting, error) {
 	name := key.FlagName()
 	if key.Help == "" || !flags.Changed(name) {
@@ -97,7 +98,8 @@ func tableSettings(flags *pflag.FlagSet, flag, separator, keyFormat string) ([]p
 			return nil, usagef("--%s needs a name before its %q", flag, separator)
 		}
 		settings = append(settings, preset.Setting{
-			Key: fmt.Sprintf(keyFormat, name), Value: strings.TrimSpace(pair.Value),
+			Key:   fmt.Sprintf(keyFormat, name),
+			Value: strings.TrimSpace(pair.Value),
 		})
 	}
 	return settings, nil

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -19,10 +18,12 @@ func (a *app) presetTest() *cobra.Command {
 	var request requestFlags
 	var flags clientFlags
 	command := &cobra.Command{
-		Use:     "test NAME METHOD PATH",
-		Short:   "Say whether a preset admits a call, without sending it",
-		Example: "  warden preset test github-read GET /user/repos",
-		Args:    arguments(3, 3),
+		Use:   "test NAME METHOD PATH",
+		Short: "Say whether a preset admits a call, without sending it",
+		Long:  "Say whether a preset admits a call, without sending it.\n" + toolFormHelp,
+		Example: "  warden preset test github-read GET /user/repos\n" +
+			`  warden preset test github-read proxy_http '{"path":"/user/repos"}'`,
+		Args: arguments(3, 3),
 		RunE: a.withPolicy(func(_ *cobra.Command, policy *home.Policy, args []string) error {
 			call, err := request.toolCall(args, flags.env, nil)
 			if err != nil {
@@ -43,9 +44,10 @@ func (a *app) presetTest() *cobra.Command {
 // printPreview shows what the pipeline's check makes of a call, and what else would stop it. A person is told more of
 // a preset that cannot be used than an agent would be.
 func printPreview(policy *home.Policy, client broker.Client, name string, given toolCall) error {
-	file, unconfirmed := policy.Preset(name)
+	// A preset that loads comes with an error only if it is not confirmed.
+	file, presetErr := policy.Preset(name)
 	if file.Preset == nil {
-		return unconfirmed
+		return presetErr
 	}
 	if !client.HasPreset(name) {
 		return fmt.Errorf("the project's %s leaves preset %s out", home.ProjectFile, name)
@@ -56,11 +58,14 @@ func printPreview(policy *home.Policy, client broker.Client, name string, given 
 		admitted, refusal = broker.Preview(policy, client, call)
 	}
 	if admitted.Grant == nil {
-		return errors.Join(errShown, ui.Print("refused: "+refusal.Error()+"\n"))
+		if err := ui.Print("refused: " + refusal.Error() + "\n"); err != nil {
+			return err
+		}
+		return errShown
 	}
-	if unconfirmed != nil {
+	if presetErr != nil {
 		ui.Say("Once confirmed, " + admitted.Action.Rule + " would admit it.")
-		return fmt.Errorf("preset_unconfirmed: %w", unconfirmed)
+		return fmt.Errorf("preset_unconfirmed: %w", presetErr)
 	}
 	if err := policy.CheckSecrets(admitted.Preset); err != nil {
 		ui.Warn(listing.WithNextStep(err))

@@ -14,6 +14,9 @@ import (
 	"github.com/warden/warden/broker/kind/httpapi"
 )
 
+// toolFormHelp is for the help of each command that reads its arguments with toolCall.
+const toolFormHelp = "In place of METHOD PATH, any preset takes a tool's name and its arguments as JSON."
+
 // A toolCall is a call as an agent would make it.
 type toolCall struct {
 	Tool      string         `json:"tool"`
@@ -39,22 +42,23 @@ func (f *requestFlags) anyGiven() bool {
 
 // toolCall reads PRESET METHOD PATH or, for a preset of any kind, PRESET TOOL JSON.
 func (f *requestFlags) toolCall(args []string, env string, fields []string) (toolCall, error) {
+	presetName := args[0]
 	if tool := kinds.Tool(args[1]); tool != nil {
 		if f.anyGiven() {
 			return toolCall{}, usagef("with a tool's name, the whole request goes in the JSON")
 		}
-		arguments, err := withShared(args[2], args[0], env, fields)
-		return toolCall{tool.Name, arguments}, err
+		arguments, err := withShared(args[2], presetName, env, fields)
+		return toolCall{Tool: tool.Name, Arguments: arguments}, err
 	}
 	request, err := f.httpRequest(args[1], args[2])
 	if err != nil {
 		return toolCall{}, err
 	}
-	arguments, err := request.Arguments(args[0], env, fields)
+	arguments, err := request.Arguments(presetName, env, fields)
 	if err != nil {
 		return toolCall{}, usagef("the method, path and headers must be UTF-8")
 	}
-	return toolCall{httpapi.ToolName, arguments}, nil
+	return toolCall{Tool: httpapi.ToolName, Arguments: arguments}, nil
 }
 
 // withShared adds what the command line gave to a tool's own arguments.
@@ -64,7 +68,7 @@ func withShared(object, presetName, env string, fields []string) (jsontext.Value
 		Env    string         `json:"env,omitempty"`
 		Fields []string       `json:"fields,omitempty"`
 		Own    jsontext.Value `json:",embed"` //nolint:staticcheck // It does not know this option.
-	}{presetName, env, fields, jsontext.Value(object)}
+	}{Preset: presetName, Env: env, Fields: fields, Own: jsontext.Value(object)}
 	arguments, err := json.Marshal(all)
 	if err != nil {
 		return nil, usagef("a tool's arguments must be one JSON object, without preset")
@@ -88,25 +92,27 @@ func (f *requestFlags) httpRequest(method, path string) (*httpapi.Request, error
 	return &httpapi.Request{Method: method, Path: path, Query: query, Headers: headers, Body: body}, nil
 }
 
-// readBody reads one byte more than any body may have, so that the check refuses one that is too long.
+// maxBodyRead is past the limit of any body, so that a longer one is refused by the check and is never sent cut short.
+const maxBodyRead = 2*httpapi.MaxBodyBytes + 1
+
 func (f *requestFlags) readBody() ([]byte, error) {
-	if f.bodyFile == "" {
+	switch {
+	case f.bodyFile == "":
 		return []byte(f.body), nil
-	}
-	if f.body != "" {
+	case f.body != "":
 		return nil, usagef("give either --body or --body-file")
+	case f.bodyFile == "-":
+		return io.ReadAll(io.LimitReader(os.Stdin, maxBodyRead))
 	}
-	file := os.Stdin
-	if f.bodyFile != "-" {
-		var err error
-		if file, err = os.Open(f.bodyFile); err != nil {
-			return nil, fmt.Errorf("--body-file: %w", err)
-		}
-		defer file.Close()
+	file, err := os.Open(f.bodyFile)
+	if err != nil {
+		return nil, fmt.Errorf("--body-file: %w", err)
 	}
-	return io.ReadAll(io.LimitReader(file, 2*httpapi.MaxBodyBytes+1))
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxBodyRead))
 }
 
+// splitPairs cuts each value of a flag at its first separator.
 func splitPairs(flag string, pairs []string, separator string) ([]kind.Field, error) {
 	var fields []kind.Field
 	for _, pair := range pairs {

@@ -6,30 +6,51 @@ import (
 	"github.com/warden/warden/preset"
 )
 
+// listedTemplate is one line of `preset templates`.
+type listedTemplate struct {
+	Name        string   `json:"name"`
+	Description string   `json:"description"`
+	Secrets     []string `json:"secrets"`
+	Needs       []string `json:"needs"`
+	Token       string   `json:"token"`
+}
+
+func (t listedTemplate) row() []string { return []string{t.Name, t.Description} }
+
 func presetTemplates() *cobra.Command {
-	type entry struct {
-		Name        string   `json:"name"`
-		Description string   `json:"description"`
-		Secrets     []string `json:"secrets"`
-		Needs       []string `json:"needs"`
-		Token       string   `json:"token"`
-	}
 	var asJSON bool
 	command := &cobra.Command{
-		Use: "templates", Short: "List the built-in presets", Example: "  warden preset templates", Args: arguments(0, 0),
+		Use:     "templates",
+		Short:   "List the built-in presets",
+		Example: "  warden preset templates",
+		Args:    arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			var all []entry
-			for _, name := range preset.TemplateNames() {
-				template, _ := preset.FindTemplate(name)
-				p, err := kinds.Parse(name, template.Data)
-				if err != nil {
-					return err
-				}
-				all = append(all, entry{name, p.Description, p.Secrets(), template.Needs, template.Token})
+			all, err := listTemplates()
+			if err != nil {
+				return err
 			}
-			return printList(all, asJSON, "", []string{"NAME", "DESCRIPTION"}, func(t entry) []string { return []string{t.Name, t.Description} })
+			return printList(all, asJSON, "", []string{"NAME", "DESCRIPTION"}, listedTemplate.row)
 		},
 	}
 	jsonFlag(command, &asJSON)
 	return command
+}
+
+func listTemplates() ([]listedTemplate, error) {
+	var all []listedTemplate
+	for _, name := range preset.TemplateNames() {
+		template, _ := preset.FindTemplate(name)
+		p, err := kinds.Parse(name, template.Data)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, listedTemplate{
+			Name:        name,
+			Description: p.Description,
+			Secrets:     p.Secrets(),
+			Needs:       template.Needs,
+			Token:       template.Token,
+		})
+	}
+	return all, nil
 }

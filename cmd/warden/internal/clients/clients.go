@@ -3,92 +3,79 @@ package clients
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/natefinch/atomic"
 )
 
-const entryName = "warden"
-
-// Entry is how a client starts Warden.
-type Entry struct {
-	Type    string   `json:"type,omitempty" toml:"-"`
-	Command string   `json:"command" toml:"command"`
-	Args    []string `json:"args" toml:"args"`
-}
-
-// IsRemote reports whether the entry leads to `warden serve`, by a URL or through a bridge.
-func (e Entry) IsRemote() bool {
-	return e.Command == "" || slices.ContainsFunc(e.Args, func(arg string) bool { return strings.Contains(arg, "://") })
-}
-
-// A format reads and edits one kind of file. A nil entry is none.
+// A format reads and edits one kind of file.
 type format interface {
+	// get returns Warden's entry, or nil if data has none.
 	get(data []byte) (*Entry, error)
+	// set returns data with Warden's entry set, or removed if entry is nil. Further settings of the entry stay.
 	set(data []byte, entry *Entry) ([]byte, error)
 }
 
-// Client is one MCP client.
+// Client is one MCP client. When one of its methods fails, its file is as it was.
 type Client struct {
 	Name string
+	// Path is the file that lists its servers, which need not exist yet.
 	Path string
-	// marker exists if the client has been used here.
+	// marker is a path that exists if the client has been used here.
 	marker string
 	format format
 }
 
-// All returns the clients, with the places of their configuration for this user.
-func All() ([]Client, error) {
-	home, noHome := os.UserHomeDir()
-	config, noConfig := os.UserConfigDir()
-	if err := cmp.Or(noHome, noConfig); err != nil {
-		return nil, err
-	}
-	in := func(name, dir, file string, f format) Client {
-		return Client{Name: name, Path: filepath.Join(dir, file), marker: dir, format: f}
-	}
-	servers := jsonFormat{key: "mcpServers"}
-
-	claudeCode := in("claude-code", cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), home), ".claude.json", jsonFormat{key: "mcpServers", typed: true})
-	claudeCode.marker = claudeCode.Path
-	zed := filepath.Join(config, "zed")
-	if runtime.GOOS == "darwin" {
-		zed = filepath.Join(home, ".config", "zed")
-	}
-	vscode := filepath.Join(config, "Code", "User")
-	cline := in("cline", filepath.Join(home, ".cline"), "data/settings/cline_mcp_settings.json", servers)
-	if extension := in("cline", filepath.Join(vscode, "globalStorage", "saoudrizwan.claude-dev"), "settings/cline_mcp_settings.json", servers); extension.Found() && !exists(cline.Path) {
-		cline = extension
-	}
-	return []Client{
-		claudeCode,
-		in("claude-desktop", filepath.Join(config, "Claude"), "claude_desktop_config.json", servers),
-		in("cursor", filepath.Join(home, ".cursor"), "mcp.json", servers),
-		in("codex", cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml", tomlFormat{}),
-		in("gemini", filepath.Join(home, ".gemini"), "settings.json", servers),
-		in("vscode", vscode, "mcp.json", jsonFormat{key: "servers", typed: true}),
-		in("zed", zed, "settings.json", jsonFormat{key: "context_servers"}),
-		cline,
-		in("continue", filepath.Join(home, ".continue"), "mcpServers/warden.json", servers),
-	}, nil
+// Entry returns Warden's entry, or nil if there is none.
+func (c Client) Entry() (*Entry, error) {
+	_, entry, err := c.read()
+	return entry, err
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+// Snippet returns a file that holds only entry.
+func (c Client) Snippet(entry Entry) ([]byte, error) { return c.format.set(nil, &entry) }
+
+// Install has the client start this program on the home in homeDir. It keeps the arguments that the user added, and
+// refuses to replace an entry that leads to a daemon.
+func (c Client) Install(homeDir string) (changed bool, err error) {
+	entry, err := NewEntry(homeDir)
+	if err != nil {
+		return false, err
+	}
+	data, current, err := c.read()
+	if err != nil {
+		return false, err
+	}
+	if current != nil && current.IsRemote() {
+		return false, fmt.Errorf("%s reaches Warden over HTTP; to replace that entry, run this with --remove first",
+			c.Path)
+	}
+	if current != nil && slices.Contains(current.Args, "mcp") {
+		entry.Args = withHome(current.Args, homeDir)
+		if current.Command == entry.Command && slices.Equal(current.Args, entry.Args) {
+			return false, nil
+		}
+	}
+	err = c.write(data, &entry)
+	return err == nil, err
 }
 
-// Found reports whether the client has been used here.
-func (c Client) Found() bool { return exists(c.marker) }
+// Uninstall takes Warden's entry out, if there is one.
+func (c Client) Uninstall() (changed bool, err error) {
+	data, current, err := c.read()
+	if err != nil || current == nil {
+		return false, err
+	}
+	err = c.write(data, nil)
+	return err == nil, err
+}
 
+// read returns the file's content, and Warden's entry in it. A missing file counts as empty.
 func (c Client) read() ([]byte, *Entry, error) {
 	data, err := readFile(c.Path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -101,28 +88,13 @@ func (c Client) read() ([]byte, *Entry, error) {
 	return data, entry, nil
 }
 
-// Entry returns Warden's entry, or nil if there is none.
-func (c Client) Entry() (*Entry, error) {
-	_, entry, err := c.read()
-	return entry, err
-}
-
-// Snippet returns a file that holds only entry.
-func (c Client) Snippet(entry Entry) ([]byte, error) { return c.format.set(nil, &entry) }
-
-// Write sets Warden's entry, or removes it if entry is nil. Further settings of the entry stay.
-func (c Client) Write(entry *Entry) error {
-	data, _, err := c.read()
-	if err != nil {
-		return err
-	}
-	if data, err = c.format.set(data, entry); err == nil {
-		_, err = c.format.get(data)
-	}
+// write replaces the file with data, in which entry is set. A nil entry is removed.
+func (c Client) write(data []byte, entry *Entry) error {
+	edited, err := c.edit(data, entry)
 	if err != nil {
 		return fmt.Errorf("%s cannot be edited, so it was left alone (%w); --print shows the entry", c.Path, err)
 	}
-	// Often a link into a repository of dotfiles, which must stay a link.
+	// The file is often a link into a repository of dotfiles, and must stay a link.
 	path, err := filepath.EvalSymlinks(c.Path)
 	if err != nil {
 		path = c.Path
@@ -130,5 +102,17 @@ func (c Client) Write(entry *Entry) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return atomic.WriteFile(path, bytes.NewReader(data))
+	return atomic.WriteFile(path, bytes.NewReader(edited))
+}
+
+// edit parses its own result, so that a faulty edit never reaches the file.
+func (c Client) edit(data []byte, entry *Entry) ([]byte, error) {
+	edited, err := c.format.set(data, entry)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.format.get(edited); err != nil {
+		return nil, err
+	}
+	return edited, nil
 }

@@ -2,30 +2,30 @@ package clients
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tailscale/hujson"
 )
 
-// jsonFormat is JSON that may have comments and trailing commas, with the servers under key.
+// jsonFormat is JSON that may have comments and trailing commas.
 type jsonFormat struct {
-	key   string
-	typed bool // an entry says that it is "stdio"
+	// key is the member that holds the servers.
+	key string
+	// typed is set if an entry must say that its type is "stdio".
+	typed bool
 }
 
 const byteOrderMark = "\uFEFF"
 
+// parseJSON takes a file with nothing but comments, which some editors start with, for an empty object.
 func parseJSON(data []byte) (hujson.Value, error) {
 	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
 	blank, err := measureJSON(data)
 	if err != nil {
 		return hujson.Value{}, err
 	}
-	// A file with nothing but comments is what some editors start with.
 	if blank {
 		data = bytes.Clone(data)
 		if len(data) > 0 && !bytes.HasSuffix(data, []byte("\n")) {
@@ -41,23 +41,33 @@ func (f jsonFormat) get(data []byte) (*Entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Standardize blanks out comments in place, and root shares its bytes with data.
 	root = root.Clone()
 	root.Standardize()
-	var file, servers map[string]jsontext.Value
-	var entry *Entry
-	for _, step := range []func() error{
-		func() error { return json.Unmarshal(root.Pack(), &file, jsontext.AllowInvalidUTF8(true)) },
-		func() error { return unmarshalPresent(file[f.key], &servers) },
-		func() error { return unmarshalPresent(servers[entryName], &entry) },
-	} {
-		if step() != nil { // its text could quote another server's token
-			return nil, fmt.Errorf("it repeats a key, or %s is not an object of servers", f.key)
-		}
+	entry, err := f.decodeEntry(root.Pack())
+	if err != nil {
+		// The decoder's own error could quote another server's token.
+		return nil, fmt.Errorf("it repeats a key, or %s is not an object of servers", f.key)
 	}
 	return entry, nil
 }
 
-func unmarshalPresent(value jsontext.Value, into any) error {
+// decodeEntry finds Warden's entry in standard JSON.
+func (f jsonFormat) decodeEntry(data []byte) (*Entry, error) {
+	var file map[string]jsontext.Value
+	if err := json.Unmarshal(data, &file, jsontext.AllowInvalidUTF8(true)); err != nil {
+		return nil, err
+	}
+	var servers map[string]jsontext.Value
+	if err := unmarshalIfPresent(file[f.key], &servers); err != nil {
+		return nil, err
+	}
+	var entry *Entry
+	err := unmarshalIfPresent(servers[entryName], &entry)
+	return entry, err
+}
+
+func unmarshalIfPresent(value jsontext.Value, into any) error {
 	if value == nil {
 		return nil
 	}
@@ -69,68 +79,35 @@ func (f jsonFormat) set(data []byte, entry *Entry) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := editor{root: &root, unit: "  ", newline: "\n"}
-	if top, ok := root.Value.(*hujson.Object); ok && len(top.Members) > 0 {
-		if before := top.Members[0].Name.BeforeExtra; bytes.Contains(before, []byte("\n")) {
-			e.unit = string(before[len(bytes.TrimRight(before, " \t")):])
-		}
-	}
-	if bytes.Contains(data, []byte("\r\n")) {
-		e.newline = "\r\n"
-	}
+	editor := newJSONEditor(&root, data)
 	if entry == nil {
-		err = root.Patch(fmt.Appendf(nil, `[{"op":"remove","path":"/%s/%s"}]`, f.key, entryName))
+		err = editor.remove(f.key, entryName)
 	} else {
-		err = errors.Join(e.ensureObject(f.key), e.ensureObject(f.key, entryName))
-		if f.typed {
-			err = errors.Join(err, e.put("stdio", f.key, entryName, "type"))
-		}
-		err = errors.Join(err, e.put(entry.Command, f.key, entryName, "command"), e.put(entry.Args, f.key, entryName, "args"))
+		err = f.putEntry(editor, *entry)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if bytes.HasPrefix(data, []byte(byteOrderMark)) {
-		return append([]byte(byteOrderMark), root.Pack()...), err
+		return append([]byte(byteOrderMark), root.Pack()...), nil
 	}
-	return root.Pack(), err
+	return root.Pack(), nil
 }
 
-// editor adds members in the file's own indentation. hujson's Format would restyle all of it.
-type editor struct {
-	root          *hujson.Value
-	unit, newline string
-}
-
-func pointer(path []string) string { return strings.TrimSuffix("/"+strings.Join(path, "/"), "/") }
-
-func (e editor) ensureObject(path ...string) error {
-	if found := e.root.Find(pointer(path)); found != nil && found.Value.Kind() == '{' {
-		return nil
-	}
-	return e.put(struct{}{}, path...)
-}
-
-func (e editor) put(value any, path ...string) error {
-	isNew := e.root.Find(pointer(path)) == nil
-	text, err := json.Marshal(value, jsontext.SpaceAfterComma(true))
-	if err != nil {
+func (f jsonFormat) putEntry(editor jsonEditor, entry Entry) error {
+	if err := editor.ensureObject(f.key); err != nil {
 		return err
 	}
-	if !isNew {
-		parsed, err := hujson.Parse(text)
-		e.root.Find(pointer(path)).Value = parsed.Value
+	if err := editor.ensureObject(f.key, entryName); err != nil {
 		return err
 	}
-	if err := e.root.Patch(fmt.Appendf(nil, `[{"op":"add","path":%q,"value":%s}]`, pointer(path), text)); err != nil {
+	if f.typed {
+		if err := editor.put("stdio", f.key, entryName, "type"); err != nil {
+			return err
+		}
+	}
+	if err := editor.put(entry.Command, f.key, entryName, "command"); err != nil {
 		return err
 	}
-	parent, ok := e.root.Find(pointer(path[:len(path)-1])).Value.(*hujson.Object)
-	if !ok {
-		return errors.New("it is not an object")
-	}
-	onOwnLine := func(extra hujson.Extra, depth int) hujson.Extra {
-		return append(bytes.Clone(bytes.TrimRight(extra, " \t\r\n")), e.newline+strings.Repeat(e.unit, depth)...)
-	}
-	added := &parent.Members[len(parent.Members)-1]
-	added.Name.BeforeExtra, added.Value.BeforeExtra = onOwnLine(added.Name.BeforeExtra, len(path)), hujson.Extra(" ")
-	parent.AfterExtra = onOwnLine(parent.AfterExtra, len(path)-1)
-	return nil
+	return editor.put(entry.Args, f.key, entryName, "args")
 }

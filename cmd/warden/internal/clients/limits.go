@@ -40,7 +40,8 @@ func readFile(path string) ([]byte, error) {
 func measureJSON(data []byte) (blank bool, err error) {
 	var depth, values int
 	blank = true
-	for rest := data; len(rest) > 0; {
+	rest := data
+	for len(rest) > 0 {
 		first := rest[0]
 		rest = afterToken(rest)
 		switch first {
@@ -81,6 +82,7 @@ func afterToken(data []byte) []byte {
 	}
 }
 
+// afterString steps over the string that data starts with. If the string has no end, nothing is left.
 func afterString(data []byte) []byte {
 	for i := 1; i < len(data); i++ {
 		switch data[i] {

@@ -2,13 +2,14 @@ package clients
 
 import (
 	"bytes"
-	"cmp"
 
 	"github.com/warden/warden/preset/tomlfile"
 )
 
 // tomlFormat is Codex's config.toml.
 type tomlFormat struct{}
+
+const tomlTable = "mcp_servers." + entryName
 
 func (tomlFormat) get(data []byte) (*Entry, error) {
 	var config struct {
@@ -25,18 +26,28 @@ func (tomlFormat) get(data []byte) (*Entry, error) {
 }
 
 func (tomlFormat) set(data []byte, entry *Entry) ([]byte, error) {
-	const table = "mcp_servers." + entryName
 	file, err := tomlfile.Open("config.toml", data)
 	if err != nil {
 		return nil, err
 	}
 	if entry == nil {
-		err = file.RemoveTable(table)
+		err = file.RemoveTable(tomlTable)
 	} else {
-		err = cmp.Or(file.Set(table+".command", entry.Command), file.Set(table+".args", entry.Args))
+		err = putTOMLEntry(file, *entry)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if len(data) == 0 {
-		return bytes.TrimLeft(file.Bytes(), "\n"), err
+		// A new table comes after a blank line, which a new file does not need.
+		return bytes.TrimLeft(file.Bytes(), "\n"), nil
 	}
-	return file.Bytes(), err
+	return file.Bytes(), nil
+}
+
+func putTOMLEntry(file *tomlfile.File, entry Entry) error {
+	if err := file.Set(tomlTable+".command", entry.Command); err != nil {
+		return err
+	}
+	return file.Set(tomlTable+".args", entry.Args)
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"strings"
 	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/go-json-experiment/json"
@@ -31,7 +30,7 @@ func Lines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// Say tells the person something that is not data, a line for each message.
+// Say tells the person something that is not data. Each message takes one line of stderr.
 func Say(messages ...string) {
 	for _, message := range messages {
 		fmt.Fprintln(os.Stderr, approval.Escape(message))
@@ -40,30 +39,33 @@ func Say(messages ...string) {
 
 // Warn reports an error.
 func Warn(err error) {
-	// A file's text can be part of it, and must not pass for a message of its own.
+	// The error can quote a file. Its later lines are marked, so that none can pass for a message of Warden's.
 	fmt.Fprintln(os.Stderr, "warden: "+strings.ReplaceAll(Lines(err.Error()), "\n", "\n  | "))
 }
 
-// Progress returns a function that draws a bar on a terminal, and one that clears it.
+// Progress returns a function that draws a bar for a fraction that is done, and one that clears it. If stderr is not
+// a terminal, draw is nil.
 func Progress(label string) (draw func(done float64), erase func()) {
 	const width = 30
 	if !IsTerminal(os.Stderr) {
 		return nil, func() {}
 	}
-	erase = func() { fmt.Fprint(os.Stderr, "\r\x1b[K") }
-	return func(done float64) {
+	draw = func(done float64) {
 		filled := int(done * width)
-		fmt.Fprintf(os.Stderr, "\r%s %s%s %3.0f%%", label, strings.Repeat("█", filled), strings.Repeat("░", width-filled), 100*done)
-	}, erase
+		bar := strings.Repeat("█", filled) + strings.Repeat("░", width-filled)
+		fmt.Fprintf(os.Stderr, "\r%s %s %3.0f%%", label, bar, 100*done)
+	}
+	erase = func() { fmt.Fprint(os.Stderr, "\r"+ansi.EraseLineRight) }
+	return draw, erase
 }
 
-// Print writes text as data.
+// Print writes text to stdout, escaped as by Lines.
 func Print(text string) error {
 	_, err := io.WriteString(os.Stdout, Lines(text))
 	return err
 }
 
-// PrintJSON writes one object a line.
+// PrintJSON writes each value to stdout, on a line of its own.
 func PrintJSON[T any](values ...T) error {
 	out := bufio.NewWriter(os.Stdout)
 	for _, value := range values {
@@ -71,59 +73,22 @@ func PrintJSON[T any](values ...T) error {
 		if err != nil {
 			return err
 		}
-		for _, r := range string(data) {
-			if r < utf8.RuneSelf && r != 0x7f || approval.Visible(r) {
-				_, _ = out.WriteRune(r) // Flush reports it
-				continue
-			}
-			for _, unit := range utf16.AppendRune(nil, r) {
-				fmt.Fprintf(out, `\u%04x`, unit)
-			}
-		}
-		_ = out.WriteByte('\n')
+		writeJSONLine(out, data)
 	}
 	return out.Flush()
 }
 
-// Table aligns rows under a heading. Rows can go on being added after a Flush.
-type Table struct {
-	rows   [][]string
-	widths []int
-}
-
-// maxColumn keeps one long cell from pushing every other row's text off the screen.
-const maxColumn = 60
-
-// NewTable starts a table.
-func NewTable(headings ...string) *Table {
-	t := &Table{widths: make([]int, len(headings))}
-	t.Add(headings...)
-	return t
-}
-
-// Add appends a row.
-func (t *Table) Add(cells ...string) {
-	for i, cell := range cells {
-		if cells[i] = approval.Escape(cell); cell == "" {
-			cells[i] = "-"
+// writeJSONLine escapes the characters that JSON allows in a string, but that a terminal would obey or hide. The
+// value stays the same. A failure to write is left for out's Flush to report.
+func writeJSONLine(out *bufio.Writer, data []byte) {
+	for _, r := range string(data) {
+		if r < del || approval.Visible(r) { // The encoder has escaped the controls below del.
+			_, _ = out.WriteRune(r)
+			continue
 		}
-		if width := ansi.StringWidth(cells[i]); width <= maxColumn {
-			t.widths[i] = max(t.widths[i], width)
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(out, `\u%04x`, unit)
 		}
 	}
-	t.rows = append(t.rows, cells)
-}
-
-// Flush prints the rows that were added since the last Flush.
-func (t *Table) Flush() error {
-	out := bufio.NewWriter(os.Stdout)
-	for _, row := range t.rows {
-		last := len(row) - 1
-		for i, cell := range row[:last] {
-			fmt.Fprint(out, cell, strings.Repeat(" ", max(t.widths[i]-ansi.StringWidth(cell), 0)+2))
-		}
-		fmt.Fprintln(out, row[last])
-	}
-	t.rows = nil
-	return out.Flush()
+	_ = out.WriteByte('\n')
 }
