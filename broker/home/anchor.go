@@ -10,24 +10,35 @@ import (
 
 const anchorItem = "audit-anchor"
 
-// anchors keeps the log's anchor in the home's store.
-type anchors struct{ *Home }
+// anchors keeps the log's anchor in the home's store. It refuses at a path that a home has left, where the anchor
+// belongs to a log that is now elsewhere.
+type anchors struct{ home *Home }
 
-func (h anchors) Load() (anchor audit.Anchor, err error) {
-	err = h.getState(anchorItem, &anchor)
+func (a anchors) Load() (audit.Anchor, error) {
+	if err := a.home.checkNotVacated(); err != nil {
+		return audit.Anchor{}, err
+	}
+	var anchor audit.Anchor
+	err := a.home.getState(anchorItem, &anchor)
 	return anchor, err
 }
 
-func (h anchors) Save(anchor audit.Anchor) error { return h.putState(anchorItem, anchor) }
-
-// AnchorLog keeps the tip of what this process has logged in the store.
-// Servers call it while idle too, so it also moves a pending lock there.
-func (h *Home) AnchorLog() error {
-	if h.pending.look() != nil {
-		_, _ = h.Policy() // a store that fails is tried again next time
+func (a anchors) Save(anchor audit.Anchor) error {
+	// The home may have been moved since Load, which would have made its log look cut short.
+	if err := a.home.checkNotVacated(); err != nil {
+		return err
 	}
-	if !h.hasManifest() && h.pinned.Load() == nil {
-		return nil // never set up, so there is no store to write to
+	return a.home.putState(anchorItem, anchor)
+}
+
+// AnchorLog keeps the tip of what this process has logged in the store. After an error, call it again later.
+// Servers call it while they are idle too, so it also moves a pending lock into the store.
+func (h *Home) AnchorLog() error {
+	if h.pending.lastSeen() != nil {
+		_, _ = h.Policy() // If the store fails, the lock stays pending until the next time.
+	}
+	if h.isBare() {
+		return nil // The home was never set up or has been moved away, so no anchor belongs to this log.
 	}
 	if err := h.Log.Advance(anchors{h}); err != nil {
 		return fmt.Errorf("the audit log's tip was not anchored: %w", err)
@@ -35,24 +46,34 @@ func (h *Home) AnchorLog() error {
 	return nil
 }
 
-// VerifyLog checks the whole log against its anchor, and returns both.
-func (h *Home) VerifyLog(progress func(done float64)) (tip audit.Mark, anchor audit.Anchor, err error) {
-	anchor, err = anchors{h}.Load()
+// VerifyLog checks the whole log against its anchor, and returns the log's last record and the anchor.
+// After an error the caller must not present the log as whole.
+func (h *Home) VerifyLog(progress func(done float64)) (audit.Mark, audit.Anchor, error) {
+	anchor, err := anchors{h}.Load()
 	if err != nil && !errors.Is(err, ErrNoStore) {
-		return tip, anchor, fmt.Errorf("the log's anchor cannot be read: %w", err)
+		return audit.Mark{}, anchor, fmt.Errorf("the log's anchor cannot be read: %w", err)
 	}
-	tip, err = h.Log.Verify(anchor, progress)
+	tip, err := h.Log.Verify(anchor, progress)
 	return tip, anchor, err
 }
 
-func (h *Home) pruning() audit.Intent {
+func (h *Home) pruneIntent() audit.Intent {
 	return audit.Intent{Action: "audit.prune", Client: h.Actor, Actor: h.Actor}
 }
 
-// PruneLog removes the log's segments that ended before a time.
+// PruneLog removes the log's segments that ended before a time. After an error it is safe to prune again.
 func (h *Home) PruneLog(before time.Time) (removed int, err error) {
-	return h.Log.Prune(before, h.pruning(), anchors{h})
+	if err := h.checkNotVacated(); err != nil {
+		return 0, err
+	}
+	return h.Log.Prune(before, h.pruneIntent(), anchors{h})
 }
 
 // PruneWholeLog removes every record, and so also mends a log that was broken.
-func (h *Home) PruneWholeLog() error { return h.Log.PruneAll(h.pruning(), anchors{h}) }
+// After an error it is safe to prune again.
+func (h *Home) PruneWholeLog() error {
+	if err := h.checkNotVacated(); err != nil {
+		return err
+	}
+	return h.Log.PruneAll(h.pruneIntent(), anchors{h})
+}

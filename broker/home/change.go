@@ -56,15 +56,24 @@ func (h *Home) begin() (*tx, error) {
 	switch {
 	case errors.Is(err, ErrNoManifest):
 		m = newManifest()
-		t.lost = ErrNoManifest
-		if r.Manifest == "" && store.InOS() {
-			t.lost = ErrNotInKeychain
-		}
+		t.lost = h.whyLost(store, r)
 	case err != nil:
 		return nil, err
 	}
 	t.Policy = h.newPolicy(store, r, m)
 	return t, nil
+}
+
+// whyLost returns the ErrNoManifest that best explains why no file matches r.
+func (h *Home) whyLost(store *keychain.Store, r root) error {
+	switch {
+	case h.isVacated(store, r):
+		return &VacatedError{Dir: h.Dir}
+	case store.InOS() && r.Manifest == "":
+		return ErrNotInKeychain
+	default:
+		return ErrNoManifest
+	}
 }
 
 // An edit makes a change within a transaction.

@@ -35,8 +35,20 @@ type Review struct {
 	Lost error
 	// Drops is what confirming gives up for good, since only the lost copy vouched for it.
 	Drops []string
+	// Afresh is for the caller to set, if the person has said that a home which left this path is gone for good.
+	Afresh bool
 
 	digest string
+}
+
+// Check returns a VacatedError if confirming would overwrite what a moved home may still need.
+func (r Review) Check() error { return refuseIfVacated(r.Lost, r.Afresh) }
+
+func refuseIfVacated(lost error, afresh bool) error {
+	if _, isVacated := errors.AsType[*VacatedError](lost); isVacated && !afresh {
+		return lost
+	}
+	return nil
 }
 
 // Review compares the files with what was confirmed. With names, it looks only at those.
@@ -167,6 +179,9 @@ func (h *Home) Confirm(review Review) error {
 		intent.Preset, intent.Detail = names[0], ""
 	}
 	_, err := h.changeEvenIfLost(intent, func(t *tx) error {
+		if err := refuseIfVacated(t.lost, review.Afresh); err != nil {
+			return err
+		}
 		if t.Digest() != review.digest || (t.lost == nil) != (review.Lost == nil) {
 			return errors.New("the policy changed while you were reading; run `warden confirm` again")
 		}

@@ -9,7 +9,6 @@ package home
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -19,7 +18,6 @@ import (
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/keychain"
 	"github.com/warden/warden/keychain/lockfile"
-	"github.com/warden/warden/preset/tomlfile"
 )
 
 // Files, relative to the home.
@@ -103,44 +101,4 @@ func (h *Home) Close() error {
 		err = h.AnchorLog()
 	}
 	return errors.Join(err, h.Log.Close())
-}
-
-// checkRegular refuses a pipe or device, whose reading could block for ever.
-func checkRegular(path string) error {
-	info, err := os.Stat(path)
-	if err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file", path)
-	}
-	return err
-}
-
-func readRegular(path string) ([]byte, error) {
-	if err := checkRegular(path); err != nil {
-		return nil, err
-	}
-	return os.ReadFile(path)
-}
-
-// readSmall reads a file that people edit.
-func readSmall(path string) ([]byte, error) {
-	if err := checkRegular(path); err != nil {
-		return nil, err
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, tomlfile.MaxSize+1))
-	if len(data) > tomlfile.MaxSize {
-		return nil, fmt.Errorf("%s is larger than 1 MiB", path)
-	}
-	return data, err
-}
-
-func unchanged(before, now os.FileInfo) bool {
-	if before == nil || now == nil {
-		return before == nil && now == nil
-	}
-	return os.SameFile(before, now) && before.Size() == now.Size() && before.ModTime().Equal(now.ModTime())
 }

@@ -33,8 +33,8 @@ type pendingLock struct {
 	seen atomic.Pointer[time.Time]
 }
 
-// look returns when the lock was last known of, or nil if none is pending.
-func (l *pendingLock) look() *time.Time {
+// lastSeen returns when the lock was last known of, or nil if none is pending.
+func (l *pendingLock) lastSeen() *time.Time {
 	now := time.Now()
 	if _, err := os.Lstat(l.marker); err == nil {
 		l.seen.Store(&now)

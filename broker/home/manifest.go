@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/rogpeppe/go-internal/robustio"
 
 	"github.com/warden/warden/keychain"
 )
@@ -87,7 +88,7 @@ func (h *Home) readManifest(r root) (*manifest, error) {
 	if err != nil || !info.Mode().IsRegular() {
 		return nil, ErrNoManifest
 	}
-	data, err := os.ReadFile(h.Path(manifestFile))
+	data, err := robustio.ReadFile(h.Path(manifestFile))
 	if err != nil {
 		return nil, err
 	}

@@ -56,10 +56,10 @@ func (h *Home) Policy() (*Policy, error) {
 }
 
 func (h *Home) loadPolicy() (*Policy, error) {
-	h.pending.look() // another process may move the lock into the store just after the root is read
+	h.pending.lastSeen() // another process may move the lock into the store just after the root is read
 	p, err := h.readPolicy()
 	if err != nil {
-		if h.pending.look() != nil && !errors.Is(err, ErrLocked) {
+		if h.pending.lastSeen() != nil && !errors.Is(err, ErrLocked) {
 			err = fmt.Errorf("%w, and %w", ErrLocked, err)
 		}
 		return nil, err

@@ -9,25 +9,26 @@ import (
 	"path/filepath"
 
 	"github.com/natefinch/atomic"
+	"github.com/rogpeppe/go-internal/robustio"
 )
+
+// On Windows a file cannot be replaced or removed while another process reads it, nor be read while it is being
+// replaced. So files that servers read go through robustio, which waits that out.
 
 // stage readies one file of a change, or removes it if content is nil. It refuses
 // a file that could not be published, since by then the change would have happened.
 func (h *Home) stage(name string, content []byte) error {
+	path := h.Path(name)
 	if content == nil {
-		return os.RemoveAll(h.Path(name))
+		return robustio.RemoveAll(path)
 	}
 	place, err := h.destination(name)
 	if err != nil {
 		return err
 	}
-	if place != h.Path(name) {
-		trial, err := os.CreateTemp(filepath.Dir(place), ".warden")
-		if err != nil {
-			return fmt.Errorf("%s links to %s, which cannot be replaced: %w", h.Path(name), place, err)
-		}
-		if err := errors.Join(trial.Close(), os.Remove(trial.Name())); err != nil {
-			return err
+	if place != path {
+		if err := checkWritable(filepath.Dir(place)); err != nil {
+			return fmt.Errorf("%s links to %s, which cannot be replaced: %w", path, place, err)
 		}
 	}
 	staged := h.Path(stagingDir, name)
@@ -37,25 +38,39 @@ func (h *Home) stage(name string, content []byte) error {
 	return atomic.WriteFile(staged, bytes.NewReader(content))
 }
 
+func checkWritable(folder string) error {
+	trial, err := os.CreateTemp(folder, ".warden")
+	if err != nil {
+		return err
+	}
+	return errors.Join(trial.Close(), os.Remove(trial.Name()))
+}
+
 // destination returns where a file is written. People link the files that
 // they edit into their dotfiles, so those are written through the link.
 func (h *Home) destination(name string) (string, error) {
 	path := h.Path(name)
-	if name != ConfigFile && name != storeFile && filepath.Dir(name) != presetsDir {
+	mayBeLinked := name == ConfigFile || name == storeFile || filepath.Dir(name) == presetsDir
+	if !mayBeLinked {
 		return path, nil
 	}
-	if _, err := os.Lstat(path); err == nil {
-		place, err := filepath.EvalSymlinks(path)
-		if err != nil {
-			return "", fmt.Errorf("%s is a broken link; mend or remove it: %w", path, err)
-		}
-		return place, nil
+	folder, err := followLink(filepath.Dir(path))
+	if err != nil {
+		return "", err
 	}
-	folder, err := filepath.EvalSymlinks(filepath.Dir(path))
-	if errors.Is(err, fs.ErrNotExist) {
+	return followLink(filepath.Join(folder, filepath.Base(path)))
+}
+
+// followLink returns the real path of what is at path, or path itself if nothing is there yet.
+func followLink(path string) (string, error) {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return path, nil
 	}
-	return filepath.Join(folder, filepath.Base(path)), err
+	place, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return "", fmt.Errorf("%s is a broken link; mend or remove it: %w", path, err)
+	}
+	return place, nil
 }
 
 // publish moves the staged files into place if r vouches for them, and clears them if not.
@@ -63,7 +78,7 @@ func (h *Home) publish(r root) error {
 	staging := h.Path(stagingDir)
 	staged, err := os.ReadFile(filepath.Join(staging, manifestFile))
 	if err != nil || digest(staged) != r.Manifest {
-		return os.RemoveAll(staging)
+		return robustio.RemoveAll(staging)
 	}
 	err = fs.WalkDir(os.DirFS(staging), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || name == manifestFile {
@@ -78,28 +93,44 @@ func (h *Home) publish(r root) error {
 	if err := h.publishFile(manifestFile); err != nil {
 		return err
 	}
-	return os.RemoveAll(staging)
+	return robustio.RemoveAll(staging)
 }
 
 func (h *Home) publishFile(name string) error {
+	path := h.Path(name)
 	staged := h.Path(stagingDir, name)
-	if err := os.MkdirAll(filepath.Dir(h.Path(name)), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
 	place, err := h.destination(name)
 	if err != nil {
 		return err
 	}
-	if place == h.Path(name) {
-		return atomic.ReplaceFile(staged, place)
+	if place == path {
+		return robustio.Rename(staged, place)
 	}
 	// A link can lead to another file system, which a rename cannot reach.
 	content, err := os.ReadFile(staged)
 	if err != nil {
 		return err
 	}
-	if err := atomic.WriteFile(place, bytes.NewReader(content)); err != nil {
+	if err := replaceFile(place, content); err != nil {
 		return err
 	}
 	return os.Remove(staged)
+}
+
+// replaceFile writes the file at path so that a crash leaves the old content or the new. The file keeps its mode.
+func replaceFile(path string, content []byte) error {
+	draft := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".draft")
+	if err := atomic.WriteFile(draft, bytes.NewReader(content)); err != nil {
+		return err
+	}
+	defer os.RemoveAll(draft)
+	if info, err := os.Stat(path); err == nil {
+		if err := os.Chmod(draft, info.Mode()); err != nil {
+			return err
+		}
+	}
+	return robustio.Rename(draft, path)
 }

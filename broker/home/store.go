@@ -6,9 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
-
-	"github.com/natefinch/atomic"
 
 	"github.com/warden/warden/audit"
 	"github.com/warden/warden/keychain"
@@ -113,10 +110,7 @@ func (h *Home) putState(name string, value any) error {
 	return store.PutState(name, value)
 }
 
-func (h *Home) hasManifest() bool {
-	_, err := os.Lstat(h.Path(manifestFile))
-	return err == nil
-}
+func (h *Home) hasManifest() bool { return exists(h.Path(manifestFile)) }
 
 // InitKeychain sets the home up with the OS keychain.
 func (h *Home) InitKeychain() error {
@@ -149,7 +143,7 @@ func (h *Home) InitFile(keyFile string) (string, error) {
 		if err != nil {
 			return err
 		}
-		return atomic.WriteFile(place, strings.NewReader("# This home keeps its secrets in "+secretsFile+".\n"+choice))
+		return replaceFile(place, []byte("# This home keeps its secrets in "+secretsFile+".\n"+choice))
 	})
 	if err != nil {
 		return "", err

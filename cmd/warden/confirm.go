@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) confirmCommand() *cobra.Command {
-	var yes bool
+	var yes, afresh bool
 	command := &cobra.Command{
 		Use:     "confirm [NAME]...",
 		Short:   "Review hand edits to presets and settings, and put them into force",
@@ -22,6 +22,10 @@ func (a *app) confirmCommand() *cobra.Command {
 		RunE: a.withHome(func(_ *cobra.Command, names []string) error {
 			review, err := a.home.Review(names...)
 			if err != nil {
+				return err
+			}
+			review.Afresh = afresh
+			if err := review.Check(); err != nil {
 				return err
 			}
 			if review.Lost != nil {
@@ -48,6 +52,7 @@ func (a *app) confirmCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	command.Flags().BoolVar(&afresh, "afresh", false, "start again where a home's folder was deleted, and not moved")
 	return command
 }
 

@@ -21,6 +21,10 @@ func WithNextStep(err error) error {
 		return fmt.Errorf("%w; nothing is lost: move it back, or run `warden init --moved-from %s`",
 			err, shellWord(moved.From))
 	}
+	if vacated, ok := errors.AsType[*home.VacatedError](err); ok {
+		return fmt.Errorf("%w; if it was moved, run `warden --home NEW_PATH init --moved-from %s`, which loses nothing; "+
+			"only if it is deleted for good, start again with `warden confirm --afresh`", err, shellWord(vacated.Dir))
+	}
 	switch {
 	case errors.Is(err, home.ErrNotInKeychain):
 		return fmt.Errorf("%w; if the home was moved, run `warden init --moved-from OLD_PATH`, which loses nothing; "+
