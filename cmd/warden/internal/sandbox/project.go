@@ -1,0 +1,78 @@
+package sandbox
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// A Project is where a run works, and what Warden keeps for it between runs. No path in it has a link.
+type Project struct {
+	// Folder is where the command starts.
+	Folder string
+	// Root is the repository that Folder is in, or else Folder.
+	Root string
+	// UserHome is the user's real home.
+	UserHome string
+	// State is Warden's folder for this project. It may not exist yet. The command reaches only PrivateHome and the
+	// copies of guarded files in there.
+	State string
+}
+
+// PrivateHome is the folder that the command finds in place of the user's home.
+func (p Project) PrivateHome() string { return filepath.Join(p.State, "home") }
+
+// FindProject returns the project that folder is in. It changes nothing on disk.
+func FindProject(folder string) (Project, error) {
+	userHome, err := os.UserHomeDir()
+	if err != nil {
+		return Project{}, err
+	}
+	var project Project
+	project.UserHome, err = filepath.EvalSymlinks(userHome)
+	if err != nil {
+		return Project{}, fmt.Errorf("your home folder cannot be read: %w", err)
+	}
+	project.Folder, err = filepath.EvalSymlinks(folder)
+	if err != nil {
+		return Project{}, err
+	}
+	project.Root = findRoot(project.Folder, project.UserHome)
+	digest := sha256.Sum256([]byte(project.Root))
+	name := fmt.Sprintf("%.40s-%x", filepath.Base(project.Root), digest[:8])
+	project.State = filepath.Join(StateFolder(project.UserHome), name)
+	return project, nil
+}
+
+// StateFolder returns the folder that holds the State of all projects.
+func StateFolder(userHome string) string {
+	base := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(base) {
+		base = filepath.Join(userHome, ".local", "state")
+	}
+	return resolveExisting(filepath.Join(base, "warden", "projects"))
+}
+
+// resolveExisting resolves the links in as much of path as exists.
+func resolveExisting(path string) string {
+	resolved, err := filepath.EvalSymlinks(path)
+	if err == nil {
+		return resolved
+	}
+	parent := filepath.Dir(path)
+	if parent == path {
+		return path
+	}
+	return filepath.Join(resolveExisting(parent), filepath.Base(path))
+}
+
+// findRoot stops below the home, which may be a repository of dotfiles.
+func findRoot(folder, userHome string) string {
+	for dir := folder; !Within(dir, userHome) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dir
+		}
+	}
+	return folder
+}
