@@ -1,5 +1,6 @@
-// Package pace keeps a process on one processor while it has few calls. A call passes
-// through several goroutines, and waking a thread for each costs more than its checks do.
+// Package pace keeps a process on one processor while it has little to do. A call passes through several goroutines,
+// and waking a thread for each costs a small call more than its checks do. Many calls at once, or much data, bring
+// all the processors back.
 package pace
 
 import (
@@ -9,43 +10,80 @@ import (
 )
 
 const (
-	few   = 3
-	quiet = 100 * time.Millisecond
+	// fewCalls is the most calls in flight that one processor serves.
+	fewCalls = 3
+	// MuchData is how much must move within burstTime to take all the processors. That rate is above what a run of
+	// small calls reaches, and far above a model's streamed answer.
+	MuchData  = 1 << 20
+	burstTime = 25 * time.Millisecond
+	// quietTime is how long the process keeps all its processors after it last needed them.
+	quietTime = 100 * time.Millisecond
 )
 
 var state struct {
 	sync.Mutex
+	// processors is how many the process began with.
+	processors int
+	// quietTimer is nil until Start.
+	quietTimer *time.Timer
+
 	calls int
-	all   int         // the processors that the process began with
-	calm  *time.Timer // nil until Start
+	// burstBytes is how much has moved since burstStart.
+	burstBytes int
+	burstStart time.Time
 }
 
-// Start is for a process that serves one client.
+// Start turns pacing on. It is for a process that serves one client, and must be called only once.
 func Start() {
 	state.Lock()
 	defer state.Unlock()
-	state.all = runtime.GOMAXPROCS(0)
-	state.calm = time.AfterFunc(quiet, func() {
-		state.Lock()
-		defer state.Unlock()
-		if state.calls <= few {
-			runtime.GOMAXPROCS(1)
-		}
-	})
+	state.processors = runtime.GOMAXPROCS(0)
+	state.quietTimer = time.AfterFunc(quietTime, useOneProcessor)
 }
 
 // Call counts a call until done is called.
 func Call() (done func()) {
-	count(1)
-	return func() { count(-1) }
+	countCalls(1)
+	return func() { countCalls(-1) }
 }
 
-func count(change int) {
+func countCalls(change int) {
 	state.Lock()
 	defer state.Unlock()
-	before := state.calls
-	if state.calls += change; state.calm != nil && max(before, state.calls) > few {
-		runtime.GOMAXPROCS(state.all)
-		state.calm.Reset(quiet)
+	wereMany := state.calls > fewCalls
+	state.calls += change
+	if wereMany || state.calls > fewCalls {
+		useAllProcessorsLocked()
+	}
+}
+
+// Moved counts bytes that a call or a tunnel has moved. A connection that is open and idle costs nothing.
+func Moved(size int) {
+	state.Lock()
+	defer state.Unlock()
+	if time.Since(state.burstStart) > burstTime {
+		state.burstStart = time.Now()
+		state.burstBytes = 0
+	}
+	state.burstBytes += size
+	if state.burstBytes >= MuchData {
+		state.burstBytes = 0
+		useAllProcessorsLocked()
+	}
+}
+
+func useAllProcessorsLocked() {
+	if state.quietTimer == nil {
+		return
+	}
+	runtime.GOMAXPROCS(state.processors)
+	state.quietTimer.Reset(quietTime)
+}
+
+func useOneProcessor() {
+	state.Lock()
+	defer state.Unlock()
+	if state.calls <= fewCalls {
+		runtime.GOMAXPROCS(1)
 	}
 }

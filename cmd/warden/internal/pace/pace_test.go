@@ -3,24 +3,66 @@ package pace
 import (
 	"runtime"
 	"testing"
-
-	"github.com/warden/warden/keychain/keychaintest"
+	"testing/synctest"
+	"time"
 )
 
-func TestProcessorsFollowTheLoad(t *testing.T) {
-	runtime.GOMAXPROCS(4)
-	Start()
-	one := func() bool { return runtime.GOMAXPROCS(0) == 1 }
-	keychaintest.Eventually(t, "one processor at first", one)
-	var calls []func()
-	for range few + 1 {
-		calls = append(calls, Call())
+const allProcessors = 4
+
+// paced runs test on a fake clock, once pacing has brought the process down to one processor.
+func paced(t *testing.T, test func(*testing.T)) {
+	before := runtime.GOMAXPROCS(allProcessors)
+	defer runtime.GOMAXPROCS(before)
+	synctest.Test(t, func(t *testing.T) {
+		state.burstStart = time.Time{}
+		Start()
+		time.Sleep(2 * quietTime)
+		expectProcessors(t, 1, "at first")
+		test(t)
+		time.Sleep(2 * quietTime)
+		expectProcessors(t, 1, "once the work has ended")
+	})
+}
+
+func expectProcessors(t *testing.T, want int, when string) {
+	t.Helper()
+	if got := runtime.GOMAXPROCS(0); got != want {
+		t.Fatalf("%d processors %s, want %d", got, when, want)
 	}
-	if got := runtime.GOMAXPROCS(0); got != 4 {
-		t.Fatalf("%d processors under load", got)
+}
+
+func TestManyCallsGetAllProcessors(t *testing.T) {
+	paced(t, func(t *testing.T) {
+		for range fewCalls {
+			done := Call()
+			defer done()
+		}
+		expectProcessors(t, 1, "with few calls")
+		done := Call()
+		defer done()
+		time.Sleep(2 * quietTime)
+		expectProcessors(t, allProcessors, "with many calls")
+	})
+}
+
+func TestOnlyAFastStreamGetsAllProcessors(t *testing.T) {
+	streamForASecond := func(bytesPerMillisecond int) {
+		for range 1000 {
+			time.Sleep(time.Millisecond)
+			Moved(bytesPerMillisecond)
+		}
 	}
-	for _, done := range calls {
-		done()
-	}
-	keychaintest.Eventually(t, "one processor again", one)
+	paced(t, func(t *testing.T) {
+		streamForASecond(10 << 10)
+		expectProcessors(t, 1, "during a slow stream")
+		streamForASecond(100 << 10)
+		expectProcessors(t, allProcessors, "during a fast stream")
+	})
+}
+
+func TestOneLargeBodyGetsAllProcessors(t *testing.T) {
+	paced(t, func(t *testing.T) {
+		Moved(MuchData)
+		expectProcessors(t, allProcessors, "for a large body")
+	})
 }

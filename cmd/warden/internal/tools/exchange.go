@@ -11,6 +11,7 @@ import (
 
 	"github.com/warden/warden/broker"
 	"github.com/warden/warden/broker/budget"
+	"github.com/warden/warden/cmd/warden/internal/pace"
 	"github.com/warden/warden/preset"
 )
 
@@ -38,6 +39,7 @@ type Exchange struct {
 // Receive begins an exchange, which takes over share, and returns the message as the SDK should get it. cut says
 // that the message was not read to its end. The transport must write the reply through Write, and then call End.
 func (d *Door) Receive(message []byte, cut bool, share *budget.Share) (*Exchange, []byte) {
+	pace.Moved(len(message))
 	found := readEnvelope(message)
 	e := &Exchange{door: d, tool: found.tool, request: share}
 	// The method can come after the parameters, in the part that was not read.

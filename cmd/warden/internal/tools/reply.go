@@ -13,6 +13,7 @@ import (
 
 	"github.com/warden/warden/broker"
 	"github.com/warden/warden/broker/budget"
+	"github.com/warden/warden/cmd/warden/internal/pace"
 )
 
 const (
@@ -54,6 +55,7 @@ func (e *Exchange) answer(result broker.Result) *mcp.CallToolResult {
 		content = append(content, &mcp.ImageContent{MIMEType: result.Image, Data: standIn})
 	}
 	r.share.Shrink(int64(size))
+	pace.Moved(size)
 	return &mcp.CallToolResult{Content: content, IsError: result.Failed()}
 }
 
