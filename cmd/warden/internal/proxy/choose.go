@@ -40,14 +40,16 @@ func (p *Proxy) choose(names []string, r *http.Request, program *httpapi.Program
 		return candidates[0].call(program), nil
 	}
 
-	best, bestFit := candidates[0], fit(0)
+	var best candidate
+	var bestFit fit
 	for _, c := range candidates {
 		if f := fitOf(p.broker.Check(p.client, c.call(program))); f > bestFit {
-			best, bestFit = c, f
+			best = c
+			bestFit = f
 		}
 	}
 	// net/http sees a program leave only once its body is read, and a person's yes must not outlive the program.
-	if bestFit == asks && program.Streams() {
+	if bestFit == needsApproval && program.Streams() {
 		refusal = program.Receive(p.spoolDir)
 	}
 	return best.call(program), refusal
@@ -68,7 +70,7 @@ func (p *Proxy) candidates(names []string, r *http.Request) ([]candidate, *prese
 			continue
 		}
 		if path, isUnder := rules.Relative(r.URL); isUnder {
-			all = append(all, candidate{name, rules, path})
+			all = append(all, candidate{name: name, rules: rules, path: path})
 		}
 	}
 	if len(all) == 0 {
@@ -86,16 +88,16 @@ type fit int
 const (
 	unlisted fit = iota + 1
 	listedButRefused
-	asks
-	unasked
+	needsApproval
+	needsNoApproval
 )
 
 func fitOf(admitted broker.Admitted, refusal *preset.Refusal) fit {
 	switch {
 	case refusal == nil && admitted.Action.Approval == preset.Auto:
-		return unasked
+		return needsNoApproval
 	case refusal == nil:
-		return asks
+		return needsApproval
 	case refusal.Code != httpapi.PathNotAllowed && refusal.Code != httpapi.MethodNotAllowed:
 		return listedButRefused
 	default:

@@ -10,6 +10,7 @@ import (
 const (
 	// drainPause is how long a program may send nothing before it is taken to have seen the reply.
 	drainPause = time.Second
+	// drainLimit is how long the rest of an upload is read at most.
 	drainLimit = time.Minute
 )
 
@@ -18,7 +19,8 @@ const (
 func drain(w http.ResponseWriter, body io.Reader) {
 	control := http.NewResponseController(w)
 	_ = control.Flush() // A program that has gone fails the read too.
-	for end := time.Now().Add(drainLimit); time.Now().Before(end); {
+	deadline := time.Now().Add(drainLimit)
+	for time.Now().Before(deadline) {
 		_ = control.SetReadDeadline(time.Now().Add(drainPause))
 		_, err := io.CopyN(io.Discard, body, 32<<10)
 		if errors.Is(err, io.EOF) {

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -24,7 +23,7 @@ type Hosts struct {
 	named     []*url.URL
 }
 
-// Allow names a host, "host:port" or "*.suffix".
+// Allow names a host, "host:port" or "*.suffix". An error is the user's, and says what to give.
 func (h *Hosts) Allow(entry string) error {
 	entry = strings.ToLower(strings.TrimSpace(entry))
 	u, err := url.Parse("//" + entry)
@@ -39,12 +38,9 @@ func (h *Hosts) Allow(entry string) error {
 func (h *Hosts) Named() []*url.URL { return h.named }
 
 // decide says whether a tunnel to target is forbidden, and else how to judge the addresses behind it.
+// own returns this machine's addresses.
 func (h *Hosts) decide(target *url.URL, own func() []netip.Addr) (check func(netip.Addr) error, forbidden error) {
-	on := func(u *url.URL) bool { return cmp.Or(u.Port(), target.Port()) == target.Port() }
-	exact := slices.ContainsFunc(h.named, func(u *url.URL) bool { return on(u) && u.Hostname() == target.Hostname() })
-	wild := slices.ContainsFunc(h.named, func(u *url.URL) bool {
-		return on(u) && strings.HasPrefix(u.Host, "*.") && strings.HasSuffix(target.Hostname(), u.Hostname()[1:])
-	})
+	exact, byWildcard := h.match(target)
 	check = func(ip netip.Addr) error {
 		// A wildcard does not count: anyone can point a name beneath it at this machine.
 		if !exact && isLocal(ip, own()) {
@@ -53,27 +49,56 @@ func (h *Hosts) decide(target *url.URL, own func() []netip.Addr) (check func(net
 		}
 		return nil
 	}
-	if _, err := netip.ParseAddr(target.Hostname()); err != nil && numeric.MatchString(target.Hostname()) {
+	if isUnusualAddress(target.Hostname()) {
 		return check, fmt.Errorf("%s is neither a name nor an address in its usual form", target.Host)
 	}
-	if h.Only && !exact && !wild && !h.Downloads(&url.URL{Scheme: "https", Host: target.Host}) {
-		return check, fmt.Errorf("this run reaches only its presets and the hosts that the user named, and not %s", target.Host)
+	if h.Only && !exact && !byWildcard && !h.Downloads(&url.URL{Scheme: "https", Host: target.Host}) {
+		return check, fmt.Errorf("this run reaches only its presets and the hosts that the user named, and not %s",
+			target.Host)
 	}
 	return check, nil
 }
 
-// numeric finds "127.1" and "0x7f000001", which a further proxy would read as addresses that check has not seen.
-var numeric = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*)\.?$`)
-
-// Cloud metadata services that are not link-local.
-var metadata = []netip.Addr{netip.MustParseAddr("fd00:ec2::254"), netip.MustParseAddr("fd20:ce::254"), netip.MustParseAddr("100.100.100.200")}
-
-func isLocal(ip netip.Addr, own []netip.Addr) bool {
-	ip = ip.Unmap().WithZone("")
-	return !ip.IsGlobalUnicast() || ip.Is4() && ip.As4()[0] == 0 || slices.Contains(metadata, ip) || slices.Contains(own, ip)
+// match reports how the user has named target, if at all. An entry with no port covers every port.
+func (h *Hosts) match(target *url.URL) (exact, byWildcard bool) {
+	for _, entry := range h.named {
+		if entry.Port() != "" && entry.Port() != target.Port() {
+			continue
+		}
+		if entry.Hostname() == target.Hostname() {
+			exact = true
+		}
+		if strings.HasPrefix(entry.Host, "*.") && strings.HasSuffix(target.Hostname(), entry.Hostname()[1:]) {
+			byWildcard = true
+		}
+	}
+	return exact, byWildcard
 }
 
-func ownAddresses() (own []netip.Addr) {
+var endsInNumber = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*)\.?$`)
+
+// isUnusualAddress finds "127.1" and "0x7f000001", which a further proxy would read as unchecked addresses.
+func isUnusualAddress(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return err != nil && endsInNumber.MatchString(host)
+}
+
+// metadataServices are the clouds' metadata services that are not link-local.
+var metadataServices = []netip.Addr{
+	netip.MustParseAddr("fd00:ec2::254"),
+	netip.MustParseAddr("fd20:ce::254"),
+	netip.MustParseAddr("100.100.100.200"),
+}
+
+// isLocal reports whether ip is this machine or its link, whose services often trust whoever can reach them.
+func isLocal(ip netip.Addr, own []netip.Addr) bool {
+	ip = ip.Unmap().WithZone("")
+	isThisNetwork := ip.Is4() && ip.As4()[0] == 0
+	return !ip.IsGlobalUnicast() || isThisNetwork || slices.Contains(metadataServices, ip) || slices.Contains(own, ip)
+}
+
+func ownAddresses() []netip.Addr {
+	var own []netip.Addr
 	addresses, _ := net.InterfaceAddrs()
 	for _, address := range addresses {
 		if prefix, err := netip.ParsePrefix(address.String()); err == nil {

@@ -51,11 +51,14 @@ type Proxy struct {
 	authority authority
 	server    *http.Server
 	opened    *openedTunnels
-	// endCalls cancels every request, and serving is held for reading by each until it has logged its outcome.
+	// endCalls cancels every request.
 	endCalls context.CancelFunc
-	serving  sync.RWMutex
+	// serving is held for reading by each request until it has logged its outcome.
+	serving sync.RWMutex
 	// room has a token for each request that is being relayed.
 	room chan struct{}
+	// turns has a token for each turn that is taken.
+	turns chan struct{}
 }
 
 // connKey finds a request's own connection in its context.
@@ -75,10 +78,18 @@ func New(ctx context.Context, config Config) (*Proxy, error) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	p := &Proxy{
-		User:   url.UserPassword("warden", rand.Text()),
-		broker: config.Broker, client: config.Client, presets: config.Presets, hosts: config.Hosts,
-		spoolDir: config.SpoolDir, warn: config.Warn,
-		authority: authority, opened: newOpenedTunnels(), endCalls: cancel, room: make(chan struct{}, maxRelayed),
+		User:      url.UserPassword("warden", rand.Text()),
+		broker:    config.Broker,
+		client:    config.Client,
+		presets:   config.Presets,
+		hosts:     config.Hosts,
+		spoolDir:  config.SpoolDir,
+		warn:      config.Warn,
+		authority: authority,
+		opened:    newOpenedTunnels(),
+		endCalls:  cancel,
+		room:      make(chan struct{}, maxRelayed),
+		turns:     make(chan struct{}, maxTurns),
 	}
 	p.server = &http.Server{
 		Handler:           p,
@@ -116,11 +127,12 @@ func (p *Proxy) Close() {
 	defer p.serving.Unlock()
 }
 
-// Authorization returns the header's value for user.
+// Authorization returns the value of Proxy-Authorization for user.
 func Authorization(user *url.Userinfo) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user.String()))
 }
 
+// ServeHTTP answers a request to the proxy, or one within a tunnel that ends here.
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.serving.RLock()
 	defer p.serving.RUnlock()
@@ -146,6 +158,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// connect answers a CONNECT. A tunnel to a preset's origin ends here, and any other leads to its host.
 func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
 	address := strings.ToLower(r.Host)
 	for _, scheme := range []string{"https", "http"} {
@@ -155,7 +168,9 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	p.tunnelTo(w, r, address, func(ctx context.Context, far net.Conn) {
+	accepted := false
+	refusal := p.tunnelTo(r.Context(), address, func(ctx context.Context, far net.Conn) {
+		accepted = true
 		near, err := accept(w)
 		if err != nil {
 			return
@@ -163,23 +178,19 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
 		context.AfterFunc(ctx, func() { _ = near.Close() }) // The context also ends once this has returned.
 		Splice(near, far)
 	})
+	if !accepted {
+		refuse(w, refusal)
+	}
 }
 
-// tunnelTo lets use have a connection to a host that no preset covers, or else answers r with the refusal.
-func (p *Proxy) tunnelTo(w http.ResponseWriter, r *http.Request, address string, use func(context.Context, net.Conn)) {
+// tunnelTo lets use have a connection to a host that no preset covers. It returns why the tunnel was not opened, in
+// which case use was never called, or why Warden ended it.
+func (p *Proxy) tunnelTo(ctx context.Context, address string, use func(context.Context, net.Conn)) *preset.Refusal {
 	checkIP, forbidden := p.hosts.decide(&url.URL{Host: address}, ownAddresses)
-	used := false
-	result := p.broker.Tunnel(r.Context(), p.client, broker.Tunnel{
-		Address: address, Forbidden: forbidden, CheckIP: checkIP,
-		Use: func(ctx context.Context, conn net.Conn) {
-			used = true
-			use(ctx, conn)
-		},
-	})
+	tunnel := broker.Tunnel{Address: address, Forbidden: forbidden, CheckIP: checkIP, Use: use}
+	result := p.broker.Tunnel(ctx, p.client, tunnel)
 	p.warnOfNotes(result)
-	if !used {
-		refuse(w, result.Refusal)
-	}
+	return result.Refusal
 }
 
 // intercept ends the tunnel here, and serves the requests within it.

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// Nothing is dialled: this is the function that decides.
+// This tests the function that decides, so nothing is dialled.
 func TestWhereATunnelMayLead(t *testing.T) {
 	own := func() []netip.Addr { return []netip.Addr{netip.MustParseAddr("192.0.2.7")} }
 	hosts := &Hosts{Downloads: func(u *url.URL) bool { return u.Host == "files.test:443" }}
@@ -22,11 +22,16 @@ func TestWhereATunnelMayLead(t *testing.T) {
 		address, _ := netip.ParseAddr(ip)
 		return forbidden == nil && check(address) == nil
 	}
-	for _, ip := range []string{
-		"127.0.0.1", "127.9.9.9", "::1", "::ffff:127.0.0.1", "0.0.0.0", "0.1.2.3", "::", "169.254.169.254", "fe80::1%eth0", "fd00:ec2::254", "224.0.0.1", "192.0.2.7", "",
-	} {
-		if leads("any.test:443", ip) || leads("a.wild.test:443", ip) || leads("db.test:22", ip) || !leads("db.test:5432", ip) || !leads("named.test:1", ip) {
-			t.Errorf("%q must be reached only when it is named exactly", ip)
+	local := []string{
+		"127.0.0.1", "127.9.9.9", "::1", "::ffff:127.0.0.1", "0.0.0.0", "0.1.2.3", "::",
+		"169.254.169.254", "fe80::1%eth0", "fd00:ec2::254", "224.0.0.1", "192.0.2.7", "",
+	}
+	for _, ip := range local {
+		if leads("any.test:443", ip) || leads("a.wild.test:443", ip) || leads("db.test:22", ip) {
+			t.Errorf("%q is reached by a host that is not named exactly", ip)
+		}
+		if !leads("db.test:5432", ip) || !leads("named.test:1", ip) {
+			t.Errorf("%q is not reached by a host that is named exactly", ip)
 		}
 	}
 	const public = "203.0.113.9"
@@ -39,7 +44,13 @@ func TestWhereATunnelMayLead(t *testing.T) {
 		}
 	}
 	hosts.Only = true
-	for target, want := range map[string]bool{"any.test:443": false, "a.wild.test:443": true, "notwild.test:443": false, "files.test:443": true} {
+	isOpen := map[string]bool{
+		"any.test:443":     false,
+		"a.wild.test:443":  true,
+		"notwild.test:443": false,
+		"files.test:443":   true,
+	}
+	for target, want := range isOpen {
 		if leads(target, public) != want {
 			t.Errorf("%s: want %t", target, want)
 		}
@@ -60,7 +71,9 @@ func TestTheAuthorityIsConstrained(t *testing.T) {
 		if _, err := leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: host}); err != nil {
 			t.Error(err)
 		}
-		if len(ca.PermittedDNSDomains) != 1 || len(ca.PermittedIPRanges)+len(ca.ExcludedIPRanges) == 0 || !ca.PermittedDNSDomainsCritical {
+		boundsNames := len(ca.PermittedDNSDomains) == 1 && ca.PermittedDNSDomainsCritical
+		boundsAddresses := len(ca.PermittedIPRanges)+len(ca.ExcludedIPRanges) > 0
+		if !boundsNames || !boundsAddresses {
 			t.Errorf("%s: names %v, addresses %v", host, ca.PermittedDNSDomains, ca.PermittedIPRanges)
 		}
 	}

@@ -31,8 +31,8 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, origin string) {
 	// Without this, net/http would throw part of an upload away as soon as the reply begins.
 	_ = http.NewResponseController(w).EnableFullDuplex()
 
-	reply := &statusRecorder{ResponseWriter: w}
-	refusal, begun := p.call(p.presets[origin], reply, r)
+	reply := &statusRecorder{ResponseWriter: pacedReply{w}}
+	refusal, begun := p.call(p.presets[origin], reply, withPacedBody(r))
 	if refusal != nil && begun {
 		panic(http.ErrAbortHandler) // This cuts the connection, so the program sees that the reply is not whole.
 	}
@@ -44,18 +44,51 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, origin string) {
 	}
 }
 
+// An attempt is how one try at a call ended.
+type attempt struct {
+	refusal *preset.Refusal
+	// begun is set once the program has part of the reply.
+	begun bool
+	// parked is set if the call must wait for its turn, and be tried again.
+	parked *parkedCall
+}
+
 // call sends r through one of presets. After a refusal nothing has been written to w, unless begun is set.
 func (p *Proxy) call(presets []string, w http.ResponseWriter, r *http.Request) (refusal *preset.Refusal, begun bool) {
+	turn := &turn{turns: p.turns}
+	defer turn.release()
+	first := p.try(presets, w, r, turn)
+	if first.parked == nil {
+		return first.refusal, first.begun
+	}
+	defer first.parked.close()
+	if !turn.await(r.Context()) {
+		refusal := broker.Cancelled.Refuse("the call was cancelled before its turn; nothing was sent")
+		return p.broker.Reject(p.client, first.parked.logged, refusal).Refusal, false
+	}
+	second := p.try(presets, w, first.parked.replay(r), turn)
+	return second.refusal, second.begun
+}
+
+// try sends r, or parks it if it needs a turn and none is free. When it returns, the body is no longer in memory.
+func (p *Proxy) try(presets []string, w http.ResponseWriter, r *http.Request, turn *turn) attempt {
 	program := httpapi.NewProgram(w, r)
 	defer program.Close()
 	call, refusal := p.choose(presets, r, program)
+	var parked *parkedCall
+	if refusal == nil && p.needsTurn(call) && !turn.tryTake() {
+		parked, refusal = park(p.spoolDir, call)
+	}
 	if refusal != nil {
-		return p.broker.Reject(p.client, call, refusal).Refusal, false
+		return attempt{refusal: p.broker.Reject(p.client, call, refusal).Refusal}
+	}
+	if parked != nil {
+		return attempt{parked: parked}
 	}
 	result := p.broker.Do(r.Context(), p.client, call)
 	result.Share.Release()
 	p.warnOfNotes(result)
-	return result.Refusal, program.Begun
+	return attempt{refusal: result.Refusal, begun: program.Begun}
 }
 
 // warnOfNotes gives the user what an agent would be told, since a program's reply has no place for it.
@@ -65,6 +98,7 @@ func (p *Proxy) warnOfNotes(result broker.Result) {
 	}
 }
 
+// reject logs and answers a request for host that is turned away before a preset is chosen.
 func (p *Proxy) reject(w http.ResponseWriter, host string, refusal *preset.Refusal) {
 	p.broker.RejectAt(p.client, httpapi.ToolName, host, refusal)
 	refuse(w, refusal)

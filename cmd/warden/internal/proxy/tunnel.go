@@ -13,16 +13,19 @@ import (
 type tunnel struct {
 	net.Conn
 	reader io.Reader
-	origin *url.URL // set if it ends here
+	// origin is set if the tunnel ends at the proxy.
+	origin *url.URL
 }
 
+// accept answers a CONNECT, and takes its connection over. After an error the client has gone.
 func accept(w http.ResponseWriter) (*tunnel, error) {
 	conn, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return nil, err
 	}
+	// A client may send its first bytes without waiting for the answer.
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	_, _ = io.WriteString(conn, Established) // a read will report it
+	_, _ = io.WriteString(conn, Established) // The next read reports a failure.
 	return &tunnel{Conn: conn, reader: io.MultiReader(bytes.NewReader(early), conn)}, nil
 }
 
@@ -32,26 +35,6 @@ const Established = "HTTP/1.1 200 OK\r\n\r\n"
 func (t *tunnel) Read(p []byte) (int, error) { return t.reader.Read(p) }
 
 func (t *tunnel) CloseWrite() error { return closeWrite(t.Conn) }
-
-func closeWrite(conn net.Conn) error {
-	if half, ok := conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return conn.Close()
-}
-
-// Splice copies both ways until both have ended, or either fails.
-func Splice(a, b net.Conn) {
-	var both sync.WaitGroup
-	for _, ends := range [][2]net.Conn{{a, b}, {b, a}} {
-		both.Go(func() {
-			if _, err := io.Copy(ends[0], ends[1]); err != nil || closeWrite(ends[0]) != nil {
-				_, _ = a.Close(), b.Close()
-			}
-		})
-	}
-	both.Wait()
-}
 
 // openedTunnels is a listener whose connections are the tunnels that end here.
 type openedTunnels struct {
