@@ -75,7 +75,12 @@ func proxyEnv(env []string, user *url.Userinfo, address, trustDir string, direct
 	}
 	via := url.URL{Scheme: "http", User: user, Host: address}
 	set(via.String(), "HTTPS_PROXY https_proxy HTTP_PROXY http_proxy ALL_PROXY all_proxy npm_config_proxy npm_config_https_proxy")
-	set(map[bool]string{true: "localhost,127.0.0.1,::1"}[directLoopback], "NO_PROXY no_proxy")
+	// Node.js would otherwise try to proxy what a library such as axios already addresses to the proxy, and fail.
+	direct := address
+	if directLoopback {
+		direct = "localhost,127.0.0.1,::1"
+	}
+	set(direct, "NO_PROXY no_proxy")
 	set(filepath.Join(trustDir, bundleFile), "SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO REQUESTS_CA_BUNDLE AWS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO")
 	set(filepath.Join(trustDir, extraFile), "NODE_EXTRA_CA_CERTS")
 	set("1", "NODE_USE_ENV_PROXY")

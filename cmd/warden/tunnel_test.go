@@ -186,3 +186,18 @@ func TestALockEndsAHalfClosedTunnel(t *testing.T) {
 	run.awaitOutcome("locked")
 	expectClosed(t, far)
 }
+
+// axios addresses the proxy itself. Node.js, which heeds the same variables, must not proxy that a second time.
+func TestANodeProgramCanAddressTheProxyItself(t *testing.T) {
+	w := newWorld(t)
+	keychaintest.Need(t, "node")
+	w.preset("api", "auto")
+	const script = `node -e '
+		const proxy = new URL(process.env.http_proxy), url = new URL(process.argv[1])
+		const headers = {host: url.host, "proxy-authorization": "Basic " + btoa(proxy.username + ":" + proxy.password)}
+		http.get({host: proxy.hostname, port: proxy.port, path: url.href, headers}, reply => reply.pipe(process.stdout))
+	' `
+	for _, flags := range []string{"", "--no-sandbox"} {
+		expect(t, w.sh(flags, script+w.api.URL+"/a"), "ok /a")
+	}
+}
