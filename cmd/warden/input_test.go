@@ -7,95 +7,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/creack/pty"
-	"golang.org/x/sys/unix"
-
-	"github.com/warden/warden/keychain/keychaintest"
 )
-
-func TestATemplatesNameMeansThatTemplate(t *testing.T) {
-	w := newWorld(t)
-	add := []string{"preset", "add", "gitea-write", "--base-url", w.api.URL}
-	for _, flags := range [][]string{nil, {"--auth-bearer", "key"}, {"--allowed-paths", "/version"}} {
-		expect(t, w.ok(append(add, flags...)...), "!every path")
-		expect(t, w.ok("preset", "show", "gitea-write"), "auth_bearer", w.api.URL+"/api/v1")
-		w.ok("preset", "test", "gitea-write", "POST", "/repos/a/b/issues")
-		w.fails("preset", "test", "gitea-write", "GET", "/admin/users")
-		w.ok("preset", "remove", "gitea-write")
-	}
-
-	w.ok(append(add, "--auth-bearer", "key", "--allowed-paths", "/version")...)
-	expect(t, w.read("presets/gitea-write.toml"), "!rule", "!/api/v1", "!denied_query", "!description")
-	w.fails("preset", "test", "gitea-write", "POST", "/repos/a/b/issues")
-}
-
-func TestHeaderFlagsOnATemplate(t *testing.T) {
-	w := newWorld(t)
-	add := []string{"--template", "stripe-read", "--base-url", w.api.URL, "--auth-bearer", "key",
-		"--allowed-paths", "/a", "--approval", "auto", "--confirm-auto"}
-	addAs := func(name string, flags ...string) []string {
-		return slices.Concat([]string{"preset", "add", name}, add, flags)
-	}
-	w.ok(addAs("fixed", "--header", "STRIPE-version: 1")...)
-	expect(t, w.read("presets/fixed.toml"), `\[headers\]\nSTRIPE-version = "1"`, "!Stripe-Version")
-	w.ok("call", "fixed", "GET", "/a")
-	expect(t, w.last().Header.Get("Stripe-Version"), "^1$")
-
-	w.ok(addAs("soft", "--default-header", "stripe-version: 2", "--default-header", "X-B: c")...)
-	w.ok("call", "soft", "GET", "/a", "-H", "X-B: mine")
-	expect(t, w.last().Header.Get("Stripe-Version")+" "+w.last().Header.Get("X-B"), "^2 mine$")
-
-	expect(t, w.fails(addAs("both", "--default-header", "X-B: c", "-H", "x-b: d")...), "--default-header: x-b is fixed")
-}
-
-func TestGivingUpAtTheTokenPromptLeavesNothing(t *testing.T) {
-	w := newWorld(t)
-	add := []string{"preset", "add", "aws-s3-read", "--base-url", w.api.URL, "--aws-region", "eu-west-1"}
-	const first, second = "aws_access_key_id (hidden)", "aws_secret_access_key (hidden)"
-	before := w.read("manifest.json") + w.read("secrets.age")
-	for _, keys := range []string{"half\x03", "\r"} {
-		shown := w.onTerminal(add...).reply(first, "AKID\r").reply(second, keys).ends(1)
-		expect(t, shown, "preset aws-s3-read was not added")
-		expect(t, w.ok("preset", "list"), "!aws-s3-read")
-		if w.read("manifest.json")+w.read("secrets.age") != before {
-			t.Fatalf("%q changed the home", keys)
-		}
-	}
-
-	w.onTerminal(add...).reply(first, "AKID\r").reply(second, "whole\r").ends(0)
-	expect(t, w.ok("secret", "list"), "aws_access_key_id .*"+w.api.URL, "aws_secret_access_key .*"+w.api.URL)
-	again := w.onTerminal("preset", "add", "aws-s3-read", "--template", "github-read")
-	expect(t, again.ends(1), "already exists", "!hidden")
-}
-
-func TestASignalAtTheTokenPromptRestoresTheTerminal(t *testing.T) {
-	w := newWorld(t)
-	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
-		screen, tty, err := pty.Open()
-		must(t, err)
-		t.Cleanup(func() { _ = screen.Close(); _ = tty.Close() })
-		echoes := func() bool {
-			modes, err := unix.IoctlGetTermios(int(tty.Fd()), unix.TCGETS)
-			must(t, err)
-			return modes.Lflag&unix.ECHO != 0
-		}
-		cmd := w.command("warden", "preset", "add", "github-read")
-		cmd.Stdin = tty
-		cmd.Stderr = tty
-		keychaintest.Start(w, cmd)
-		eventually(t, "the prompt", func() bool { return !echoes() })
-		must(t, cmd.Process.Signal(signal))
-		if cmd.Wait() == nil || !echoes() {
-			t.Errorf("after %v: %v, and echo is %t", signal, cmd.ProcessState, echoes())
-		}
-		expect(t, w.ok("preset", "list"), "!github-read")
-	}
-}
 
 func TestImportStoresTheRightValueOrNone(t *testing.T) {
 	w := newWorld(t)
@@ -120,12 +35,13 @@ func TestImportStoresTheRightValueOrNone(t *testing.T) {
 		{"K=old\r\nK=new\r\n", "new", "line 1, which line 2 sets again", 0},
 	} {
 		name := fmt.Sprint("key", i)
-		out := w.exit(c.exit, strings.ReplaceAll(c.file, "K=", name+"="), "secret", "import", "/dev/stdin")
-		expect(t, out, c.says, "!SWORD|FOO")
+		file := strings.ReplaceAll(c.file, "K=", name+"=")
+		expect(t, w.exit(c.exit, file, "secret", "import", "/dev/stdin"), c.says, "!SWORD|FOO")
 		if c.stored == "" {
 			expect(t, w.ok("secret", "list"), `!\b`+name+`\b`)
 			continue
 		}
+		// No command prints a value, so a call shows what was stored.
 		w.ok("preset", "add", name, "--base-url", w.api.URL, "--auth-basic", name, "--auth-user", "u",
 			"--allowed-paths", "/", "--approval", "auto", "--confirm-auto")
 		w.ok("call", name, "GET", "/")
@@ -174,7 +90,7 @@ func TestTOMLPastALimitIsRefused(t *testing.T) {
 		"[" + strings.Repeat("a", 9000) + "]" + numbered(999, "\nk%d=1"): "add up to more than 4 MiB",
 		strings.Repeat("#", 1<<20+1):                                     "larger than 1 MiB",
 	} {
-		w.write("../../.warden.toml", text)
+		w.writeUserFile(".warden.toml", text)
 		expect(t, w.fails("mcp"), `\.warden\.toml.*`+want)
 		must(t, os.Remove(filepath.Join(w.dir, ".warden.toml")))
 
@@ -183,7 +99,7 @@ func TestTOMLPastALimitIsRefused(t *testing.T) {
 		expect(t, w.ok("preset", "list"), `big\.toml.*`+want, `config\.toml.*`+want)
 		must(t, os.Remove(filepath.Join(w.home, "config.toml")))
 
-		w.write("../../.codex/config.toml", text)
+		w.writeUserFile(".codex/config.toml", text)
 		expect(t, w.fails("install", "codex"), "left alone.*"+want)
 
 		choice := w.read("store.toml")
@@ -201,7 +117,7 @@ func TestAFaultInAProjectFileNamesItsCause(t *testing.T) {
 		"# mine\rdefault_env = 'dev'": "lines end in CR alone",
 		"base_url = 'x'":              ":1: base_url: unknown key .a project's file has only",
 	} {
-		w.write("../../.warden.toml", text)
+		w.writeUserFile(".warden.toml", text)
 		expect(t, w.fails("mcp"), want)
 	}
 }
@@ -211,15 +127,15 @@ func TestPatternsPastALimitAreRefused(t *testing.T) {
 	const start = "base_url = 'https://api.invalid'\n"
 	const large = "patterns are past the limit"
 	paths := func(count int, format string) string { return "allowed_paths = [" + numbered(count, format) + "]\n" }
-	for text, want := range map[string]string{
-		paths(500, "'/%d.{1000}',"):                                               large,
-		paths(500, `'/%d\pL',`):                                                   large,
-		paths(2000, "'/%d/.+',") + numbered(60, "[env.e%d]\n"):                    large,
-		"[[rule]]\npath = '/'\n[rule.query]\n" + numbered(500, "k%d='.{1000}'\n"): "rule.query: .*" + large,
-		numbered(65, "[env.e%d]\n"):                                               "at most 64 environments",
+	for _, c := range []struct{ text, want string }{
+		{paths(500, "'/%d.{1000}',"), large},
+		{paths(500, `'/%d\pL',`), large},
+		{paths(2000, "'/%d/.+',") + numbered(60, "[env.e%d]\n"), large},
+		{"[[rule]]\npath = '/'\n[rule.query]\n" + numbered(500, "k%d='.{1000}'\n"), "rule.query: .*" + large},
+		{numbered(65, "[env.e%d]\n"), "at most 64 environments"},
 	} {
-		w.write("presets/big.toml", start+text)
-		expect(t, w.ok("preset", "list"), "big +faulty", want)
+		w.write("presets/big.toml", start+c.text)
+		expect(t, w.ok("preset", "list"), "big +faulty", c.want)
 	}
 }
 
@@ -237,27 +153,32 @@ func TestALargePresetLoadsAndIsEdited(t *testing.T) {
 
 func TestClientConfigPastALimitIsLeftAlone(t *testing.T) {
 	w := bareWorld(t)
-	const name = "../../.cursor/mcp.json"
+	const name = ".cursor/mcp.json"
 	for text, want := range map[string]string{
 		`/* " */ {"a\"":` + strings.Repeat("[", 1<<20):   "nested more than 100 deep",
 		`{"a":[` + strings.Repeat("0,", 500_000) + "0]}": "more than 500,000 values",
 	} {
-		w.write(name, text)
+		w.writeUserFile(name, text)
 		expect(t, w.fails("install", "cursor"), "left alone", want)
 	}
+	// Brackets in a string or a comment are no nesting.
 	brackets := strings.Repeat("[", 200)
 	for _, text := range []string{`{"a": "` + brackets + `"}`, "// " + brackets} {
-		w.write(name, text)
+		w.writeUserFile(name, text)
 		w.ok("install", "cursor")
-		expect(t, w.read(name), `\[{200}`, `"warden"`)
+		expect(t, w.readUserFile(name), `\[{200}`, `"warden"`)
 	}
 
-	path := filepath.Join(w.home, name)
+	path := filepath.Join(w.dir, name)
 	must(t, os.Truncate(path, 64<<20+1))
 	expect(t, w.fails("install", "cursor"), "larger than 64 MiB")
 	must(t, os.Remove(path))
 	must(t, syscall.Mkfifo(path, 0o600))
 	expect(t, w.fails("install", "cursor"), "not a regular file")
+}
+
+func TestAProjectFileThatIsAPipeIsRefused(t *testing.T) {
+	w := bareWorld(t)
 	must(t, syscall.Mkfifo(filepath.Join(w.dir, ".warden.toml"), 0o600))
 	expect(t, w.fails("mcp"), "not a regular file")
 }

@@ -187,17 +187,41 @@ func (w *world) pipe(stdin string, args ...string) string {
 	return w.exit(0, stdin, args...)
 }
 
+// read returns the content of a file in Warden's home.
 func (w *world) read(name string) string {
 	w.Helper()
-	data, err := os.ReadFile(filepath.Join(w.home, name))
+	return w.readPath(filepath.Join(w.home, name))
+}
+
+// readUserFile returns the content of a file in the user's own folder.
+func (w *world) readUserFile(name string) string {
+	w.Helper()
+	return w.readPath(filepath.Join(w.dir, name))
+}
+
+func (w *world) readPath(path string) string {
+	w.Helper()
+	data, err := os.ReadFile(path)
 	must(w, err)
 	return string(data)
 }
 
+// write puts a file in Warden's home.
 func (w *world) write(name, content string) {
 	w.Helper()
-	must(w, os.MkdirAll(filepath.Dir(filepath.Join(w.home, name)), 0o700))
-	must(w, os.WriteFile(filepath.Join(w.home, name), []byte(content), 0o600))
+	w.writePath(filepath.Join(w.home, name), content)
+}
+
+// writeUserFile puts a file in the user's own folder.
+func (w *world) writeUserFile(name, content string) {
+	w.Helper()
+	w.writePath(filepath.Join(w.dir, name), content)
+}
+
+func (w *world) writePath(path, content string) {
+	w.Helper()
+	must(w, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(w, os.WriteFile(path, []byte(content), 0o600))
 }
 
 // approveBy sets approval.command to a shell script, which runs in the home.
