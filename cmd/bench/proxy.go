@@ -4,82 +4,112 @@ import (
 	"bufio"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 )
 
-// proxy times HTTPS through `warden run`, and without. The client is a copy of this program, so it is never the API's process.
-func (r *rig) proxy() {
-	api := httptest.NewTLSServer(r)
-	defer api.Close()
-	u := r.fileHome().addPreset("secure", api.URL)
-	certificate, project := filepath.Join(u.home, "ca.pem"), filepath.Join(u.home, "project")
-	r.must(os.WriteFile(certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: api.Certificate().Raw}), 0o600))
-	r.run(u.warden("config", "set", "ca_file", certificate))
-	self, err := os.ReadFile("/proc/self/exe")
-	r.must(err)
-	r.must(os.Mkdir(project, 0o700))
-	r.must(os.WriteFile(filepath.Join(project, "client"), self, 0o700))
+// benchProxy times HTTPS through `warden run`, and without it. The client is a copy of this program, so that it is
+// never in the API's process.
+func (r *rig) benchProxy() {
+	server := httptest.NewTLSServer(r.api)
+	defer server.Close()
+	u := r.newFileUser()
+	u.addPreset("secure", server.URL)
+	caFile := filepath.Join(u.folder, "ca.pem")
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	r.must(os.WriteFile(caFile, certificate, 0o600))
+	u.runWarden("config", "set", "ca_file", caFile)
 
-	timer := func(cmd *exec.Cmd) func(size, calls int) func() float64 {
-		in, _ := cmd.StdinPipe()
-		out, _ := cmd.StdoutPipe()
-		cmd.Stderr = os.Stderr
-		r.must(cmd.Start())
-		r.Cleanup(func() { _, _ = in.Close(), cmd.Wait() })
-		replies := bufio.NewReader(out)
-		return func(size, calls int) func() float64 {
-			return func() (millis float64) {
-				fmt.Fprintln(in, size, calls)
-				_, err := fmt.Fscanln(replies, &millis)
-				r.must(err)
-				return millis
-			}
-		}
-	}
-	through := func(flags ...string) *exec.Cmd {
-		return u.warden(append(append([]string{"run", "--workdir", project}, flags...), "./client", "-proxy-client", api.URL)...)
-	}
-	bare := exec.Command(filepath.Join(project, "client"), "-proxy-client", api.URL)
-	bare.Env = []string{"SSL_CERT_FILE=" + certificate}
-	direct, alone, sandboxed := timer(bare), timer(through("--no-sandbox")), timer(through())
+	project := filepath.Join(u.folder, "project")
+	r.must(os.Mkdir(project, 0o700))
+	client := []string{filepath.Join(project, "client"), "-proxy-client", server.URL}
+	r.copySelf(client[0])
+	sandboxedRun := []string{"run", "--workdir", project}
+	bareRun := []string{"run", "--workdir", project, "--no-sandbox"}
+
+	directCommand := exec.Command(client[0], client[1:]...)
+	directCommand.Env = []string{"SSL_CERT_FILE=" + caFile}
+	direct := r.startProxyClient(directCommand)
+	proxied := r.startProxyClient(u.warden(slices.Concat(bareRun, client)...))
+	sandboxed := r.startProxyClient(u.warden(slices.Concat(sandboxedRun, client)...))
+
 	r.row("HTTPS through warden run", "direct", "proxy alone", "ratio", "in the sandbox", "ratio")
-	for _, size := range sizes {
-		m := r.inTurns(direct(size.bytes, size.calls), alone(size.bytes, size.calls), sandboxed(size.bytes, size.calls))
-		r.row(size.name+", ms", m[0], m[1], m[1]/m[0], m[2], m[2]/m[0])
+	for _, size := range replySizes {
+		millis := r.inTurns(
+			direct.timed(size.calls, size.bytes),
+			proxied.timed(size.calls, size.bytes),
+			sandboxed.timed(size.calls, size.bytes),
+		)
+		r.row(size.name+", ms", millis[0], millis[1], millis[1]/millis[0], millis[2], millis[2]/millis[0])
 	}
-	start := func(flags ...string) func() float64 {
-		return timed(5, u.command(append(append([]string{"run", "--workdir", project}, flags...), "true")...))
-	}
-	m := r.inTurns(start("--no-sandbox"), start())
-	r.row("start and exit, ms", "", m[0], "", m[1], "")
+	doNothing := []string{"true"}
+	millis := r.inTurns(
+		timed(5, u.command(slices.Concat(bareRun, doNothing)...)),
+		timed(5, u.command(slices.Concat(sandboxedRun, doNothing)...)),
+	)
+	r.row("start and exit, ms", "", millis[0], "", millis[1], "")
 }
 
-func (r *rig) proxyClient(base string) {
-	transport, suffix := &http.Transport{}, "/open"
-	if address := os.Getenv("HTTPS_PROXY"); address != "" { // net/http would leave loopback out
-		via, err := url.Parse(address)
+// copySelf puts this program where a sandbox can see it.
+func (r *rig) copySelf(to string) {
+	path, err := os.Executable()
+	r.must(err)
+	program, err := os.ReadFile(path)
+	r.must(err)
+	r.must(os.WriteFile(to, program, 0o700))
+}
+
+// A proxyClient is a process that runs serveAsProxyClient.
+type proxyClient struct {
+	*rig
+	in  io.Writer
+	out *bufio.Reader
+}
+
+func (r *rig) startProxyClient(cmd *exec.Cmd) proxyClient {
+	cmd.Stderr = os.Stderr
+	in, out := r.startPiped(cmd)
+	r.Cleanup(func() {
+		_ = in.Close()
+		_ = cmd.Wait()
+	})
+	return proxyClient{rig: r, in: in, out: out}
+}
+
+// timed has the client do the timing, so that the pipe to it is no part of the figure.
+func (c proxyClient) timed(calls, size int) measure {
+	return func() float64 {
+		fmt.Fprintln(c.in, calls, size)
+		var millis float64
+		_, err := fmt.Fscanln(c.out, &millis)
+		c.must(err)
+		return millis
+	}
+}
+
+// serveAsProxyClient answers each line "CALLS SIZE" on stdin with the median time of that many calls.
+func (r *rig) serveAsProxyClient(baseURL string) {
+	transport := &http.Transport{}
+	suffix := openSuffix
+	// http.ProxyFromEnvironment would not use the proxy for a loopback address.
+	if address := os.Getenv("HTTPS_PROXY"); address != "" {
+		proxyURL, err := url.Parse(address)
 		r.must(err)
-		transport.Proxy, suffix = http.ProxyURL(via), ""
+		transport.Proxy = http.ProxyURL(proxyURL)
+		suffix = "" // The proxy adds the token.
 	}
 	client := &http.Client{Transport: transport}
 	for {
-		var size, calls int
-		if _, err := fmt.Scanln(&size, &calls); err != nil {
+		var calls, size int
+		if _, err := fmt.Scanln(&calls, &size); err != nil {
 			return
 		}
-		fmt.Println(medianMillis(calls, r.get(client, fmt.Sprint(base, "/", size, suffix), size)))
-	}
-}
-
-// command runs warden to its end, and checks that it succeeded.
-func (u user) command(args ...string) contender {
-	return func() func() {
-		u.run(u.warden(args...))
-		return func() {}
+		fmt.Println(medianMillis(calls, r.get(client, baseURL+sizePath(size)+suffix, size)))
 	}
 }

@@ -30,38 +30,30 @@ func run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	// Windows needs the extension, and it does no harm elsewhere.
 	d := demo{out: out, dir: dir, binary: filepath.Join(dir, "warden.exe")}
-
-	fmt.Fprintln(out, "Building warden...")
-	if text, err := exec.CommandContext(ctx, "go", "build", "-o", d.binary, "github.com/warden/warden/cmd/warden").CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, text)
+	if err := d.build(ctx); err != nil {
+		return err
 	}
+
 	token := "demo_" + rand.Text()
 	api := httptest.NewServer(localAPI(token))
 	defer api.Close()
-
-	if err := d.shell(ctx, "", "init", "--store", "file", "--key-file", filepath.Join(dir, "key")); err != nil {
+	if err := d.setUp(ctx, api.URL, token); err != nil {
 		return err
 	}
-	if err := d.shell(ctx, token, "secret", "add", "demo_token"); err != nil {
-		return err
-	}
-	err = d.shell(ctx, "", "preset", "add", "demo", "--base-url", api.URL, "--auth-bearer", "demo_token",
-		"--allowed-paths", "/user/repos,/debug/echo", "--approval", "auto", "--confirm-auto")
-	if err != nil {
-		return err
-	}
-	if err := d.agent(ctx); err != nil {
+	if err := d.actAsAgent(ctx); err != nil {
 		return err
 	}
 	return d.shell(ctx, "", "audit", "--last", "5")
 }
 
+// localAPI stands for a service that needs a token. One of its paths is careless enough to echo it.
 func localAPI(token string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		switch authorization := r.Header.Get("Authorization"); {
-		case authorization != "Bearer "+token:
+		switch {
+		case r.Header.Get("Authorization") != "Bearer "+token:
 			w.WriteHeader(http.StatusUnauthorized)
 		case r.URL.Path == "/debug/echo":
 			fmt.Fprintf(w, `{"you_sent":"Bearer %s"}`, token)
@@ -71,14 +63,40 @@ func localAPI(token string) http.HandlerFunc {
 	}
 }
 
+// A demo keeps its binary and its home in dir, and tells what it does on out.
 type demo struct {
 	out         io.Writer
 	dir, binary string
 }
 
+func (d demo) build(ctx context.Context) error {
+	fmt.Fprintln(d.out, "Building warden...")
+	build := exec.CommandContext(ctx, "go", "build", "-o", d.binary, "github.com/warden/warden/cmd/warden")
+	if text, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, text)
+	}
+	return nil
+}
+
+// setUp is the person's part: a store, a secret, and a preset that says what an agent may do with it.
+func (d demo) setUp(ctx context.Context, apiURL, token string) error {
+	if err := d.shell(ctx, "", "init", "--store", "file", "--key-file", filepath.Join(d.dir, "key")); err != nil {
+		return err
+	}
+	if err := d.shell(ctx, token, "secret", "add", "demo_token"); err != nil {
+		return err
+	}
+	return d.shell(ctx, "", "preset", "add", "demo", "--base-url", apiURL, "--auth-bearer", "demo_token",
+		"--allowed-paths", "/user/repos,/debug/echo", "--approval", "auto", "--confirm-auto")
+}
+
+// warden returns a command that uses the demo's home, and cannot reach your session bus.
 func (d demo) warden(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, d.binary, args...)
-	cmd.Env = append(os.Environ(), "WARDEN_HOME="+filepath.Join(d.dir, "home"), "DBUS_SESSION_BUS_ADDRESS=unix:path=/nonexistent")
+	cmd.Env = append(os.Environ(),
+		"WARDEN_HOME="+filepath.Join(d.dir, "home"),
+		"DBUS_SESSION_BUS_ADDRESS=unix:path=/nonexistent",
+	)
 	return cmd
 }
 
@@ -86,33 +104,34 @@ func (d demo) warden(ctx context.Context, args ...string) *exec.Cmd {
 func (d demo) shell(ctx context.Context, stdin string, args ...string) error {
 	fmt.Fprintln(d.out, "\n$ warden", strings.Join(args, " "))
 	cmd := d.warden(ctx, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), d.out, d.out
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stdout = d.out
+	cmd.Stderr = d.out
 	return cmd.Run()
 }
 
-// agent makes the calls that an AI agent would.
-func (d demo) agent(ctx context.Context) error {
+// actAsAgent makes the calls that an AI agent would.
+func (d demo) actAsAgent(ctx context.Context) error {
 	client := mcp.NewClient(&mcp.Implementation{Name: "quickstart"}, nil)
 	session, err := client.Connect(ctx, &mcp.CommandTransport{Command: d.warden(ctx, "mcp")}, nil)
 	if err != nil {
 		return err
 	}
 	defer session.Close()
-	for _, step := range []struct{ says, path string }{
-		{"asks what it may do", ""},
-		{"makes an allowed call", "/user/repos"},
-		{"tries a path that is not allowed", "/user/keys"},
-		{"gets the API to echo the token", "/debug/echo"},
+	for _, step := range []struct {
+		caption string
+		call    *mcp.CallToolParams
+	}{
+		{"asks what it may do: list_presets", &mcp.CallToolParams{Name: "list_presets"}},
+		{"makes an allowed call: proxy_http /user/repos", get("/user/repos")},
+		{"tries a path that is not allowed: proxy_http /user/keys", get("/user/keys")},
+		{"gets the API to echo the token: proxy_http /debug/echo", get("/debug/echo")},
 	} {
-		call := &mcp.CallToolParams{Name: "list_presets"}
-		if step.path != "" {
-			call = &mcp.CallToolParams{Name: "proxy_http", Arguments: map[string]string{"preset": "demo", "path": step.path}}
-		}
-		result, err := session.CallTool(ctx, call)
+		fmt.Fprintln(d.out, "\n# The agent", step.caption)
+		result, err := session.CallTool(ctx, step.call)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(d.out, "\n# The agent %s: %s\n", step.says, strings.TrimSpace(call.Name+" "+step.path))
 		for _, content := range result.Content {
 			if text, ok := content.(*mcp.TextContent); ok {
 				fmt.Fprintln(d.out, text.Text)
@@ -120,4 +139,8 @@ func (d demo) agent(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func get(path string) *mcp.CallToolParams {
+	return &mcp.CallToolParams{Name: "proxy_http", Arguments: map[string]string{"preset": "demo", "path": path}}
 }

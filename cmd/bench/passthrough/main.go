@@ -16,19 +16,30 @@ type arguments struct {
 	Path   string `json:"path"`
 }
 
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+
 func main() {
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+	if len(os.Args) != 2 {
+		log.Fatal("usage: passthrough BASE_URL")
+	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "passthrough"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "proxy_http"}, func(_ context.Context, _ *mcp.CallToolRequest, in arguments) (*mcp.CallToolResult, any, error) {
-		response, err := client.Get(os.Args[1] + in.Path)
+	mcp.AddTool(server, &mcp.Tool{Name: "proxy_http"}, forwardTo(os.Args[1]))
+	if err := server.Run(context.Background(), &mcp.StdioTransport{}); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func forwardTo(baseURL string) mcp.ToolHandlerFor[arguments, any] {
+	return func(_ context.Context, _ *mcp.CallToolRequest, in arguments) (*mcp.CallToolResult, any, error) {
+		response, err := client.Get(baseURL + in.Path)
 		if err != nil {
 			return nil, nil, err
 		}
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(body)}}}, nil, err
-	})
-	if err := server.Run(context.Background(), &mcp.StdioTransport{}); err != nil {
-		log.Fatal(err)
+		if err != nil {
+			return nil, nil, err
+		}
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(body)}}}, nil, nil
 	}
 }
