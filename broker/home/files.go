@@ -33,17 +33,21 @@ func readRegular(path string) ([]byte, error) {
 }
 
 // readSmall reads a file that people edit. It refuses one that is past the limit for such files.
-func readSmall(path string) ([]byte, error) {
+func readSmall(path string) ([]byte, error) { return ReadLimited(path, tomlfile.MaxSize) }
+
+// ReadLimited reads a file that anyone may have put at path. It refuses a pipe, a device, and a file of more than
+// maxBytes, which must be a whole number of MiB.
+func ReadLimited(path string, maxBytes int) ([]byte, error) {
 	if err := checkRegular(path); err != nil {
 		return nil, err
 	}
 	// The size on record is not enough: a repository can bring a link to a file in /proc that claims to be empty.
-	data, err := readAtMost(path, tomlfile.MaxSize+1)
+	data, err := readAtMost(path, int64(maxBytes)+1)
 	if robustio.IsEphemeralError(err) {
 		data, err = robustio.ReadFile(path)
 	}
-	if len(data) > tomlfile.MaxSize {
-		return nil, fmt.Errorf("%s is larger than 1 MiB", path)
+	if len(data) > maxBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxBytes>>20)
 	}
 	return data, err
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"github.com/natefinch/atomic"
+
+	"github.com/warden/warden/broker/home"
 )
 
 // A format reads and edits one kind of file.
@@ -77,9 +79,9 @@ func (c Client) Uninstall() (changed bool, err error) {
 
 // read returns the file's content, and Warden's entry in it. A missing file counts as empty.
 func (c Client) read() ([]byte, *Entry, error) {
-	data, err := readFile(c.Path)
+	data, err := home.ReadLimited(c.Path, maxFileBytes)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("%w, so it was left alone", err)
 	}
 	entry, err := c.format.get(data)
 	if err != nil {

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 )
 
 // Claude Code keeps its history in its configuration, so the size is generous.
@@ -15,26 +13,6 @@ const (
 	maxJSONDepth  = 100
 	maxJSONValues = 500_000
 )
-
-// readFile refuses a pipe or device, which could block for ever, and a file that is too large.
-func readFile(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file, so it was left alone", path)
-	}
-	if info.Size() > maxFileBytes {
-		return nil, fmt.Errorf("%s is larger than 64 MiB, so it was left alone", path)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxFileBytes))
-}
 
 // measureJSON checks the limits on JSON with comments, and reports whether it has only comments and spaces.
 func measureJSON(data []byte) (blank bool, err error) {
