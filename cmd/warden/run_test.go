@@ -137,7 +137,7 @@ func TestWhatTheProxySendsAndReturns(t *testing.T) {
 		"--data-binary @<(head -c 11000000 /dev/zero) $u/a":             "too_large",
 		"-H 'Host: other.example.com' $u/a":                             "Host must be",
 		"--path-as-is $u/a/../admin":                                    "invalid_path",
-		"-k --connect-to ::example.com:443 https://other.example.com/a": "!HTTP/1.1 (200 OK\r\n[A-Z]|403)",
+		"-k --connect-to ::example.com:443 https://other.example.com/a": "!HTTP/1.1 (200 OK\r [A-Z]|403)",
 		`--proxy http://warden:wrong@${https_proxy#*@} $u/a`:            "407",
 	} {
 		expect(t, strings.ReplaceAll(w.sh("", "u=https://example.com; curl -si "+args), "\n", " "), want)
@@ -204,7 +204,7 @@ func TestStreams(t *testing.T) {
 	keychaintest.Start(t, cmd)
 	event, _ := bufio.NewReader(out).ReadString('\n')
 	expect(t, event, `^data: \[redacted\]\*{9}\n$`)
-	expect(t, w.sh("--preset brief", "curl -sN "+w.api.URL+"/events")+w.ok("audit", "--last", "1", "--json"), "!status 0\n", "nothing moved for 1s")
+	expect(t, w.sh("--preset brief", "curl -sN "+w.api.URL+"/events")+w.ok("audit", "--last", "1", "--json"), "!exit status 0", "nothing moved for 1s")
 	close(heard)
 }
 
