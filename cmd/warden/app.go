@@ -13,8 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/cmd/warden/internal/inside"
 	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/process"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
 
@@ -23,7 +25,7 @@ type app struct {
 	homeDir string
 	started bool // the command line has parsed
 	home    *home.Home
-	exit    sandbox.Exit // of the command that run started
+	exit    process.Exit // of the command that run started
 }
 
 type action func(c *cobra.Command, args []string) error
@@ -40,7 +42,7 @@ func (a *app) withHome(run action) action {
 
 func (a *app) open() (err error) {
 	if sandbox.IsInside() {
-		return errInside
+		return inside.ErrOnlyTools
 	}
 	dir := cmp.Or(a.homeDir, os.Getenv("WARDEN_HOME"))
 	if dir == "" {

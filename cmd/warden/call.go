@@ -9,6 +9,7 @@ import (
 
 	"github.com/warden/warden/approval"
 	"github.com/warden/warden/broker"
+	"github.com/warden/warden/cmd/warden/internal/inside"
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
@@ -33,7 +34,7 @@ func (a *app) callCommand() *cobra.Command {
 			}
 			var result broker.Result
 			if sandbox.IsInside() {
-				result, err = callFromInside(flags, call)
+				result, err = flags.greeting(&call).MakeCall()
 			} else {
 				result, err = a.call(flags, call, c.Flags().Changed("approval-wait"))
 			}
@@ -53,7 +54,7 @@ func (a *app) callCommand() *cobra.Command {
 
 // call makes a call with a broker of its own. A person at the terminal is asked there and, unless the wait was given,
 // has for as long as a question lasts.
-func (a *app) call(flags clientFlags, call toolCall, waitIsGiven bool) (broker.Result, error) {
+func (a *app) call(flags clientFlags, call inside.Call, waitIsGiven bool) (broker.Result, error) {
 	client, err := flags.client()
 	if err != nil {
 		return broker.Result{}, err

@@ -18,7 +18,7 @@ import (
 func main() {
 	// net/http writes an upstream's stray bytes to the standard logger, where nothing would scrub them.
 	log.SetOutput(io.Discard)
-	os.Exit(run())
+	os.Exit(execute())
 }
 
 // The exit statuses of a command that does not succeed.
@@ -35,8 +35,8 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // errShown is a failure that the command's own output has explained, so nothing more is printed.
 var errShown = errors.New("failed")
 
-// run carries out the command line, and returns the exit status.
-func run() int {
+// execute carries out the command line, and returns the exit status.
+func execute() int {
 	var a app
 	command, err := a.rootCommand().ExecuteC()
 	closeErr := a.close()
@@ -73,7 +73,6 @@ func (a *app) rootCommand() *cobra.Command {
 		a.confirmCommand(),
 		a.doctorCommand(),
 		a.initCommand(),
-		a.insideCommand(),
 		a.installCommand(),
 		a.keyCommand(),
 		a.lockCommand(),
@@ -84,6 +83,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.secretCommand(),
 		a.serveCommand(),
 		a.unlockCommand(),
+		sandboxInitCommand(),
 	)
 	root.AddCommand(taggedCommands...)
 	root.Example = "  warden secret add gh_pat\n" +

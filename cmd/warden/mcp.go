@@ -26,7 +26,7 @@ func (a *app) mcpCommand() *cobra.Command {
 		Args:    arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			if sandbox.IsInside() {
-				return mcpFromInside(flags)
+				return relayStdio(flags)
 			}
 			return a.serveStdio(flags)
 		},
@@ -34,6 +34,14 @@ func (a *app) mcpCommand() *cobra.Command {
 	flags.register(command)
 	waitFlag(command, &flags.wait)
 	return command
+}
+
+// relayStdio serves from inside a sandbox, through the run's broker.
+func relayStdio(flags clientFlags) error {
+	if _, err := parseEnvFlag(flags.env); err != nil {
+		return err
+	}
+	return flags.greeting(nil).RelayMCP(os.Stdin, os.Stdout)
 }
 
 func (a *app) serveStdio(flags clientFlags) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/warden/warden/broker"
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/cmd/warden/internal/inside"
 	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 	"github.com/warden/warden/preset"
@@ -43,7 +44,7 @@ func (a *app) presetTest() *cobra.Command {
 
 // printPreview shows what the pipeline's check makes of a call, and what else would stop it. A person is told more of
 // a preset that cannot be used than an agent would be.
-func printPreview(policy *home.Policy, client broker.Client, name string, given toolCall) error {
+func printPreview(policy *home.Policy, client broker.Client, name string, given inside.Call) error {
 	// A preset that loads comes with an error only if it is not confirmed.
 	file, presetErr := policy.Preset(name)
 	if file.Preset == nil {

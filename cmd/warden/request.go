@@ -12,16 +12,11 @@ import (
 
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/httpapi"
+	"github.com/warden/warden/cmd/warden/internal/inside"
 )
 
 // toolFormHelp is for the help of each command that reads its arguments with toolCall.
 const toolFormHelp = "In place of METHOD PATH, any preset takes a tool's name and its arguments as JSON."
-
-// A toolCall is a call as an agent would make it.
-type toolCall struct {
-	Tool      string         `json:"tool"`
-	Arguments jsontext.Value `json:"arguments"`
-}
 
 // requestFlags are the parts of an HTTP request that are not arguments.
 type requestFlags struct {
@@ -41,24 +36,24 @@ func (f *requestFlags) anyGiven() bool {
 }
 
 // toolCall reads PRESET METHOD PATH or, for a preset of any kind, PRESET TOOL JSON.
-func (f *requestFlags) toolCall(args []string, env string, fields []string) (toolCall, error) {
+func (f *requestFlags) toolCall(args []string, env string, fields []string) (inside.Call, error) {
 	presetName := args[0]
 	if tool := kinds.Tool(args[1]); tool != nil {
 		if f.anyGiven() {
-			return toolCall{}, usagef("with a tool's name, the whole request goes in the JSON")
+			return inside.Call{}, usagef("with a tool's name, the whole request goes in the JSON")
 		}
 		arguments, err := withShared(args[2], presetName, env, fields)
-		return toolCall{Tool: tool.Name, Arguments: arguments}, err
+		return inside.Call{Tool: tool.Name, Arguments: arguments}, err
 	}
 	request, err := f.httpRequest(args[1], args[2])
 	if err != nil {
-		return toolCall{}, err
+		return inside.Call{}, err
 	}
 	arguments, err := request.Arguments(presetName, env, fields)
 	if err != nil {
-		return toolCall{}, usagef("the method, path and headers must be UTF-8")
+		return inside.Call{}, usagef("the method, path and headers must be UTF-8")
 	}
-	return toolCall{Tool: httpapi.ToolName, Arguments: arguments}, nil
+	return inside.Call{Tool: httpapi.ToolName, Arguments: arguments}, nil
 }
 
 // withShared adds what the command line gave to a tool's own arguments.

@@ -1,4 +1,5 @@
-package sandbox
+// Package sweep makes read-only what the host would run, and sets aside what appears.
+package sweep
 
 import (
 	"fmt"
@@ -7,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/warden/warden/cmd/warden/internal/sandbox"
 )
 
 // hostRuns is what, in a project, an agent or an editor would later run on the host.
@@ -73,27 +76,54 @@ func (p *plan) watch(walk func(visitor)) {
 		target := resolve(path)
 		switch {
 		case !p.inWritable(target): // read-only already, and a mount would show through a hidden folder
-		case !p.visible(target) || p.mounted(target) && !last:
+		case !p.Shows(target) || p.mounted(target) && !last:
 		case last:
-			p.add("--ro-bind", target, target)
+			p.Add(sandbox.Entry{Path: target, Access: sandbox.Read})
 		default:
-			p.add("--bind", path, path)
+			p.Add(sandbox.Entry{Path: path, Access: sandbox.Write})
 		}
 	})
 	p.guard = append(p.guard, w)
 }
 
 func (p *plan) inWritable(path string) bool {
-	return slices.ContainsFunc(p.writable, func(dir string) bool { return within(dir, path) })
+	return slices.ContainsFunc(p.writable, func(dir string) bool { return sandbox.Within(dir, path) })
 }
 
-func (p *plan) mounted(path string) bool {
-	for _, m := range p.mounts {
-		if m.at == path {
-			return true
+func (p *plan) mounted(path string) bool { return p.Covering(path).Path == path }
+
+type plan struct {
+	*sandbox.Plan
+	writable []string
+	guard    guard
+}
+
+func resolve(path string) string {
+	resolved, _ := filepath.EvalSymlinks(path)
+	return resolved
+}
+
+// Protect adds to the plan, and returns what to call at exit.
+func Protect(to *sandbox.Plan, writable, trusted []string, state string, stateRuns []string) (sweep func() []string) {
+	p := &plan{Plan: to, writable: writable}
+	if common := RepositoryOf(writable[0]); common != "" {
+		p.writable = slices.DeleteFunc(slices.Clone(writable), func(dir string) bool { return dir == common })
+		p.closeWorktrees(common)
+		p.writable = writable
+	}
+	for _, dir := range writable {
+		p.protectGit(dir)
+		p.protect(dir, hostRuns...)
+		for _, path := range trusted {
+			if sandbox.Within(dir, path) {
+				p.protect(dir, strings.TrimPrefix(path, dir+"/"))
+			}
 		}
 	}
-	return false
+	if state != "" {
+		p.protect(resolve(state), stateRuns...)
+	}
+	return p.guard.sweep
 }
 
 const droppedMark = ".warden-dropped-"

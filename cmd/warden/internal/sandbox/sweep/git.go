@@ -1,4 +1,4 @@
-package sandbox
+package sweep
 
 import (
 	"io"
@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/warden/warden/cmd/warden/internal/sandbox"
 )
 
 // gitRuns is what, in a git folder, decides what git runs on the host.
@@ -78,9 +80,9 @@ func isGitFolder(dir string) bool {
 		strings.Contains(readStart(filepath.Join(dir, "config")), "repositoryformatversion")
 }
 
-// repositoryOf returns the git folder that project is a linked worktree of, or "".
+// RepositoryOf returns the git folder that project is a linked worktree of, or "".
 // An earlier run may have written the .git file, so the repository must name the project too.
-func repositoryOf(project string) string {
+func RepositoryOf(project string) string {
 	entry := resolve(pointer(project, ".git", "gitdir: "))
 	common := filepath.Dir(filepath.Dir(entry))
 	if filepath.Base(filepath.Dir(entry)) != "worktrees" || !isGitFolder(common) ||
@@ -95,8 +97,8 @@ func (p *plan) closeWorktrees(common string) {
 	entries, _ := os.ReadDir(filepath.Join(common, "worktrees"))
 	for _, entry := range entries {
 		tree := resolve(filepath.Dir(pointer(filepath.Join(common, "worktrees", entry.Name()), "gitdir", "")))
-		if within(common, tree) && !p.inWritable(tree) {
-			p.add("--ro-bind", tree, tree)
+		if sandbox.Within(common, tree) && !p.inWritable(tree) {
+			p.Add(sandbox.Entry{Path: tree, Access: sandbox.Read})
 		}
 	}
 }

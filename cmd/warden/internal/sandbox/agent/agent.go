@@ -1,4 +1,5 @@
-package sandbox
+// Package agent knows the coding agents that a run may launch.
+package agent
 
 import (
 	"cmp"
@@ -13,27 +14,27 @@ type Agent struct {
 	ModelOrigins []string
 
 	variable, folder string   // its state, which stays writable
-	runs             []string // what in there it runs on the host
-	copied           []string // files beside it that mix state with commands; changes to them are dropped
+	Runs             []string // what in there it runs on the host
+	Copied           []string // files beside it that mix state with commands; changes to them are dropped
 }
 
 var agents = map[string]Agent{
 	"claude": {
-		ModelOrigins: []string{"https://api.anthropic.com"}, variable: "CLAUDE_CONFIG_DIR", folder: ".claude", copied: []string{".claude.json"},
-		runs: []string{"settings.json", "settings.local.json", ".claude.json", ".config.json", "hooks", "plugins", "commands", "agents", "skills", "local", "statusline*"},
+		ModelOrigins: []string{"https://api.anthropic.com"}, variable: "CLAUDE_CONFIG_DIR", folder: ".claude", Copied: []string{".claude.json"},
+		Runs: []string{"settings.json", "settings.local.json", ".claude.json", ".config.json", "hooks", "plugins", "commands", "agents", "skills", "local", "statusline*"},
 	},
 	"codex": {
 		ModelOrigins: []string{"https://api.openai.com", "https://chatgpt.com"}, variable: "CODEX_HOME", folder: ".codex",
-		runs: []string{"config.toml", "*.config.toml", ".env", "hooks.json", "hooks", "rules", "plugins", "packages", "bin"},
+		Runs: []string{"config.toml", "*.config.toml", ".env", "hooks.json", "hooks", "rules", "plugins", "packages", "bin"},
 	},
 	"gemini": {
 		ModelOrigins: []string{"https://generativelanguage.googleapis.com", "https://cloudcode-pa.googleapis.com"}, folder: ".gemini",
-		runs: []string{"settings.json", "trustedFolders.json", ".env", "hooks", "extensions", "commands", "policies", "tmp/bin"},
+		Runs: []string{"settings.json", "trustedFolders.json", ".env", "hooks", "extensions", "commands", "policies", "tmp/bin"},
 	},
 }
 
-// FindAgent returns the agent that program is, or the zero Agent.
-func FindAgent(program string) Agent {
+// Find returns the agent that program is, or the zero Agent.
+func Find(program string) Agent {
 	name := filepath.Base(program)
 	return agents[strings.ToLower(strings.TrimSuffix(name, filepath.Ext(name)))]
 }

@@ -1,0 +1,107 @@
+package run
+
+import (
+	"os"
+
+	"github.com/warden/warden/cmd/warden/internal/sandbox"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/bwrap"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/process"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/trap"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/view"
+	"github.com/warden/warden/cmd/warden/internal/ui"
+)
+
+// A sandboxed run has a view of the host's files, a guard over some of them, and a network of its own.
+type sandboxed struct {
+	*run
+	project sandbox.Project
+	// binary is Warden's own program.
+	binary string
+	view   *view.View
+	guard  guarding
+	// env is the command's environment.
+	env []string
+
+	box     *bwrap.Box
+	network networking
+}
+
+// inSandbox runs the command in a sandbox.
+func (r *run) inSandbox() (process.Exit, error) {
+	if err := bwrap.Check(); err != nil {
+		return process.Exit{}, err
+	}
+	s := &sandboxed{run: r}
+	if err := s.plan(); err != nil {
+		return process.Exit{}, err
+	}
+	if err := s.startGuard(); err != nil {
+		return process.Exit{}, err
+	}
+	defer s.finishGuard()
+	return s.runInBox()
+}
+
+// plan decides all that the command will find. It changes nothing on disk.
+func (s *sandboxed) plan() error {
+	var err error
+	s.project, err = sandbox.FindProject(s.Client.Folder)
+	if err != nil {
+		return err
+	}
+	s.binary, err = os.Executable()
+	if err != nil {
+		return err
+	}
+	for _, step := range []func() error{s.planView, s.planEnv, s.planNetwork, s.planGuard} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runInBox makes the sandbox, serves it, and runs the command. When it returns, nothing is left running inside.
+func (s *sandboxed) runInBox() (process.Exit, error) {
+	var err error
+	s.box, err = bwrap.Open(bwrap.Spec{
+		Plan:    s.view.Plan,
+		Binary:  s.binary,
+		Folder:  s.project.Folder,
+		Command: s.Command,
+	})
+	if err != nil {
+		return process.Exit{}, err
+	}
+	defer s.box.Close()
+
+	listener, err := s.box.ListenBroker()
+	if err != nil {
+		return process.Exit{}, err
+	}
+	stopServing := s.Inside(s.broker, s.Client).Start(listener)
+	defer stopServing()
+
+	networkHandlers, err := s.openNetwork()
+	if err != nil {
+		return process.Exit{}, err
+	}
+	defer s.closeNetwork()
+	guardHandlers, err := s.attachGuard()
+	if err != nil {
+		return process.Exit{}, err
+	}
+	if err := s.trap(append(networkHandlers, guardHandlers...)); err != nil {
+		return process.Exit{}, err
+	}
+	return s.box.Run(s.env)
+}
+
+// trap lets handlers answer the command's calls. If the kernel refuses that, the run makes do without.
+func (s *sandboxed) trap(handlers []trap.Handler) error {
+	refused := s.box.Trap(handlers, ui.Warn)
+	if refused == nil {
+		return nil
+	}
+	return s.networkWithoutTrap(refused)
+}

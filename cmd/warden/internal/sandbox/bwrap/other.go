@@ -1,0 +1,16 @@
+//go:build !linux
+
+package bwrap
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/warden/warden/cmd/warden/internal/sandbox"
+)
+
+// Check says that there is no sandbox on this system.
+func Check() error { return fmt.Errorf("%w on %s", sandbox.ErrUnavailable, runtime.GOOS) }
+
+// Init fails as Check does.
+func Init([]string) error { return Check() }

@@ -1,0 +1,130 @@
+package trap
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Call is a system call that waits for its answer. If the caller has died, an answer does nothing.
+type Call struct {
+	Number uint32
+	Args   [6]uint64
+	// Thread is the caller's id, as the host knows it. Once the caller has died, another can get that id, so what
+	// was learnt through it counts only if IsWaiting is true afterwards.
+	Thread int
+
+	id       uint64
+	listener *os.File
+}
+
+// Int returns an argument that the kernel takes as an int, such as a descriptor.
+func (c *Call) Int(index int) int {
+	return int(int32(c.Args[index])) //nolint:gosec // The kernel drops the upper half too.
+}
+
+// IsWaiting reports whether the caller is still in this call.
+func (c *Call) IsWaiting() bool {
+	return ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &c.id) == nil
+}
+
+// Read copies from the caller's memory. It returns less than fits into buffer if that memory ends.
+func (c *Call) Read(address uint64, buffer []byte) (int, error) {
+	if len(buffer) == 0 {
+		return 0, nil
+	}
+	local := unix.Iovec{Base: &buffer[0]}
+	local.SetLen(len(buffer))
+	remote := unix.RemoteIovec{Base: uintptr(address), Len: len(buffer)}
+	size, err := unix.ProcessVMReadv(c.Thread, []unix.Iovec{local}, []unix.RemoteIovec{remote}, 0)
+	if err != nil {
+		return 0, err
+	}
+	if !c.IsWaiting() {
+		return 0, unix.ESRCH
+	}
+	return size, nil
+}
+
+// Path returns the path that an argument points to.
+func (c *Call) Path(index int) (string, error) {
+	var buffer [unix.PathMax]byte
+	size, err := c.Read(c.Args[index], buffer[:])
+	if err != nil {
+		return "", err
+	}
+	path, _, isWhole := bytes.Cut(buffer[:size], []byte{0})
+	if !isWhole {
+		return "", unix.ENAMETOOLONG
+	}
+	return string(path), nil
+}
+
+// Borrow returns a descriptor of the host's for the open file that the caller has as fd. The handler must close it.
+func (c *Call) Borrow(fd int) (int, error) {
+	process, err := c.openProcess()
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(process)
+	if !c.IsWaiting() {
+		return -1, unix.ESRCH
+	}
+	return unix.PidfdGetfd(process, fd, 0)
+}
+
+func (c *Call) openProcess() (int, error) {
+	pidfd, err := unix.PidfdOpen(c.Thread, unix.PIDFD_THREAD)
+	if !errors.Is(err, unix.EINVAL) {
+		return pidfd, err
+	}
+	// Before Linux 6.9, only a process's first thread can be opened.
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Thread))
+	if err != nil {
+		return -1, err
+	}
+	_, rest, _ := bytes.Cut(status, []byte("\nTgid:\t"))
+	digits, _, _ := bytes.Cut(rest, []byte("\n"))
+	leader, err := strconv.Atoi(string(digits))
+	if err != nil {
+		return -1, err
+	}
+	return unix.PidfdOpen(leader, 0)
+}
+
+// response is the kernel's seccomp_notif_resp.
+type response struct {
+	id    uint64
+	value int64
+	errno int32
+	flags uint32
+}
+
+// Continue lets the kernel carry out the call, as if it had not been trapped.
+func (c *Call) Continue() {
+	c.answer(response{flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE})
+}
+
+// Return ends the call with the result 0, or with err. An error that is no errno becomes EIO.
+func (c *Call) Return(err error) {
+	if err == nil {
+		c.answer(response{})
+		return
+	}
+	errno, isErrno := errors.AsType[unix.Errno](err)
+	if !isErrno {
+		errno = unix.EIO
+	}
+	c.answer(response{errno: -int32(errno)}) //nolint:gosec // An errno fits.
+}
+
+func (c *Call) answer(r response) {
+	r.id = c.id
+	for errors.Is(ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &r), unix.EINTR) {
+		continue // Any other failure means that the caller has gone.
+	}
+}
