@@ -44,6 +44,10 @@ func (a *app) runCommand() *cobra.Command {
 	flags.Var((*listFlag)(&options.AllowedHosts), "allow-host",
 		"hosts, as name, name:port or *.suffix, that stay open: with --only-presets, or on this machine")
 	flags.StringArrayVar(&options.Write, "write", nil, "a further `folder` that is writable")
+	flags.StringArrayVar(&options.Read, "read", nil, "a further `path` that the command may read")
+	flags.StringArrayVar(&options.Hide, "hide", nil, "a `path` that the command does not see")
+	flags.Var((*listFlag)(&options.Pass), "pass", "variables that pass although they look like credentials, by `name`")
+	flags.Var((*listFlag)(&options.Publish), "publish", "a `port` of the sandbox's to open on this machine's loopback")
 	flags.BoolVar(&options.NoSandbox, "no-sandbox", false, "use the proxy alone")
 	flags.DurationVar(&client.wait, "approval-wait", approval.Lifetime,
 		"how long a program's request is held for a person")

@@ -28,8 +28,12 @@ type Options struct {
 	// OnlyPresets closes every host that is no preset's, and not among AllowedHosts.
 	OnlyPresets  bool
 	AllowedHosts []string
-	// Write are further folders that are writable.
-	Write     []string
+	// Read, Write and Hide are further paths that the command may read, may write, and does not see.
+	Read, Write, Hide []string
+	// Pass are the names of variables that the command gets although they look like credentials.
+	Pass []string
+	// Publish are the sandbox's ports that are opened on the host's loopback.
+	Publish   []string
 	NoSandbox bool
 }
 

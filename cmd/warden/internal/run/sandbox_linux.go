@@ -21,6 +21,8 @@ type sandboxed struct {
 	guard  guarding
 	// env is the command's environment.
 	env []string
+	// findings are what the user is told of the plan.
+	findings findings
 
 	box     *bwrap.Box
 	network networking

@@ -1,0 +1,17 @@
+package run
+
+// findings are what planning has found that is not in the plan's entries. They name no secret's value.
+type findings struct {
+	// hiddenVariables are those that do not pass because they may hold a credential.
+	hiddenVariables []string
+	// maskedFiles are the project's files that are shown with placeholders for their secrets.
+	maskedFiles []string
+	// guarded are the files and folders of which the command gets a private copy.
+	guarded []guardedPath
+	// network says in a few sentences what the command can reach, and what can reach it.
+	network []string
+	// warnings are whole sentences for the start of every run, such as that a secret is in a commit.
+	warnings []string
+}
+
+type guardedPath struct{ path, why string }
