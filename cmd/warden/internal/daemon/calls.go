@@ -12,8 +12,10 @@ const maxCallsPerKey = 128
 
 // A call is one POST. Without sessions, the SDK cannot tie a cancellation to it, so that is done here.
 type call struct {
-	key    string
-	ended  context.Context //nolint:containedctx // the SDK hides the request's own from handlers
+	// key is the hash of the caller's key.
+	key string
+	// ended ends when the call is cancelled, its connection closes or the daemon stops.
+	ended  context.Context //nolint:containedctx // The SDK hides the request's own from handlers.
 	cancel context.CancelFunc
 
 	// read is set once the message has been read, and so its id is known.
@@ -23,13 +25,16 @@ type call struct {
 	missed []*cancellation
 }
 
+// A cancellation ends at most one call.
 type cancellation struct {
 	id   string
 	used bool
 }
 
+// callKey finds a request's call in its context.
 type callKey struct{}
 
+// callsInFlight are the calls of each key.
 type callsInFlight struct {
 	mu    sync.Mutex
 	byKey map[string][]*call
@@ -66,12 +71,13 @@ func (c *callsInFlight) route(current *call, message []byte) {
 		}
 	}
 	if cancelled != "" {
-		c.cancel(current.key, cancelled)
+		c.cancelLocked(current.key, cancelled)
 	}
 }
 
-// cancel needs mu. Agents that share a key can share an id too, and one must not cancel another's call.
-func (c *callsInFlight) cancel(key, id string) {
+// cancelLocked ends the key's call with id, if there is exactly one. Agents that share a key can share an id too, and
+// one must not cancel another's call.
+func (c *callsInFlight) cancelLocked(key, id string) {
 	var matches []*call
 	for _, other := range c.byKey[key] {
 		if other.id == id {
@@ -104,15 +110,20 @@ func readIDs(message []byte) (id, cancelled string) {
 		case name == "method":
 			method = string(value)
 		case name == "params":
-			for name, value := range rawjson.Members(value) {
-				if name == "requestId" {
-					cancelled = string(value)
-				}
-			}
+			cancelled = readRequestID(value)
 		}
 	}
 	if method != `"notifications/cancelled"` {
 		return id, ""
 	}
 	return id, cancelled
+}
+
+func readRequestID(params []byte) (id string) {
+	for name, value := range rawjson.Members(params) {
+		if name == "requestId" {
+			id = string(value)
+		}
+	}
+	return id
 }

@@ -1,14 +1,10 @@
-// Package daemon is the HTTP front door: MCP for agents that hold a key, and a page for the person.
+// Package daemon is the HTTP door: MCP for agents that hold a key, and a page for the person.
 package daemon
 
 import (
 	"context"
-	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -30,112 +26,68 @@ type Daemon struct {
 	Version    string
 	Warn       func(error)
 
+	// failures paces the answers to wrong keys, and the warnings that a stranger can bring about.
 	failures *rate.Limiter
 	sessions sessionCache
 	presence presence
-	calls    callsInFlight
 }
 
 // Handler returns all the routes. Its calls are cancelled when ctx ends.
 func (d *Daemon) Handler(ctx context.Context) http.Handler {
 	d.failures = rate.NewLimiter(rate.Every(10*time.Second), 10)
-	go d.readSessions() //nolint:errcheck // so that the logins are known for Lock if the store fails later
+	// The logins are read now, so that they are known for Lock if the store fails later.
+	go d.readSessions() //nolint:errcheck // Each request reads them again.
 	mux := http.NewServeMux()
-	tools := d.forAgent(d.mcpHandler(ctx))
+
+	tools := d.forAgent(d.newMCPHandler(ctx))
 	mux.Handle("/mcp", tools)
 	mux.Handle("/mcp/{$}", tools)
-	mux.HandleFunc("GET /api/health", func(w http.ResponseWriter, _ *http.Request) { reply(w, map[string]string{"status": "ok"}) })
-	mux.HandleFunc("GET /api/version", func(w http.ResponseWriter, _ *http.Request) { reply(w, map[string]string{"version": d.Version}) })
-	mux.Handle("/.well-known/", http.NotFoundHandler()) // which tells mcp-remote that there is no OAuth
 
-	mux.Handle("GET /static/{file}", staticFiles())
-	mux.HandleFunc("GET /login", func(w http.ResponseWriter, _ *http.Request) { d.render(w, "login", nil) })
+	// These are public.
+	mux.Handle("GET /api/health", constant("status", "ok"))
+	mux.Handle("GET /api/version", constant("version", d.Version))
+	mux.Handle("/.well-known/", http.NotFoundHandler()) // This tells mcp-remote that there is no OAuth.
+	mux.HandleFunc("GET /static/{file}", serveStatic)
+	mux.HandleFunc("GET /login", d.loginView)
+
+	// These check for an admin themselves.
 	mux.HandleFunc("POST /login", d.login)
 	mux.HandleFunc("POST /api/auth/login", d.login)
 	mux.HandleFunc("GET /{$}", d.shellForLock)
 	mux.HandleFunc("POST /api/lock", d.lockHome)
-	for pattern, handle := range map[string]adminHandler{
-		"POST /api/auth/logout":    d.logout,
-		"GET /api/audit":           d.auditAPI,
-		"POST /api/approvals/{id}": d.answer,
-		"GET /api/view/approvals":  d.approvalsView,
-		"GET /api/view/request":    d.requestView,
-		"GET /api/view/audit":      d.auditView,
-		"GET /api/view/presets":    d.presetsView,
-		"GET /api/view/secrets":    d.secretsView,
-		"/":                        func(w http.ResponseWriter, _ *http.Request, _ admin) { fail(w, http.StatusNotFound, "no such route") },
-	} {
-		mux.Handle(pattern, d.forAdmin(handle))
-	}
+
+	mux.Handle("POST /api/auth/logout", d.forAdmin(d.logout))
+	mux.Handle("GET /api/audit", d.forAdmin(d.auditAPI))
+	mux.Handle("POST /api/approvals/{id}", d.forAdmin(d.answer))
+	mux.Handle("GET /api/view/approvals", d.forAdmin(d.approvalsView))
+	mux.Handle("GET /api/view/request", d.forAdmin(d.requestView))
+	mux.Handle("GET /api/view/audit", d.forAdmin(d.auditView))
+	mux.Handle("GET /api/view/presets", d.forAdmin(d.presetsView))
+	mux.Handle("GET /api/view/secrets", d.forAdmin(d.secretsView))
+	mux.Handle("/", d.forAdmin(noSuchRoute))
 	return d.guard(mux)
 }
 
 // Close tells the home's servers that nobody is at the page any more.
 func (d *Daemon) Close() { d.presence.leave() }
 
-const policyHeader = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; " +
-	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-
-// guard stands before every route, the public ones too.
-func (d *Daemon) guard(next http.Handler) http.Handler {
-	crossSite := http.NewCrossOriginProtection()
-	for _, u := range d.PublicURLs {
-		_ = crossSite.AddTrustedOrigin(u.Scheme + "://" + u.Host) // it parsed already
-	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for name, value := range map[string]string{
-			"Content-Security-Policy": policyHeader, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin",
-			"Cache-Control": "no-store", "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin",
-			"Connection": "close", // until a key is shown, so that a stranger cannot sit on every connection
-		} {
-			w.Header().Set(name, value)
-		}
-		switch {
-		case !d.knowsHost(r):
-			fail(w, http.StatusForbidden, "unknown Host; the user can name it with --public-url")
-		case !d.knowsOrigin(r) || crossSite.Check(r) != nil:
-			fail(w, http.StatusForbidden, "a request from another site is refused")
-		default:
-			next.ServeHTTP(impatient{w}, r)
-		}
-	})
+// constant answers with a JSON object of one member.
+func constant(name, value string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { reply(w, map[string]string{name: value}) }
 }
 
-// knowsHost stops DNS rebinding. The port does not count, since a container can map it.
-func (d *Daemon) knowsHost(r *http.Request) bool {
-	name := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
-	if ip, err := netip.ParseAddr(name); err == nil {
-		local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-		if ip.IsLoopback() || local != nil && ip == local.AddrPort().Addr().Unmap() {
-			return true
-		}
-	}
-	return name == "localhost" || slices.ContainsFunc(d.PublicURLs, func(u *url.URL) bool { return u.Hostname() == name })
+func noSuchRoute(w http.ResponseWriter, _ *http.Request, _ admin) {
+	fail(w, http.StatusNotFound, "no such route")
 }
 
-// knowsOrigin minds the port, since an agent's dev server on this host is another site.
-func (d *Daemon) knowsOrigin(r *http.Request) bool {
-	origin := r.Header.Get("Origin")
-	return origin == "" || origin == "https://"+r.Host || r.TLS == nil && origin == "http://"+r.Host ||
-		slices.ContainsFunc(d.PublicURLs, func(u *url.URL) bool { return origin == u.Scheme+"://"+u.Host })
-}
-
-// impatient gives each write a deadline. One for the whole reply would cut a call that waits for a person.
-type impatient struct{ http.ResponseWriter }
-
-func (w impatient) Write(p []byte) (int, error) {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(time.Minute))
-	defer http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Time{}) //nolint:errcheck // the write reports a dead connection
-	return w.ResponseWriter.Write(p)
-}
-
-func (w impatient) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
+// reply answers with value as JSON.
 func reply(w http.ResponseWriter, value any) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.MarshalWrite(w, value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // the client has gone
+	// This fails only if the client has gone.
+	_ = json.MarshalWrite(w, value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }
 
+// fail answers with an error as JSON.
 func fail(w http.ResponseWriter, status int, message string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)

@@ -7,8 +7,8 @@ import (
 	"github.com/warden/warden/audit"
 )
 
-// Locking must work while the store or the manifest is out of order. So these two routes, and
-// no others, go by what was last known of an admin, and never wait long for the store.
+// Locking must work while the store or the manifest is out of order. So the two routes in this file, and no others, go
+// by what was last known of an admin, and never wait long for the store.
 
 // refreshSessions waits a moment for the logins to be read again, if r may have one.
 func (d *Daemon) refreshSessions(r *http.Request) {
@@ -23,6 +23,7 @@ func (d *Daemon) refreshSessions(r *http.Request) {
 	}
 }
 
+// lockHome locks Warden for an admin.
 func (d *Daemon) lockHome(w http.ResponseWriter, r *http.Request) {
 	d.refreshSessions(r)
 	hash, _ := d.credential(r)

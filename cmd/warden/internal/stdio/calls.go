@@ -11,20 +11,23 @@ import (
 )
 
 const (
+	// maxRunning is how many requests the SDK has at once.
 	maxRunning = 128
-	// Reading goes on past maxRunning, or a cancellation would not be heard. Past this a flood waits in the pipe.
+	// maxQueued is how many more are read, so that a cancellation is still heard. The rest wait in the pipe.
 	maxQueued = 1024
 )
 
 // calls are the requests that still need a reply.
 type calls struct {
-	freed chan struct{} // signalled after each reply
+	// freed is signalled after each reply.
+	freed chan struct{}
 
 	mu      sync.Mutex
 	running map[jsonrpc.ID]*tools.Exchange
 	queued  []call
 }
 
+// A call is a request that waits for its turn.
 type call struct {
 	request  *jsonrpc.Request
 	exchange *tools.Exchange
@@ -34,19 +37,19 @@ func newCalls() *calls {
 	return &calls{freed: make(chan struct{}, 1), running: map[jsonrpc.ID]*tools.Exchange{}}
 }
 
-// add returns false if the request's id is in use.
+// add queues a request. It returns false if the request's id is in use.
 func (c *calls) add(next call) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.running[next.request.ID] != nil || c.placeOf(next.request.ID) >= 0 {
+	if c.running[next.request.ID] != nil || c.placeLocked(next.request.ID) >= 0 {
 		return false
 	}
 	c.queued = append(c.queued, next)
 	return true
 }
 
-// placeOf needs mu.
-func (c *calls) placeOf(id jsonrpc.ID) int {
+// placeLocked returns where the request with id is in the queue, or -1.
+func (c *calls) placeLocked(id jsonrpc.ID) int {
 	return slices.IndexFunc(c.queued, func(other call) bool { return other.request.ID == id })
 }
 
@@ -81,11 +84,12 @@ func (c *calls) cancel(params []byte) *tools.Exchange {
 	var cancelled struct {
 		ID any `json:"requestId"`
 	}
-	_ = json.Unmarshal(params, &cancelled) // then no id matches
+	// After a failure of either, the id matches no request.
+	_ = json.Unmarshal(params, &cancelled)
 	id, _ := jsonrpc.MakeID(cancelled.ID)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	i := c.placeOf(id)
+	i := c.placeLocked(id)
 	if i < 0 {
 		return nil
 	}
@@ -108,12 +112,14 @@ func (c *calls) unanswered() []*tools.Exchange {
 	return all
 }
 
+// idle reports whether every request has had its reply.
 func (c *calls) idle() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.running)+len(c.queued) == 0
 }
 
+// flooded reports whether reading must pause.
 func (c *calls) flooded() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -14,7 +14,9 @@ const StdinIsPolled = true
 
 // Stdin returns standard input, for reading by one goroutine for the life of the process.
 //
-// A blocking read keeps its processor until the runtime notices, which nearly doubles the time of a small call.
+// This is here only for speed: it lets package pace keep the process on one processor, and the two together take
+// about 15% off a small call. A blocking read would hold that processor until the runtime noticed.
+//
 // Go's poller takes only non-blocking files, and that mode would stay on the pipe for whoever else shares it. So the
 // poller waits on an epoll instance of our own, which watches the pipe, and the read follows once it cannot block.
 func Stdin() io.Reader {
@@ -25,6 +27,7 @@ func Stdin() io.Reader {
 	return readyReader{watcher}
 }
 
+// watch returns a connection that is readable whenever fd is.
 func watch(fd int) (syscall.RawConn, error) {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
@@ -40,6 +43,7 @@ func watch(fd int) (syscall.RawConn, error) {
 	return os.NewFile(uintptr(epoll), "epoll").SyscallConn()
 }
 
+// A readyReader reads standard input once its watcher says that there is something to read.
 type readyReader struct{ watcher syscall.RawConn }
 
 func (r readyReader) Read(p []byte) (int, error) {

@@ -36,21 +36,24 @@ func ReadLine(ctx context.Context, in *bufio.Reader, limit int64) (Line, error) 
 type lineReader struct {
 	in    *bufio.Reader
 	ended bool
-	err   error
+	// err is why the input ended, if it did.
+	err error
 }
 
 func (r *lineReader) Read(p []byte) (int, error) {
 	if r.ended {
 		return 0, io.EOF
 	}
-	if _, r.err = r.in.Peek(1); r.err != nil {
+	_, r.err = r.in.Peek(1)
+	if r.err != nil {
 		r.ended = true
 		return 0, io.EOF
 	}
-	ready, _ := r.in.Peek(min(len(p), r.in.Buffered()))
+	ready, _ := r.in.Peek(min(len(p), r.in.Buffered())) // What is buffered cannot fail.
 	if end := bytes.IndexByte(ready, '\n'); end >= 0 {
 		ready = ready[:end+1]
 		r.ended = true
 	}
-	return r.in.Discard(copy(p, ready))
+	copy(p, ready)
+	return r.in.Discard(len(ready))
 }

@@ -1,20 +1,16 @@
-// Package stdio is an MCP transport for one client on a pair of pipes. Unlike
-// the SDK's own, it answers a bad line and goes on, finishes the calls in
-// flight at EOF, bounds how many there are, and does not encode a result twice.
+// Package stdio is an MCP transport for one client on a pair of pipes. Unlike the SDK's own, it answers a bad line and
+// goes on, finishes the calls in flight at EOF, and bounds how many there are.
 package stdio
 
 import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -23,19 +19,25 @@ import (
 	"github.com/warden/warden/preset"
 )
 
-// maxLine leaves room for the largest body with every character escaped.
-const maxLine = 64 << 20
+const (
+	// maxLine leaves room for the largest body with every character escaped.
+	maxLine    = 64 << 20
+	bufferSize = 64 << 10
+	// goneInterval is how often a client that has closed its input is checked for having closed its output too.
+	goneInterval = 50 * time.Millisecond
+)
 
 // conn is both the transport and its one connection.
 type conn struct {
-	door  *tools.Door
+	door *tools.Door
+	// lines is nil once the input has ended.
 	lines chan Line
+	calls *calls
 
+	out Output
+	// writeMu guards writer, which buffers out.
 	writeMu sync.Mutex
-	out     *bufio.Writer
-
-	calls     *calls
-	abandoned func() bool
+	writer  *bufio.Writer
 
 	closed <-chan struct{}
 	close  context.CancelFunc
@@ -52,16 +54,16 @@ func Serve(ctx context.Context, door *tools.Door, in io.Reader, out Output) erro
 	open, closeConn := context.WithCancel(context.WithoutCancel(ctx))
 	defer closeConn()
 	c := &conn{
-		door:      door,
-		lines:     make(chan Line),
-		out:       bufio.NewWriterSize(out, 64<<10),
-		calls:     newCalls(),
-		abandoned: func() bool { return readerIsGone(out) },
-		closed:    open.Done(),
-		close:     closeConn,
+		door:   door,
+		lines:  make(chan Line),
+		calls:  newCalls(),
+		out:    out,
+		writer: bufio.NewWriterSize(out, bufferSize),
+		closed: open.Done(),
+		close:  closeConn,
 	}
 	// A read cannot be interrupted, and Close must not wait for one.
-	go scan(open, c.lines, bufio.NewReaderSize(in, 64<<10))
+	go scan(open, c.lines, bufio.NewReaderSize(in, bufferSize))
 	err := door.Server().Run(ctx, c)
 	for _, exchange := range c.calls.unanswered() {
 		exchange.End(ctx, broker.Cancelled)
@@ -69,6 +71,7 @@ func Serve(ctx context.Context, door *tools.Door, in io.Reader, out Output) erro
 	return err
 }
 
+// scan sends each line of in, and closes lines at its end.
 func scan(ctx context.Context, lines chan<- Line, in *bufio.Reader) {
 	for {
 		line, err := ReadLine(ctx, in, maxLine)
@@ -100,37 +103,40 @@ func (c *conn) Close() error {
 // Read implements mcp.Connection.
 func (c *conn) Read(ctx context.Context) (jsonrpc.Message, error) {
 	for {
-		if call := c.calls.next(); call != nil {
-			return call, nil
+		if request := c.calls.next(); request != nil {
+			return request, nil
 		}
-		// The SDK cancels whatever is in flight once it hears of EOF. That is right only if nobody waits for the replies.
-		var poll <-chan time.Time
+		var lookAgain <-chan time.Time
 		if c.lines == nil {
-			if c.calls.idle() || c.abandoned() {
+			// At EOF the SDK cancels whatever is in flight. That is right only if nobody waits for the replies.
+			if c.calls.idle() || readerIsGone(c.out) {
 				return nil, io.EOF
 			}
-			poll = time.After(50 * time.Millisecond)
+			lookAgain = time.After(goneInterval)
 		}
 		lines := c.lines
 		if c.calls.flooded() {
 			lines = nil
 		}
 		select {
-		case l, open := <-lines:
-			if !open {
+		case line, isOpen := <-lines:
+			if !isOpen {
 				c.lines = nil
-			} else if message, err := c.take(ctx, l); message != nil || err != nil {
+				continue
+			}
+			message, err := c.take(ctx, line)
+			if message != nil || err != nil {
 				return message, err
 			}
 		case <-c.calls.freed:
-		case <-poll:
+		case <-lookAgain:
 		case <-c.closed:
 			return nil, io.EOF
 		}
 	}
 }
 
-// take returns the message in line, unless it has answered it, or queued it.
+// take returns the message in line, unless it has answered it or queued it.
 func (c *conn) take(ctx context.Context, line Line) (jsonrpc.Message, error) {
 	data := bytes.TrimSpace(bytes.TrimPrefix(line.Data, []byte("\uFEFF")))
 	if len(data) == 0 {
@@ -138,21 +144,21 @@ func (c *conn) take(ctx context.Context, line Line) (jsonrpc.Message, error) {
 		return nil, nil
 	}
 	exchange, data := c.door.Receive(data, line.TooLong, line.Share)
-	message, id, fault := decode(data, line.TooLong)
+	message, fault := decode(data, line.TooLong)
 	request, _ := message.(*jsonrpc.Request)
 	switch {
 	case request == nil:
 	case request.Method == "notifications/cancelled":
-		if dropped := c.calls.cancel(request.Params); dropped != nil {
-			dropped.End(ctx, broker.Cancelled)
-		}
+		dropped := c.calls.cancel(request.Params)
+		dropped.End(ctx, broker.Cancelled)
 	// A subscription has no reply until it is cancelled, so EOF must not wait for one.
 	case request.IsCall() && request.Method != "subscriptions/listen":
 		exchange.Attach(request)
-		if c.calls.add(call{request, exchange}) {
+		if c.calls.add(call{request: request, exchange: exchange}) {
 			return nil, nil
 		}
-		fault = &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "a request with that id is still in flight"}
+		// Under that id, the client would take the fault for the other request's reply.
+		fault = newFault(nil, jsonrpc.CodeInvalidRequest, "a request with that id is still in flight")
 	}
 	code := preset.InvalidRequest
 	if line.TooLong || len(data) > tools.MaxEnvelope {
@@ -160,74 +166,7 @@ func (c *conn) take(ctx context.Context, line Line) (jsonrpc.Message, error) {
 	}
 	exchange.End(ctx, code)
 	if fault != nil {
-		return nil, c.writeFault(id, fault)
+		return nil, c.writeFault(fault)
 	}
 	return message, nil
-}
-
-// Write implements mcp.Connection.
-func (c *conn) Write(ctx context.Context, message jsonrpc.Message) error {
-	c.writeMu.Lock()
-	defer c.writeMu.Unlock()
-	var exchange *tools.Exchange
-	response, ok := message.(*jsonrpc.Response)
-	if ok {
-		// Freed before the write, as the client may reuse the id once it has the reply; but
-		// only in its turn, or replies would pile up for a client that has stopped reading.
-		exchange = c.calls.finish(response.ID)
-	}
-	if exchange != nil {
-		switch {
-		case response.Error == nil:
-			defer exchange.End(ctx, "")
-		case errors.Is(response.Error, context.Canceled):
-			exchange.End(ctx, broker.Cancelled)
-		default:
-			exchange.End(ctx, preset.InvalidRequest)
-		}
-	}
-	if !ok || response.Error != nil {
-		data, err := jsonrpc.EncodeMessage(message)
-		if err != nil {
-			return err
-		}
-		return c.writeLine(data)
-	}
-	id, err := json.Marshal(response.ID.Raw(), jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return err
-	}
-	c.write([]byte(`{"jsonrpc":"2.0","id":`), id, []byte(`,"result":`))
-	if err := exchange.Write(c.out, response.Result); err != nil {
-		return err
-	}
-	return c.writeLine([]byte("}"))
-}
-
-// writeFault is not left to the SDK, which omits the null id that JSON-RPC requires here.
-func (c *conn) writeFault(id jsontext.Value, fault *jsonrpc.Error) error {
-	data, err := json.Marshal(struct {
-		Version string         `json:"jsonrpc"`
-		ID      jsontext.Value `json:"id"`
-		Error   *jsonrpc.Error `json:"error"`
-	}{"2.0", id, fault}, jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return err
-	}
-	c.writeMu.Lock()
-	defer c.writeMu.Unlock()
-	return c.writeLine(data)
-}
-
-// write needs writeMu. A failure is reported by the next writeLine.
-func (c *conn) write(parts ...[]byte) {
-	for _, part := range parts {
-		_, _ = c.out.Write(part)
-	}
-}
-
-// writeLine ends a line with last. It needs writeMu.
-func (c *conn) writeLine(last []byte) error {
-	c.write(last, []byte("\n"))
-	return c.out.Flush()
 }

@@ -48,9 +48,12 @@ func (d *Door) catalog() []tool {
 
 func (d *Door) kindTool(t *kind.Tool) tool {
 	return tool{
-		name: t.Name, description: t.Description, arguments: broker.ArgumentsOf(t),
-		readOnly: t.ReadOnly, destructive: !t.ReadOnly,
-		isOffered: func(offer broker.Offer) bool { return kind.Set(offer.Kinds).Tool(t.Name) != nil },
+		name:        t.Name,
+		description: t.Description,
+		arguments:   broker.ArgumentsOf(t),
+		readOnly:    t.ReadOnly,
+		destructive: !t.ReadOnly,
+		isOffered:   func(offer broker.Offer) bool { return kind.Set(offer.Kinds).Tool(t.Name) != nil },
 		handle: func(ctx context.Context, client broker.Client, arguments []byte) broker.Result {
 			return d.Broker.CallTool(ctx, client, t, arguments)
 		},
@@ -74,7 +77,9 @@ func (t tool) describe(envs []string) *mcp.Tool {
 		}
 	}
 	return &mcp.Tool{
-		Name: t.name, Description: t.description, InputSchema: schema,
+		Name:        t.name,
+		Description: t.description,
+		InputSchema: schema,
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.readOnly, DestructiveHint: &t.destructive},
 	}
 }

@@ -23,9 +23,10 @@ const (
 	EnvelopeTooLarge = "warden: too_large: apart from a tool's arguments, a message's limit is 256 KiB"
 )
 
-// An Exchange follows one message from the transport that read it to the end of its reply. It carries a call's
-// arguments and its result round the SDK, which would copy each several times, holds their shares of the budget,
-// and sees that a call is logged even if no tool gets it.
+// An Exchange follows one message from the transport that read it to the end of its reply. It has three jobs:
+//   - It carries a call's arguments and result past the SDK, which would copy each several times.
+//   - It holds their shares of the budget.
+//   - It sees that a call is logged even if no tool gets it.
 type Exchange struct {
 	door      *Door
 	tool      string
@@ -42,9 +43,7 @@ func (d *Door) Receive(message []byte, cut bool, share *budget.Share) (*Exchange
 	pace.Moved(len(message))
 	found := readEnvelope(message)
 	e := &Exchange{door: d, tool: found.tool, request: share}
-	// The method can come after the parameters, in the part that was not read.
-	mayBeCall := found.method == "" && (cut && found.hasParams || mentionsCall(message))
-	e.unlogged.Store(found.method == methodCall || mayBeCall)
+	e.unlogged.Store(found.mayBeCall(message, cut))
 	if found.method != methodCall || found.end == 0 {
 		return e, message
 	}
@@ -53,8 +52,11 @@ func (d *Door) Receive(message []byte, cut bool, share *budget.Share) (*Exchange
 }
 
 // End releases what the exchange holds. If it is a call that no tool got, End logs it as refused with code.
-// ctx says who the client is.
+// ctx says who the client is. A nil Exchange holds nothing.
 func (e *Exchange) End(ctx context.Context, code preset.Code) {
+	if e == nil {
+		return
+	}
 	e.request.Release()
 	if r := e.reply.Swap(nil); r != nil {
 		r.share.Release()
@@ -75,6 +77,7 @@ func (e *Exchange) run(client broker.Client, handle func(broker.Client, []byte) 
 
 type exchangeKey struct{}
 
+// exchangeName is the exchange's key among a token's extras.
 const exchangeName = "exchange"
 
 // Context ties e to an HTTP request.

@@ -25,12 +25,15 @@ const (
 
 // A reply is the bulk of a result. The SDK encodes a random mark in place of each part.
 type reply struct {
-	parts []part // in the order of the result
+	// parts are in the order of the result.
+	parts []part
 	share *budget.Share
 }
 
+// A part is a long text or an image.
 type part struct {
-	mark  []byte // as it stands in the encoded result
+	// mark is what stands in its place in the encoded result.
+	mark  []byte
 	write func(io.Writer) error
 }
 
@@ -43,15 +46,20 @@ func (e *Exchange) answer(result broker.Result) *mcp.CallToolResult {
 	block := &mcp.TextContent{Text: text}
 	if len(text) > maxInline {
 		block.Text = rand.Text()
-		r.parts = append(r.parts, part{[]byte(block.Text), func(w io.Writer) error { return writeEscaped(w, text) }})
+		r.parts = append(r.parts, part{
+			mark:  []byte(block.Text),
+			write: func(w io.Writer) error { return writeEscaped(w, text) },
+		})
 	}
 	content := []mcp.Content{block}
 	if result.Image != "" {
 		image := result.Body
 		size += len(image)
 		standIn := []byte(rand.Text())
-		mark := base64.StdEncoding.AppendEncode(nil, standIn)
-		r.parts = append(r.parts, part{mark, func(w io.Writer) error { return writeBase64(w, image) }})
+		r.parts = append(r.parts, part{
+			mark:  base64.StdEncoding.AppendEncode(nil, standIn),
+			write: func(w io.Writer) error { return writeBase64(w, image) },
+		})
 		content = append(content, &mcp.ImageContent{MIMEType: result.Image, Data: standIn})
 	}
 	r.share.Shrink(int64(size))
@@ -94,6 +102,7 @@ func writeEscaped(w io.Writer, text string) error {
 	// Some clients take U+2028 for the end of a line, so it is escaped as for JavaScript.
 	options := json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.EscapeForJS(true))
 	for text != "" {
+		// A piece must not end within a character.
 		end := min(len(text), pieceSize)
 		for end < len(text) && end < pieceSize+utf8.UTFMax && !utf8.RuneStart(text[end]) {
 			end++
@@ -102,7 +111,8 @@ func writeEscaped(w io.Writer, text string) error {
 		if err := json.MarshalWrite(&quoted, text[:end], options); err != nil {
 			return err
 		}
-		if _, err := w.Write(quoted.Bytes()[1 : quoted.Len()-1]); err != nil {
+		withoutQuotes := quoted.Bytes()[1 : quoted.Len()-1]
+		if _, err := w.Write(withoutQuotes); err != nil {
 			return err
 		}
 		text = text[end:]

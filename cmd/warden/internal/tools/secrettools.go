@@ -23,29 +23,38 @@ func (d *Door) secretTools() []tool {
 	)
 	all := []tool{
 		{
-			name: broker.ToolListSecrets, readOnly: true, arguments: []kind.Argument{query, env},
+			name:        broker.ToolListSecrets,
+			readOnly:    true,
+			arguments:   []kind.Argument{query, env},
 			description: "List secrets' names, tags, notes and hosts. Never a value.",
 		},
 		{
-			name: broker.ToolStatus, readOnly: true,
+			name:        broker.ToolStatus,
+			readOnly:    true,
 			description: "Warden's version, store, environments, write policy and lock.",
 		},
 		{
-			name: broker.ToolGetSecret, readOnly: true, arguments: []kind.Argument{name, env},
+			name:      broker.ToolGetSecret,
+			readOnly:  true,
+			arguments: []kind.Argument{name, env},
 			description: "Read the value of a revealable secret. The user must approve each call. " +
 				"To call an API, use proxy_http instead.",
 		},
 		{
-			name: broker.ToolSetSecret, arguments: []kind.Argument{name, value, generate, confirm, env},
+			name:        broker.ToolSetSecret,
+			arguments:   []kind.Argument{name, value, generate, confirm, env},
 			description: "Store a new secret; never overwrites. The user must approve.",
 		},
 		{
-			name: broker.ToolRotateSecret, destructive: true,
+			name:        broker.ToolRotateSecret,
+			destructive: true,
 			arguments:   []kind.Argument{name, value, generate, confirm, env},
 			description: "Replace a secret's value. The user must approve.",
 		},
 		{
-			name: broker.ToolDeleteSecret, destructive: true, arguments: []kind.Argument{name, confirm, env},
+			name:        broker.ToolDeleteSecret,
+			destructive: true,
+			arguments:   []kind.Argument{name, confirm, env},
 			description: "Delete a secret. The user must approve.",
 		},
 	}
@@ -58,6 +67,7 @@ func (d *Door) secretTools() []tool {
 	return all
 }
 
+// callSecretTool reads the arguments of t from a JSON object, and hands the call to the broker.
 func (d *Door) callSecretTool(ctx context.Context, client broker.Client, t tool, object []byte) broker.Result {
 	if t.name == broker.ToolStatus {
 		return d.Broker.Status(ctx, client, d.Version)

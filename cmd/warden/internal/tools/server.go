@@ -1,4 +1,4 @@
-// Package tools is the MCP front door: the tools that an agent sees.
+// Package tools holds the MCP tools that an agent sees, for the doors that speak MCP.
 package tools
 
 import (
@@ -19,7 +19,7 @@ type Door struct {
 	Broker *broker.Broker
 	// Client returns who makes a request. The request itself may bring the name.
 	Client func(context.Context) broker.Client
-	// Ended returns a context that ends when the front door gives a request up.
+	// Ended returns a context that ends when the transport gives a request up.
 	Ended   func(context.Context) context.Context
 	Version string
 	Warn    func(error)
@@ -27,8 +27,11 @@ type Door struct {
 	server *mcp.Server
 }
 
-// running has a place for each call that a process works on at once, whichever connection it came by.
-var running = make(chan struct{}, 1024)
+// maxRunning is how many calls a process works on at once, whichever connections they came by.
+const maxRunning = 1024
+
+// running has a token for each call that is being worked on.
+var running = make(chan struct{}, maxRunning)
 
 // Server returns the MCP server. Its transport must pass each message through Receive.
 func (d *Door) Server() *mcp.Server {
@@ -42,13 +45,16 @@ func (d *Door) Server() *mcp.Server {
 	return d.server
 }
 
+// handler runs t when a place among the running calls is free. A call that ends before that is only logged.
 func (d *Door) handler(t tool) mcp.ToolHandler {
 	return func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		defer pace.Call()()
+		done := pace.Call()
+		defer done()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		ended := d.Ended(ctx)
-		defer context.AfterFunc(ended, cancel)()
+		stopWatching := context.AfterFunc(ended, cancel)
+		defer stopWatching()
 		select {
 		case running <- struct{}{}:
 			defer func() { <-running }()
@@ -56,6 +62,7 @@ func (d *Door) handler(t tool) mcp.ToolHandler {
 		}
 		exchange := exchangeOf(ctx, request)
 		result := exchange.run(d.client(ctx, request), func(client broker.Client, arguments []byte) broker.Result {
+			// The end of ended reaches ctx only a moment later.
 			if ctx.Err() != nil || ended.Err() != nil {
 				refusal := broker.Cancelled.Refuse("the call was cancelled before its turn; nothing was sent")
 				return d.Broker.RejectCall(client, t.name, refusal)
@@ -66,7 +73,7 @@ func (d *Door) handler(t tool) mcp.ToolHandler {
 	}
 }
 
-// named gives a client that has no name from its front door the one that it gave itself.
+// named gives a client that has no name from its door the one that it gave itself.
 func named(client broker.Client, info *mcp.Implementation) broker.Client {
 	if client.Name == "" && info != nil {
 		client.Name = fmt.Sprintf("%.64s", info.Name)
@@ -86,24 +93,32 @@ func (d *Door) sessionClient(ctx context.Context) broker.Client {
 	return named(d.Client(ctx), info)
 }
 
+// client returns who makes a call. One that asks for progress is told when it waits for a person.
 func (d *Door) client(ctx context.Context, request *mcp.CallToolRequest) broker.Client {
 	client := named(d.Client(ctx), request.ClientInfo())
 	if token := request.Params.GetProgressToken(); token != nil {
 		progress := &mcp.ProgressNotificationParams{ProgressToken: token, Message: "Waiting for the user's approval"}
 		client.Waiting = func() {
 			progress.Progress++
-			_ = request.Session.NotifyProgress(ctx, progress) // a client that has gone is noticed elsewhere
+			_ = request.Session.NotifyProgress(ctx, progress) // The transport notices a client that has gone.
 		}
 	}
 	return client
 }
 
+// survivePanics answers a request that panics with an error, so that the other calls go on.
 func (d *Door) survivePanics(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (result mcp.Result, err error) {
 		defer func() {
-			if cause := recover(); cause != nil { // only its type is shown, since its text could hold anything
-				d.Warn(fmt.Errorf("panic (%T) in %s; please report this:\n%s", cause, method, debug.Stack()))
-				result, err = nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "warden: internal error; the request may have been sent"}
+			cause := recover()
+			if cause == nil {
+				return
+			}
+			// Only its type is shown, since its text could hold a secret.
+			d.Warn(fmt.Errorf("panic (%T) in %s; please report this:\n%s", cause, method, debug.Stack()))
+			err = &jsonrpc.Error{
+				Code:    jsonrpc.CodeInternalError,
+				Message: "warden: internal error; the request may have been sent",
 			}
 		}()
 		return next(ctx, method, request)

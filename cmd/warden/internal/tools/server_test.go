@@ -21,7 +21,8 @@ func TestAPanicIsAnsweredAndTheServerGoesOn(t *testing.T) {
 	b := broker.New(h, warn)
 	defer b.Close()
 	server := (&Door{Broker: b, Warn: warn}).Server()
-	server.AddTool(&mcp.Tool{Name: "boom", InputSchema: map[string]string{"type": "object"}}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	boom := &mcp.Tool{Name: "boom", InputSchema: map[string]string{"type": "object"}}
+	server.AddTool(boom, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		panic("hunter2")
 	})
 	near, far := mcp.NewInMemoryTransports()
@@ -33,10 +34,15 @@ func TestAPanicIsAnsweredAndTheServerGoesOn(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer session.Close()
-	if _, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "boom"}); err == nil || !strings.Contains(err.Error(), "internal error") {
-		t.Error(err)
+
+	_, err = session.CallTool(t.Context(), &mcp.CallToolParams{Name: "boom"})
+	if err == nil || !strings.Contains(err.Error(), "internal error") {
+		t.Errorf("the call's error is %v", err)
 	}
-	if _, err := session.ListPrompts(t.Context(), nil); err != nil || warning == nil || strings.Contains(warning.Error(), "hunter2") {
-		t.Error(err, warning)
+	if _, err := session.ListPrompts(t.Context(), nil); err != nil {
+		t.Errorf("the next request failed: %v", err)
+	}
+	if warning == nil || strings.Contains(warning.Error(), "hunter2") {
+		t.Errorf("want a warning without the panic's text, got %v", warning)
 	}
 }
