@@ -63,7 +63,7 @@ func (b *Broker) keepAnchored(ctx context.Context) {
 			return
 		case <-time.After(anchorInterval):
 		}
-		if err := b.home.AnchorLog(); err != nil {
+		if err := b.home.Anchor.Advance(); err != nil {
 			b.warn(err)
 		}
 	}

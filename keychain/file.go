@@ -18,6 +18,7 @@ import (
 	"github.com/natefinch/atomic"
 	"github.com/rogpeppe/go-internal/robustio"
 
+	"github.com/warden/warden/keychain/atomicfile"
 	"github.com/warden/warden/keychain/lockfile"
 )
 
@@ -225,31 +226,5 @@ func (f fileItems) save(all memoryItems) error {
 	if err != nil {
 		return err
 	}
-	return replaceFile(f.path, sealed)
-}
-
-// replaceFile writes the file at path, or the one that it links to, so that a crash leaves the old content or the new.
-// The draft always has the same name. One that a crash left may hold secrets that have since been removed, and this
-// way the next write deletes it.
-func replaceFile(path string, content io.Reader) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	draftPath := path + ".draft"
-	if err := os.RemoveAll(draftPath); err != nil {
-		return err
-	}
-	draft, err := os.OpenFile(draftPath, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(draftPath)
-	_, writeErr := io.Copy(draft, content)
-	syncErr := draft.Sync()
-	closeErr := draft.Close()
-	if err := errors.Join(writeErr, syncErr, closeErr); err != nil {
-		return err
-	}
-	// On Windows a file cannot be replaced while another process reads it, and robustio waits that out.
-	return robustio.Rename(draftPath, path)
+	return atomicfile.Replace(f.path, sealed, 0o600)
 }

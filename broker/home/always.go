@@ -10,36 +10,41 @@ import (
 	"github.com/warden/warden/preset/tomlfile"
 )
 
-// AllowAlways stops a preset from asking any client about the exact read in r,
-// unless the preset has changed since r was asked.
-func (h *Home) AllowAlways(r approval.Question) error {
-	if !r.OffersAlways() {
+// AllowAlways stops a preset from asking any client about the exact read in q.
+// It refuses if the preset has changed since q was asked.
+func (h *Home) AllowAlways(q approval.Question) error {
+	if !q.OffersAlways() {
 		return approval.ErrNoAlways
 	}
-	call := preset.Always{Verb: r.Verb, Object: r.Object, Env: r.Env, Digest: r.AlwaysKey}
+	read := preset.Always{Verb: q.Verb, Object: q.Object, Env: q.Env, Digest: q.AlwaysKey}
+	appendRead := func(current Confirmed, text *tomlfile.File) error {
+		if current.Stamp != q.Stamp.Policy {
+			return errors.New("the preset has changed since that request")
+		}
+		if slices.Contains(current.Always, read) {
+			return nil
+		}
+		return text.Append("always", read)
+	}
 	// The digest and the approval's id lead from an entry in the file to the call that it was made for.
 	intent := audit.Intent{
-		Action: "preset.always", Preset: r.Preset, Env: r.Env, Verb: r.Verb, Object: r.Object,
-		Approval: r.ID, Detail: "digest " + call.Digest,
+		Action:   "preset.always",
+		Preset:   q.Preset,
+		Env:      q.Env,
+		Verb:     q.Verb,
+		Object:   q.Object,
+		Approval: q.ID,
+		Detail:   "digest " + read.Digest,
 	}
 	_, err := h.change(intent, func(t *tx) error {
-		revision := t.manifest.Presets[r.Preset].Revision
-		err := t.editPreset(r.Preset, func(current Confirmed, text *tomlfile.File) error {
-			if current.Stamp != r.Stamp.Policy {
-				return errors.New("the preset has changed since that request")
-			}
-			if slices.Contains(current.Always, call) {
-				return nil
-			}
-			return text.Append("always", call)
-		})
-		if err != nil {
+		revision := t.manifest.Presets[q.Preset].Revision
+		if err := t.editPreset(q.Preset, appendRead); err != nil {
 			return err
 		}
-		// The preset's other requests are still the ones that were shown.
-		entry := t.manifest.Presets[r.Preset]
+		// The revision stays, since the preset's other questions still mean what they showed.
+		entry := t.manifest.Presets[q.Preset]
 		entry.Revision = revision
-		t.manifest.Presets[r.Preset] = entry
+		t.manifest.Presets[q.Preset] = entry
 		return nil
 	})
 	return err

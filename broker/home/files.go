@@ -66,6 +66,15 @@ func exists(path string) bool {
 	return err == nil
 }
 
+// statOrNil returns the status of the file at path, or nil if it cannot be found.
+func statOrNil(path string) os.FileInfo {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil
+	}
+	return info
+}
+
 // unchanged reports whether two looks at a path found the same file, untouched. A nil look found no file.
 func unchanged(before, now os.FileInfo) bool {
 	if before == nil || now == nil {

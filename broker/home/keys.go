@@ -2,6 +2,7 @@ package home
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,9 @@ import (
 	"github.com/warden/warden/audit"
 	"github.com/warden/warden/preset"
 )
+
+// ErrUnknownKey means that no key to the daemon has a name.
+var ErrUnknownKey = errors.New("there is no key")
 
 // Key is what one holder of a key to the daemon may do.
 type Key struct {
@@ -27,10 +31,10 @@ type Key struct {
 // Expired reports whether the key has run out.
 func (k Key) Expired() bool { return !k.Expires.IsZero() && !time.Now().Before(k.Expires) }
 
-// NewToken returns 260 random bits. With so many, a plain hash is enough to keep.
+// NewToken returns 260 random bits. With so many, it is safe to keep a plain hash of them.
 func NewToken() string { return rand.Text() + rand.Text() }
 
-// HashToken returns what is kept of a key or cookie.
+// HashToken returns what is kept of a token.
 func HashToken(token string) string { return digest([]byte(token)) }
 
 // Key returns the key with this hash, if it is still good.
@@ -44,75 +48,66 @@ func (p *Policy) Keys() []Key {
 	return slices.SortedFunc(maps.Values(p.manifest.Keys), func(a, b Key) int { return a.Created.Compare(b.Created) })
 }
 
-// AddKey makes a key, and returns it for the only time.
+func (p *Policy) hashOfKey(name string) (hash string, ok bool) {
+	for hash, key := range p.manifest.Keys {
+		if key.Name == name {
+			return hash, true
+		}
+	}
+	return "", false
+}
+
+// AddKey makes a key and returns its token. Only the token's hash is kept, so it cannot be shown again.
 func (h *Home) AddKey(key Key) (string, error) {
 	if err := preset.CheckName(key.Name); err != nil {
 		return "", err
 	}
+	intent := audit.Intent{Action: "key.add", Env: key.Env, Detail: key.Name}
+	if key.Admin {
+		intent.Detail += " (admin)"
+	}
 	token := "wk_" + NewToken()
-	detail := map[bool]string{true: " (admin)"}[key.Admin]
-	_, err := h.change(audit.Intent{Action: "key.add", Env: key.Env, Detail: key.Name + detail}, func(t *tx) error {
-		if slices.ContainsFunc(t.Keys(), func(other Key) bool { return other.Name == key.Name }) {
-			return fmt.Errorf("key %s already exists; remove it first, or choose another name", key.Name)
-		}
-		for _, name := range key.Presets {
-			if _, ok := t.manifest.Presets[name]; !ok {
-				return UnknownPreset(name)
-			}
-		}
-		if key.Env != "" && !slices.Contains(t.Envs(), key.Env) {
-			return fmt.Errorf("there is no environment %s; `warden secret add NAME --env %[1]s` makes it", key.Env)
+	_, err := h.change(intent, func(t *tx) error {
+		if err := t.checkNewKey(key); err != nil {
+			return err
 		}
 		key.Created = time.Now().UTC()
 		t.manifest.Keys[HashToken(token)] = key
 		return nil
 	})
-	return token, err
+	if err != nil {
+		return "", err
+	}
+	return token, nil
 }
 
-// RemoveKey ends a key, and so its sessions.
+func (p *Policy) checkNewKey(key Key) error {
+	if _, taken := p.hashOfKey(key.Name); taken {
+		return fmt.Errorf("key %s already exists; remove it first, or choose another name", key.Name)
+	}
+	for _, name := range key.Presets {
+		if _, ok := p.manifest.Presets[name]; !ok {
+			return UnknownPreset(name)
+		}
+	}
+	if key.Env != "" && !slices.Contains(p.Envs(), key.Env) {
+		return &UnknownEnvError{Env: key.Env}
+	}
+	return nil
+}
+
+// RemoveKey ends a key, and so the logins that were made with it.
 func (h *Home) RemoveKey(name string) error {
 	if err := preset.CheckName(name); err != nil {
 		return err
 	}
 	_, err := h.change(audit.Intent{Action: "key.remove", Detail: name}, func(t *tx) error {
-		before := len(t.manifest.Keys)
-		if maps.DeleteFunc(t.manifest.Keys, func(_ string, key Key) bool { return key.Name == name }); len(t.manifest.Keys) == before {
-			return fmt.Errorf("there is no key %s; `warden key list` shows them", name)
+		hash, ok := t.hashOfKey(name)
+		if !ok {
+			return fmt.Errorf("%w %s", ErrUnknownKey, name)
 		}
+		delete(t.manifest.Keys, hash)
 		return nil
 	})
 	return err
-}
-
-// Session is a browser's login. Every field but the time is a hash.
-type Session struct {
-	Cookie  string    `json:"cookie"`
-	Token   string    `json:"token"`
-	Key     string    `json:"key"`
-	Expires time.Time `json:"expires"`
-}
-
-// Sessions live in the store, so that they outlast a restart and no file can add one.
-const (
-	sessionsItem = "sessions"
-	maxSessions  = 20
-)
-
-// Sessions returns those that have not run out.
-func (h *Home) Sessions() (sessions []Session, err error) {
-	err = h.getState(sessionsItem, &sessions)
-	return slices.DeleteFunc(sessions, func(s Session) bool { return time.Now().After(s.Expires) }), err
-}
-
-// UpdateSessions keeps the newest of those that change returns.
-func (h *Home) UpdateSessions(change func([]Session) []Session) error {
-	return h.exclusively(func() error {
-		sessions, err := h.Sessions()
-		if err != nil {
-			return err
-		}
-		sessions = change(sessions)
-		return h.putState(sessionsItem, sessions[max(len(sessions)-maxSessions, 0):])
-	})
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -15,14 +14,15 @@ import (
 	"github.com/warden/warden/keychain"
 )
 
-const (
-	rootItem        = "root"
-	manifestVersion = 1
-)
+const manifestVersion = 1
+
+// ErrNoManifest means that the record of what was confirmed is gone, or is not the latest.
+var ErrNoManifest = errors.New("the confirmed copy of this home's policy is missing or was replaced")
 
 // root is the item that everything else is trusted through.
 type root struct {
-	Manifest string `json:"manifest"` // its SHA-256; empty in a new home
+	// Manifest is the manifest's digest. It is empty in a new home.
+	Manifest string `json:"manifest"`
 	Locked   bool   `json:"locked"`
 	// Unlocked is when a lock was last lifted.
 	Unlocked time.Time `json:"unlocked,omitzero"`
@@ -33,29 +33,33 @@ func readRoot(store *keychain.Store) (root, error) {
 	var r root
 	err := store.GetState(rootItem, &r)
 	if errors.Is(err, keychain.ErrMissing) {
-		return r, nil
+		return root{}, nil
 	}
 	return r, err
 }
 
+// manifest is the record of all that was confirmed.
 type manifest struct {
 	Version int `json:"version"`
-	// Serial counts changes, and Locks the times that a lock was lifted.
-	Serial   uint64                     `json:"serial"`
+	// Serial counts changes.
+	Serial uint64 `json:"serial"`
+	// Locks counts the times that a lock was lifted.
 	Locks    uint64                     `json:"locks"`
 	Settings Settings                   `json:"settings"`
 	Presets  map[string]confirmedPreset `json:"presets"`
-	Keys     map[string]Key             `json:"keys"` // by hash
-	// Secrets copies each secret's Info, so that a call is checked without reading the secret.
+	// Keys are by the hash of their token.
+	Keys map[string]Key `json:"keys"`
+	// Secrets copies each value's Info, so that a call is checked without reading the secret.
 	Secrets map[string]keychain.Info `json:"secrets"`
 }
 
 type confirmedPreset struct {
 	Digest string `json:"digest"`
 	// Type is empty for the default kind.
-	Type  string `json:"type,omitempty"`
-	Added uint64 `json:"added"` // a serial
-	// Revision is random, since serials start again if the manifest is lost.
+	Type string `json:"type,omitempty"`
+	// Added is the serial of the change that added the preset.
+	Added uint64 `json:"added"`
+	// Revision is part of the stamp. It is random, since serials start again if the manifest is lost.
 	Revision string   `json:"revision"`
 	Secrets  []string `json:"secrets,omitempty"`
 	Login    string   `json:"login,omitempty"`
@@ -65,46 +69,48 @@ type confirmedPreset struct {
 
 func newManifest() *manifest {
 	return &manifest{
-		Version: manifestVersion, Settings: Settings{Version: settingsVersion},
-		Presets: map[string]confirmedPreset{}, Secrets: map[string]keychain.Info{}, Keys: map[string]Key{},
+		Version:  manifestVersion,
+		Settings: Settings{Version: settingsVersion},
+		Presets:  map[string]confirmedPreset{},
+		Keys:     map[string]Key{},
+		Secrets:  map[string]keychain.Info{},
 	}
 }
-
-// ErrNoManifest means that the record of what was confirmed is gone, or is not the latest.
-var ErrNoManifest = errors.New("the confirmed copy of this home's policy is missing or was replaced")
 
 func digest(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
 }
 
-// readManifest returns the manifest that r vouches for.
-func (h *Home) readManifest(r root) (*manifest, error) {
-	m := newManifest()
-	info, err := os.Stat(h.Path(manifestFile))
+// readManifest returns the manifest that r vouches for, or ErrNoManifest.
+func (f folder) readManifest(r root) (*manifest, error) {
+	path := f.path(manifestFile)
+	err := checkRegular(path)
 	if errors.Is(err, fs.ErrNotExist) && r.Manifest == "" {
-		return m, nil
+		return newManifest(), nil
 	}
-	if err != nil || !info.Mode().IsRegular() {
+	if err != nil {
 		return nil, ErrNoManifest
 	}
-	data, err := robustio.ReadFile(h.Path(manifestFile))
+	data, err := robustio.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
 	if digest(data) != r.Manifest {
 		return nil, ErrNoManifest
 	}
+	m := newManifest()
 	// An unknown field could be a restriction, so it is never passed over.
-	if err := json.Unmarshal(data, m, json.RejectUnknownMembers(true)); err != nil || m.Version != manifestVersion {
-		return nil, fmt.Errorf("%s was written by a newer warden; upgrade this one", h.Path(manifestFile))
+	err = json.Unmarshal(data, m, json.RejectUnknownMembers(true))
+	if err != nil || m.Version != manifestVersion {
+		return nil, fmt.Errorf("%s was written by a newer warden; upgrade this one", path)
 	}
 	return m, nil
 }
 
 // untrustedManifest returns what the manifest's file says, though nothing vouches for it, or nil if it is unreadable.
-func (h *Home) untrustedManifest() *manifest {
-	data, err := readRegular(h.Path(manifestFile))
+func (f folder) untrustedManifest() *manifest {
+	data, err := readRegular(f.path(manifestFile))
 	if err != nil {
 		return nil
 	}

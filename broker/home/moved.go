@@ -3,7 +3,6 @@ package home
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -19,38 +18,48 @@ import (
 type MovedError struct{ From, To string }
 
 func (e *MovedError) Error() string {
-	return fmt.Sprintf("this home was moved from %s to %s, and the keychain still holds its secrets under the old path",
-		e.From, e.To)
+	const format = "this home was moved from %s to %s, and the keychain still holds its secrets under the old path"
+	return fmt.Sprintf(format, e.From, e.To)
 }
 
 // ErrNotInKeychain is the ErrNoManifest of a home that the keychain does not know, and whose old path is not known.
 var ErrNotInKeychain = fmt.Errorf("%w, since the keychain has no record of a home at this path", ErrNoManifest)
 
+// ErrOtherHome means that the items under a home's supposed former path are not those of its files.
+var ErrOtherHome = errors.New("the keychain's record of that path does not match this home's files")
+
+// AddedAgainError means that a move would overwrite a value that was added at the home's new path.
+type AddedAgainError struct{ Secret SecretID }
+
+func (e *AddedAgainError) Error() string {
+	return fmt.Sprintf("secret %s was added again since the move", e.Secret)
+}
+
 // checkNotMoved returns a MovedError if the keychain knows this home by another path.
-func (h *Home) checkNotMoved() error {
-	for _, place := range h.formerPlaces() {
+func (f folder) checkNotMoved() error {
+	for _, place := range f.formerPlaces() {
 		r, err := readRoot(keychain.OS(place))
 		if err != nil {
 			return err
 		}
-		if h.isVouchedBy(r) {
-			return &MovedError{From: place, To: h.Dir}
+		if f.isVouchedBy(r) {
+			return &MovedError{From: place, To: f.dir}
 		}
 	}
 	return nil
 }
 
 // formerPlaces guesses the real paths that the home may have had. Nothing here is trusted.
-func (h *Home) formerPlaces() []string {
-	places := withLinksUndone(h.named)
-	if recorded, err := readSmall(h.Path(locationFile)); err == nil {
+func (f folder) formerPlaces() []string {
+	places := withLinksUndone(f.named)
+	if recorded, err := readSmall(f.path(locationFile)); err == nil {
 		places = append(places, strings.TrimRight(string(recorded), "\r\n"))
 	}
 	if usual, err := DefaultDir(); err == nil {
 		places = append(places, withLinksUndone(usual)...)
 	}
 	return slices.DeleteFunc(sortedSet(places), func(place string) bool {
-		return place == h.Dir || h.isAnotherHome(place)
+		return place == f.dir || f.isAnotherHome(place)
 	})
 }
 
@@ -69,18 +78,17 @@ func withLinksUndone(path string) []string {
 }
 
 // isAnotherHome reports whether a different home is in use at place, as when this one is a copy of it.
-func (h *Home) isAnotherHome(place string) bool {
+func (f folder) isAnotherHome(place string) bool {
 	resolved, err := filepath.EvalSymlinks(place)
-	if err != nil || resolved == h.Dir {
+	if err != nil || resolved == f.dir {
 		return false
 	}
-	_, err = os.Lstat(filepath.Join(place, manifestFile))
-	return err == nil
+	return exists(filepath.Join(place, manifestFile))
 }
 
 // isVouchedBy reports whether r is the root of this home's files.
-func (h *Home) isVouchedBy(r root) bool {
-	for _, path := range []string{h.Path(manifestFile), h.Path(stagingDir, manifestFile)} {
+func (f folder) isVouchedBy(r root) bool {
+	for _, path := range []string{f.path(manifestFile), f.path(stagingDir, manifestFile)} {
 		if data, err := readRegular(path); err == nil && digest(data) == r.Manifest {
 			return true
 		}
@@ -90,39 +98,40 @@ func (h *Home) isVouchedBy(r root) bool {
 
 // InitMoved moves this home's keychain items from its former path to its present one.
 // It deletes nothing until all is copied, so after a failure it can be run again.
-func (h *Home) InitMoved(from string) (notes []string, err error) {
-	if keyFile, _ := h.KeyFile(); keyFile != "" {
+func (h *Home) InitMoved(from string) ([]Effect, error) {
+	keyFile, _ := h.KeyFile() // If store.toml has a fault, the change below reports it.
+	if keyFile != "" {
 		return nil, errors.New("this home keeps its secrets in an encrypted file, which moves with it")
 	}
-	old, err := h.formerStore(from)
+	old, err := h.folder.formerStore(from)
 	if err != nil {
 		return nil, err
 	}
-	var names []string
-	err = h.exclusively(func() (err error) {
-		names, err = h.copyItems(old, keychain.OS(h.Dir))
+	var secrets []string
+	err = h.folder.exclusively(func() (err error) {
+		secrets, err = h.folder.copyItems(old, keychain.OS(h.Dir))
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	notes, err = h.change(audit.Intent{Action: "init", Detail: "moved from " + from}, func(t *tx) error {
-		t.notef("Moved this home's keychain items to its new path. Restart any server that runs on it.")
-		return t.listStoredSecrets()
-	})
+	effects, err := h.change(audit.Intent{Action: "init", Detail: "moved from " + from}, (*tx).listStoredSecrets)
 	if err != nil {
 		return nil, err
 	}
-	return notes, deleteItems(old, names)
+	if err := deleteItems(old, secrets); err != nil {
+		return nil, err
+	}
+	return effects, nil
 }
 
 // formerStore returns the items of the home that was at from.
-func (h *Home) formerStore(from string) (*keychain.Store, error) {
+func (f folder) formerStore(from string) (*keychain.Store, error) {
 	from, err := filepath.Abs(from)
 	if err != nil {
 		return nil, err
 	}
-	if h.isAnotherHome(from) {
+	if f.isAnotherHome(from) {
 		return nil, fmt.Errorf("a home is still in use at %s, and would lose its secrets", from)
 	}
 	for _, place := range withLinksUndone(from) {
@@ -131,7 +140,7 @@ func (h *Home) formerStore(from string) (*keychain.Store, error) {
 		if err != nil {
 			return nil, err
 		}
-		if r.Manifest != "" && place != h.Dir {
+		if r.Manifest != "" && place != f.dir {
 			return store, nil
 		}
 	}
@@ -139,7 +148,7 @@ func (h *Home) formerStore(from string) (*keychain.Store, error) {
 }
 
 // copyItems copies what old holds, overwrites no secret, and returns the names of the secrets.
-func (h *Home) copyItems(old, store *keychain.Store) ([]string, error) {
+func (f folder) copyItems(old, store *keychain.Store) ([]string, error) {
 	oldRoot, err := readRoot(old)
 	if err != nil {
 		return nil, err
@@ -149,10 +158,9 @@ func (h *Home) copyItems(old, store *keychain.Store) ([]string, error) {
 		return nil, err
 	}
 	// If the home was confirmed afresh at its new path, that stands, and only the secrets are brought.
-	sameFiles := h.isVouchedBy(oldRoot)
-	if !sameFiles && h.hasManifest() && !h.isVouchedBy(r) {
-		return nil, errors.New("the keychain's record of that path does not match this home's files; check the path. " +
-			"If it is right, run `warden confirm` first")
+	sameFiles := f.isVouchedBy(oldRoot)
+	if !sameFiles && f.hasManifest() && !f.isVouchedBy(r) {
+		return nil, ErrOtherHome
 	}
 	names, err := old.Names()
 	if err != nil {
@@ -164,13 +172,18 @@ func (h *Home) copyItems(old, store *keychain.Store) ([]string, error) {
 		}
 	}
 	if sameFiles {
-		if err := errors.Join(copyState(old, store, anchorItem), copyState(old, store, sessionsItem)); err != nil {
-			return nil, err
+		for _, name := range []string{anchorItem, loginsItem} {
+			if err := copyState(old, store, name); err != nil {
+				return nil, err
+			}
 		}
 		r.Manifest = oldRoot.Manifest
 	}
 	r.Locked = r.Locked || oldRoot.Locked
-	return names, store.PutState(rootItem, r)
+	if err := store.PutState(rootItem, r); err != nil {
+		return nil, err
+	}
+	return names, nil
 }
 
 func copySecret(old, store *keychain.Store, name string) error {
@@ -186,8 +199,7 @@ func copySecret(old, store *keychain.Store, name string) error {
 		return err
 	}
 	if present.Value.Digest() != entry.Value.Digest() || !reflect.DeepEqual(present.Info, entry.Info) {
-		id := parseKey(name)
-		return fmt.Errorf("secret %s was added again since the move; run `warden secret remove %s` first", id, id.Args())
+		return &AddedAgainError{Secret: parseKey(name)}
 	}
 	return nil
 }
@@ -214,7 +226,7 @@ func deleteItems(store *keychain.Store, secrets []string) error {
 	if err := store.Sweep(); err != nil {
 		return err
 	}
-	for _, name := range []string{anchorItem, sessionsItem, rootItem} {
+	for _, name := range []string{anchorItem, loginsItem, rootItem} {
 		if err := store.DeleteState(name); err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package home
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,22 +24,28 @@ type Project struct {
 }
 
 // FindProject reads the nearest ProjectFile in dir or above it, if there is one.
-func FindProject(dir string) (p Project, err error) {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return p, cmp.Or(err, fmt.Errorf("%s is not a folder", dir))
+// After an error the caller must not go on, since the file may narrow what is allowed.
+func FindProject(dir string) (Project, error) {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return Project{}, err
+	}
+	if !info.IsDir() {
+		return Project{}, fmt.Errorf("%s is not a folder", dir)
 	}
 	path := filepath.Join(dir, ProjectFile)
 	data, err := readSmall(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if parent := filepath.Dir(dir); parent != dir {
-			return FindProject(parent)
-		}
-		return p, nil
+	if err == nil {
+		return parseProject(path, data)
 	}
-	if err != nil {
-		return p, err
+	if !errors.Is(err, fs.ErrNotExist) {
+		return Project{}, err
 	}
-	return parseProject(path, data)
+	parent := filepath.Dir(dir)
+	if parent == dir {
+		return Project{}, nil
+	}
+	return FindProject(parent)
 }
 
 func parseProject(path string, data []byte) (Project, error) {
@@ -62,13 +67,16 @@ func parseProject(path string, data []byte) (Project, error) {
 	return p, nil
 }
 
-func (p *Project) clean() (err error) {
+// clean checks the project, and puts it into its normal form.
+func (p *Project) clean() error {
 	if p.Version > 1 {
 		return tomlfile.Errorf("version", "this warden reads version 1, not %d; upgrade it", p.Version)
 	}
-	if p.DefaultEnv, err = preset.ParseEnv(p.DefaultEnv); err != nil {
+	defaultEnv, err := preset.ParseEnv(p.DefaultEnv)
+	if err != nil {
 		return tomlfile.Errorf("default_env", "%w", err)
 	}
+	p.DefaultEnv = defaultEnv
 	if err := preset.ParseEnvs(p.AllowedEnvs); err != nil {
 		return tomlfile.Errorf("allowed_envs", "%w", err)
 	}

@@ -10,19 +10,18 @@ import (
 
 	"github.com/natefinch/atomic"
 	"github.com/rogpeppe/go-internal/robustio"
-)
 
-// On Windows a file cannot be replaced or removed while another process reads it, nor be read while it is being
-// replaced. So files that servers read go through robustio, which waits that out.
+	"github.com/warden/warden/keychain/atomicfile"
+)
 
 // stage readies one file of a change, or removes it if content is nil. It refuses
 // a file that could not be published, since by then the change would have happened.
-func (h *Home) stage(name string, content []byte) error {
-	path := h.Path(name)
+func (f folder) stage(name string, content []byte) error {
+	path := f.path(name)
 	if content == nil {
 		return robustio.RemoveAll(path)
 	}
-	place, err := h.destination(name)
+	place, err := f.destination(name)
 	if err != nil {
 		return err
 	}
@@ -31,34 +30,35 @@ func (h *Home) stage(name string, content []byte) error {
 			return fmt.Errorf("%s links to %s, which cannot be replaced: %w", path, place, err)
 		}
 	}
-	staged := h.Path(stagingDir, name)
+	staged := f.path(stagingDir, name)
 	if err := os.MkdirAll(filepath.Dir(staged), 0o700); err != nil {
 		return err
 	}
 	return atomic.WriteFile(staged, bytes.NewReader(content))
 }
 
-func checkWritable(folder string) error {
-	trial, err := os.CreateTemp(folder, ".warden")
+func checkWritable(dir string) error {
+	trial, err := os.CreateTemp(dir, ".warden")
 	if err != nil {
 		return err
 	}
-	return errors.Join(trial.Close(), os.Remove(trial.Name()))
+	closeErr := trial.Close()
+	return errors.Join(closeErr, os.Remove(trial.Name()))
 }
 
 // destination returns where a file is written. People link the files that
 // they edit into their dotfiles, so those are written through the link.
-func (h *Home) destination(name string) (string, error) {
-	path := h.Path(name)
+func (f folder) destination(name string) (string, error) {
+	path := f.path(name)
 	mayBeLinked := name == ConfigFile || name == storeFile || filepath.Dir(name) == presetsDir
 	if !mayBeLinked {
 		return path, nil
 	}
-	folder, err := followLink(filepath.Dir(path))
+	dir, err := followLink(filepath.Dir(path))
 	if err != nil {
 		return "", err
 	}
-	return followLink(filepath.Join(folder, filepath.Base(path)))
+	return followLink(filepath.Join(dir, filepath.Base(path)))
 }
 
 // followLink returns the real path of what is at path, or path itself if nothing is there yet.
@@ -74,8 +74,8 @@ func followLink(path string) (string, error) {
 }
 
 // publish moves the staged files into place if r vouches for them, and clears them if not.
-func (h *Home) publish(r root) error {
-	staging := h.Path(stagingDir)
+func (f folder) publish(r root) error {
+	staging := f.path(stagingDir)
 	staged, err := os.ReadFile(filepath.Join(staging, manifestFile))
 	if err != nil || digest(staged) != r.Manifest {
 		return robustio.RemoveAll(staging)
@@ -84,53 +84,47 @@ func (h *Home) publish(r root) error {
 		if err != nil || entry.IsDir() || name == manifestFile {
 			return err
 		}
-		return h.publishFile(filepath.FromSlash(name))
+		return f.publishFile(filepath.FromSlash(name))
 	})
 	if err != nil {
 		return err
 	}
 	// The manifest goes last, so that a crash before it leaves the job to be finished.
-	if err := h.publishFile(manifestFile); err != nil {
+	if err := f.publishFile(manifestFile); err != nil {
 		return err
 	}
 	return robustio.RemoveAll(staging)
 }
 
-func (h *Home) publishFile(name string) error {
-	path := h.Path(name)
-	staged := h.Path(stagingDir, name)
+func (f folder) publishFile(name string) error {
+	path := f.path(name)
+	staged := f.path(stagingDir, name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	place, err := h.destination(name)
+	place, err := f.destination(name)
 	if err != nil {
 		return err
 	}
 	if place == path {
-		return robustio.Rename(staged, place)
+		return atomicfile.Rename(staged, place)
 	}
 	// A link can lead to another file system, which a rename cannot reach.
 	content, err := os.ReadFile(staged)
 	if err != nil {
 		return err
 	}
-	if err := replaceFile(place, content); err != nil {
+	if err := rewrite(place, content); err != nil {
 		return err
 	}
 	return os.Remove(staged)
 }
 
-// replaceFile writes the file at path so that a crash leaves the old content or the new. The file keeps its mode.
-func replaceFile(path string, content []byte) error {
-	draft := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".draft")
-	if err := atomic.WriteFile(draft, bytes.NewReader(content)); err != nil {
-		return err
+// rewrite replaces a file that may be the person's own, and keeps its mode.
+func rewrite(path string, content []byte) error {
+	mode := fs.FileMode(0o600)
+	if info := statOrNil(path); info != nil {
+		mode = info.Mode().Perm()
 	}
-	defer os.RemoveAll(draft)
-	if info, err := os.Stat(path); err == nil {
-		if err := os.Chmod(draft, info.Mode()); err != nil {
-			return err
-		}
-	}
-	return robustio.Rename(draft, path)
+	return atomicfile.Replace(path, bytes.NewReader(content), mode)
 }

@@ -1,28 +1,18 @@
 package home
 
 import (
-	"bytes"
 	"cmp"
-	"crypto/x509"
 	"errors"
-	"fmt"
-	"io/fs"
 	"net/url"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/warden/warden/audit"
 	"github.com/warden/warden/preset"
 	"github.com/warden/warden/preset/tomlfile"
 )
 
-const (
-	settingsVersion = 1
-	newConfig       = "# Warden's settings. After editing this file, run `warden confirm`.\nversion = 1\n"
-	caCopy          = "ca.pem"
-)
+const settingsVersion = 1
 
 // Settings is config.toml.
 type Settings struct {
@@ -69,58 +59,33 @@ func (w *Words) UnmarshalTOML(value any) error {
 	return nil
 }
 
-// settingsFile is config.toml's content, parsed, with the certificates that it names.
-type settingsFile struct {
-	Settings
-	text *tomlfile.File
-	ca   []byte
+// String returns the settings as TOML.
+func (s Settings) String() string {
+	text, _ := tomlfile.Encode(s) // Every field has a type that TOML can hold.
+	if s.CADigest != "" {
+		text = "# SHA-256 of ca_file: " + s.CADigest + "\n" + text
+	}
+	return text
 }
 
-func (h *Home) openConfig() (*tomlfile.File, error) {
-	data, err := readSmall(h.Path(ConfigFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		data, err = []byte(newConfig), nil
+// clean checks the settings, and puts them into their normal form.
+func (s *Settings) clean() error {
+	s.Version = cmp.Or(s.Version, settingsVersion)
+	if s.Version != settingsVersion {
+		const format = "this warden reads version %d, not %d; upgrade it"
+		return tomlfile.Errorf("version", format, settingsVersion, s.Version)
 	}
+	s.CAFile = strings.TrimSpace(s.CAFile)
+	s.Proxy = strings.TrimSpace(s.Proxy)
+	s.NoProxy = strings.TrimSpace(s.NoProxy)
+	if s.Proxy != "" && !isProxyURL(s.Proxy) {
+		return tomlfile.Errorf("proxy", "must be a URL such as http://proxy.example.com:3128")
+	}
+	defaultEnv, err := preset.ParseEnv(s.DefaultEnv)
 	if err != nil {
-		return nil, err
-	}
-	return tomlfile.Open(ConfigFile, data)
-}
-
-func (h *Home) readSettings() (*settingsFile, error) {
-	text, err := h.openConfig()
-	if err != nil {
-		return nil, err
-	}
-	return parseSettings(text)
-}
-
-func parseSettings(text *tomlfile.File) (*settingsFile, error) {
-	s := &settingsFile{text: text}
-	if err := text.Decode(&s.Settings); err != nil {
-		return nil, err
-	}
-	if err := cmp.Or(s.check(), s.loadCA()); err != nil {
-		return nil, text.Locate(err)
-	}
-	return s, nil
-}
-
-func (s *Settings) check() error {
-	if s.Version = cmp.Or(s.Version, settingsVersion); s.Version != settingsVersion {
-		return tomlfile.Errorf("version", "this warden reads version %d, not %d; upgrade it", settingsVersion, s.Version)
-	}
-	s.CAFile, s.Proxy, s.NoProxy = strings.TrimSpace(s.CAFile), strings.TrimSpace(s.Proxy), strings.TrimSpace(s.NoProxy)
-	if s.Proxy != "" {
-		u, err := url.Parse(s.Proxy)
-		if err != nil || u.Hostname() == "" || !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, u.Scheme) {
-			return tomlfile.Errorf("proxy", "must be a URL such as http://proxy.example.com:3128")
-		}
-	}
-	var err error
-	if s.DefaultEnv, err = preset.ParseEnv(s.DefaultEnv); err != nil {
 		return tomlfile.Errorf("default_env", "%w", err)
 	}
+	s.DefaultEnv = defaultEnv
 	if err := preset.ParseEnvs(s.MCP.AllowedEnvs); err != nil {
 		return tomlfile.Errorf("mcp.allowed_envs", "%w", err)
 	}
@@ -131,99 +96,10 @@ func (s *Settings) check() error {
 	return nil
 }
 
-func (s *settingsFile) loadCA() (err error) {
-	if s.CAFile == "" {
-		return nil
+func isProxyURL(text string) bool {
+	proxy, err := url.Parse(text)
+	if err != nil || proxy.Hostname() == "" {
+		return false
 	}
-	if !filepath.IsAbs(s.CAFile) {
-		return tomlfile.Errorf("ca_file", "must be an absolute path")
-	}
-	if s.ca, err = readSmall(s.CAFile); err != nil {
-		return tomlfile.Errorf("ca_file", "%w", err)
-	}
-	if !x509.NewCertPool().AppendCertsFromPEM(s.ca) {
-		return tomlfile.Errorf("ca_file", "%s holds no PEM certificate", s.CAFile)
-	}
-	s.CADigest = digest(s.ca)
-	return nil
-}
-
-// Certificates returns ca_file's content as it was confirmed, or nil if there is none.
-func (p *Policy) Certificates() ([]byte, error) {
-	if p.Settings().CADigest == "" {
-		return nil, nil
-	}
-	for _, path := range []string{p.home.Path(confirmedDir, caCopy), p.Settings().CAFile} {
-		if pem, err := readSmall(path); err == nil && digest(pem) == p.Settings().CADigest {
-			return pem, nil
-		}
-	}
-	return nil, fmt.Errorf("ca_file %w", ErrUnconfirmed)
-}
-
-// MayBoundEnvs reports whether config.toml sets mcp.allowed_envs. Nothing vouches for that file, so the answer must
-// guard nothing. It lets a server start without the store, which is slow and may wait at a prompt.
-func (h *Home) MayBoundEnvs() bool {
-	data, _ := readSmall(h.Path(ConfigFile))
-	return bytes.Contains(bytes.ToLower(data), []byte("allowed_envs"))
-}
-
-// CheckSettings says whether config.toml is what is in force.
-func (p *Policy) CheckSettings() error {
-	file, err := p.home.readSettings()
-	if err != nil {
-		return err
-	}
-	if !reflect.DeepEqual(file.Settings, p.Settings()) {
-		return fmt.Errorf("%s %w", ConfigFile, ErrUnconfirmed)
-	}
-	return nil
-}
-
-func (t *tx) confirmSettings(file *settingsFile) {
-	t.manifest.Settings = file.Settings
-	t.files[filepath.Join(confirmedDir, caCopy)] = file.ca
-}
-
-// SetConfig changes one setting; nil removes it. It refuses if any other differs from what was confirmed.
-func (h *Home) SetConfig(key string, value any) ([]string, error) {
-	// The value is not logged: a proxy's URL can hold a password.
-	return h.change(audit.Intent{Action: "config.set", Detail: key}, func(t *tx) error {
-		text, err := h.openConfig()
-		if err != nil {
-			return err
-		}
-		file, err := withSetting(text, key, value)
-		if err != nil {
-			return err
-		}
-		// The same edit to the confirmed settings shows what the file should now say.
-		confirmed, err := tomlfile.Encode(t.Settings())
-		if err != nil {
-			return err
-		}
-		if text, err = tomlfile.Open(ConfigFile, []byte(confirmed)); err != nil {
-			return err
-		}
-		expected, err := withSetting(text, key, value)
-		if err != nil {
-			return err
-		}
-		if key != "ca_file" {
-			expected.CADigest = t.Settings().CADigest
-		}
-		if !reflect.DeepEqual(file.Settings, expected.Settings) {
-			return fmt.Errorf("%s, or the ca_file that it names, %w", ConfigFile, ErrUnconfirmed)
-		}
-		t.files[ConfigFile] = file.text.Bytes()
-		t.confirmSettings(file)
-		return nil
-	})
-}
-
-func withSetting(text *tomlfile.File, key string, value any) (*settingsFile, error) {
-	if err := text.Set(key, value); err != nil {
-		return nil, err
-	}
-	return parseSettings(text)
+	return slices.Contains([]string{"http", "https", "socks5", "socks5h"}, proxy.Scheme)
 }

@@ -6,14 +6,125 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
-	"github.com/warden/warden/audit"
 	"github.com/warden/warden/keychain"
 	"github.com/warden/warden/preset/tomlfile"
 )
 
+// These are Warden's own items in a home's store. A move must bring each of them.
+const (
+	rootItem   = "root"
+	anchorItem = "audit-anchor"
+	loginsItem = "sessions"
+)
+
 // ErrNoStore means that this home has never been set up, and no keychain is there to do it in.
 var ErrNoStore = errors.New("where there is no keychain, run `warden init --store file` to use an encrypted file")
+
+// storeAccess finds which store is the home's, and reaches Warden's own items in it.
+type storeAccess struct {
+	folder folder
+	// pinned is set once a store is seen to hold the root, so that no file can switch a running server to another.
+	pinned  atomic.Pointer[keychain.Store]
+	pending pendingLock
+	// givenUp keeps Close from waiting for a store that Lock could not reach.
+	givenUp atomic.Bool
+}
+
+func newStoreAccess(f folder) *storeAccess {
+	return &storeAccess{folder: f, pending: pendingLock{marker: f.path(markerFile)}}
+}
+
+// open returns the home's store, and the root in it. The root is empty if there is none.
+func (s *storeAccess) open() (*keychain.Store, root, error) {
+	store, err := s.choose()
+	if err != nil {
+		return nil, root{}, err
+	}
+	var r root
+	err = store.GetState(rootItem, &r)
+	switch {
+	case err == nil:
+		s.pinned.Store(store)
+	case errors.Is(err, keychain.ErrUnreachable) && !s.folder.hasManifest():
+		return nil, root{}, fmt.Errorf("%w. Or, %w", err, ErrNoStore)
+	case !errors.Is(err, keychain.ErrMissing):
+		return nil, root{}, err
+	}
+	if r.Manifest == "" && store.InOS() && s.folder.hasManifest() {
+		if err := s.folder.checkNotMoved(); err != nil {
+			return nil, root{}, err
+		}
+	}
+	return store, r, nil
+}
+
+// choose lets store.toml pick the file store only if the keychain does not know the home, since anyone can write a file.
+func (s *storeAccess) choose() (*keychain.Store, error) {
+	if store := s.pinned.Load(); store != nil {
+		return store, nil
+	}
+	keyFile, err := s.folder.keyFile()
+	asksForFile := keyFile != "" || err != nil
+	if !asksForFile || keychain.InOS(s.folder.dir, rootItem) {
+		return keychain.OS(s.folder.dir), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return keychain.File(s.folder.path(secretsFile), keyFile), nil
+}
+
+// known returns the home's store. It spares the read of the root where it can.
+func (s *storeAccess) known() (*keychain.Store, error) {
+	if store := s.pinned.Load(); store != nil {
+		return store, nil
+	}
+	store, _, err := s.open()
+	return store, err
+}
+
+// getState reads one of Warden's own items, and leaves into as it is if there is none.
+func (s *storeAccess) getState(name string, into any) error {
+	store, err := s.known()
+	if err != nil {
+		return err
+	}
+	err = store.GetState(name, into)
+	if errors.Is(err, keychain.ErrMissing) {
+		return nil
+	}
+	return err
+}
+
+func (s *storeAccess) putState(name string, value any) error {
+	store, err := s.known()
+	if err != nil {
+		return err
+	}
+	return store.PutState(name, value)
+}
+
+// An Item is a value that another package keeps in the home's store, where no file can forge it.
+type Item struct {
+	store *storeAccess
+	name  string
+}
+
+// Read decodes the item, and leaves into as it is if there is none.
+func (i Item) Read(into any) error { return i.store.getState(i.name, into) }
+
+// Update reads the item into value, calls change, and saves value. No other process changes the item meanwhile.
+func (i Item) Update(value any, change func()) error {
+	return i.store.folder.exclusively(func() error {
+		if err := i.Read(value); err != nil {
+			return err
+		}
+		change()
+		return i.store.putState(i.name, value)
+	})
+}
 
 // storeChoice is store.toml, which only a home with the file store has.
 type storeChoice struct {
@@ -22,160 +133,31 @@ type storeChoice struct {
 }
 
 // KeyFile returns the file store's key file, or "" if the home names none.
-func (h *Home) KeyFile() (string, error) {
-	data, err := readSmall(h.Path(storeFile))
+func (h *Home) KeyFile() (string, error) { return h.folder.keyFile() }
+
+func (f folder) keyFile() (string, error) {
+	path := f.path(storeFile)
+	data, err := readSmall(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := os.Stat(h.Path(secretsFile)); err == nil {
-			return "", fmt.Errorf("%s is missing; run `warden init --store file`, with --key-file if you chose one", h.Path(storeFile))
+		if _, err := os.Stat(f.path(secretsFile)); err == nil {
+			const advice = "run `warden init --store file`, with --key-file if you chose one"
+			return "", fmt.Errorf("%s is missing; %s", path, advice)
 		}
 		return "", nil
 	}
 	if err != nil {
 		return "", err
 	}
+	file, err := tomlfile.Open(storeFile, data)
+	if err != nil {
+		return "", err
+	}
 	var choice storeChoice
-	if err := decodeFile(storeFile, data, &choice); err != nil {
+	if err := file.Decode(&choice); err != nil {
 		return "", err
 	}
 	if choice.Version != 1 || !filepath.IsAbs(choice.KeyFile) {
-		return "", fmt.Errorf("%s needs version = 1 and an absolute key_file", h.Path(storeFile))
+		return "", fmt.Errorf("%s needs version = 1 and an absolute key_file", path)
 	}
 	return choice.KeyFile, nil
-}
-
-func decodeFile(name string, data []byte, into any) error {
-	file, err := tomlfile.Open(name, data)
-	if err != nil {
-		return err
-	}
-	return file.Decode(into)
-}
-
-// openStore returns the home's store, and the root in it if there is one.
-func (h *Home) openStore() (*keychain.Store, root, error) {
-	store := h.pinned.Load()
-	if store == nil {
-		store = keychain.OS(h.Dir)
-		// A file may choose the store only if the keychain has not: anyone can write a file.
-		if keyFile, err := h.KeyFile(); (keyFile != "" || err != nil) && !keychain.InOS(h.Dir, rootItem) {
-			if err != nil {
-				return nil, root{}, err
-			}
-			store = keychain.File(h.Path(secretsFile), keyFile)
-		}
-	}
-	var r root
-	switch err := store.GetState(rootItem, &r); {
-	case err == nil:
-		h.pinned.Store(store)
-	case errors.Is(err, keychain.ErrUnreachable) && !h.hasManifest():
-		return nil, r, fmt.Errorf("%w. Or, %w", err, ErrNoStore)
-	case !errors.Is(err, keychain.ErrMissing):
-		return nil, r, err
-	}
-	if r.Manifest == "" && store.InOS() && h.hasManifest() {
-		if err := h.checkNotMoved(); err != nil {
-			return nil, r, err
-		}
-	}
-	return store, r, nil
-}
-
-// knownStore spares the read of the root where it can.
-func (h *Home) knownStore() (*keychain.Store, error) {
-	if store := h.pinned.Load(); store != nil {
-		return store, nil
-	}
-	store, _, err := h.openStore()
-	return store, err
-}
-
-// getState reads one of Warden's own items, and leaves into as it is if there is none.
-func (h *Home) getState(name string, into any) error {
-	store, err := h.knownStore()
-	if err == nil {
-		err = store.GetState(name, into)
-	}
-	if errors.Is(err, keychain.ErrMissing) {
-		return nil
-	}
-	return err
-}
-
-func (h *Home) putState(name string, value any) error {
-	store, err := h.knownStore()
-	if err != nil {
-		return err
-	}
-	return store.PutState(name, value)
-}
-
-func (h *Home) hasManifest() bool { return exists(h.Path(manifestFile)) }
-
-// InitKeychain sets the home up with the OS keychain.
-func (h *Home) InitKeychain() error {
-	if keyFile, _ := h.KeyFile(); keyFile != "" && !keychain.InOS(h.Dir, rootItem) {
-		return errors.New("this home keeps its secrets in an encrypted file; for the keychain, make another home with --home")
-	}
-	return h.finishInit("keychain")
-}
-
-// InitFile sets the home up with an encrypted file, or tells it where its key has moved.
-// It returns the key file, which is chosen here if keyFile is empty.
-func (h *Home) InitFile(keyFile string) (string, error) {
-	keyFile, err := h.chooseKeyFile(keyFile)
-	if err != nil {
-		return "", err
-	}
-	err = h.exclusively(func() error {
-		_, noSecrets := os.Stat(h.Path(secretsFile))
-		if keychain.InOS(h.Dir, rootItem) || h.hasManifest() && noSecrets != nil {
-			return errors.New("this home was set up with another store, whose secrets would be left behind; make a new home with --home")
-		}
-		if err := keychain.CreateFile(h.Path(secretsFile), keyFile); err != nil {
-			return err
-		}
-		choice, err := tomlfile.Encode(storeChoice{Version: 1, KeyFile: keyFile})
-		if err != nil {
-			return err
-		}
-		place, err := h.destination(storeFile)
-		if err != nil {
-			return err
-		}
-		return replaceFile(place, []byte("# This home keeps its secrets in "+secretsFile+".\n"+choice))
-	})
-	if err != nil {
-		return "", err
-	}
-	return keyFile, h.finishInit("file")
-}
-
-func (h *Home) finishInit(store string) error {
-	_, err := h.change(audit.Intent{Action: "init", Detail: store}, func(*tx) error { return nil })
-	return err
-}
-
-func (h *Home) chooseKeyFile(keyFile string) (string, error) {
-	if keyFile == "" {
-		keyFile, _ = h.KeyFile()
-	}
-	if keyFile == "" {
-		userHome, err := os.UserHomeDir()
-		if err != nil {
-			return "", fmt.Errorf("%w; name the key's place with --key-file", err)
-		}
-		keyFile = filepath.Join(userHome, ".local", "share", "warden-keys", digest([]byte(h.Dir))[:16]+".key")
-	}
-	keyFile, err := filepath.Abs(keyFile)
-	if err != nil {
-		return "", err
-	}
-	for place := keyFile; place != filepath.Dir(place); place = filepath.Dir(place) {
-		resolved, _ := filepath.EvalSymlinks(place)
-		if inside, err := filepath.Rel(h.Dir, resolved); err == nil && filepath.IsLocal(inside) {
-			return "", fmt.Errorf("the key file must be outside %s, or a copy of the home would hold both; choose another with --key-file", h.Dir)
-		}
-	}
-	return keyFile, nil
 }

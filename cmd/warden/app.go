@@ -23,9 +23,11 @@ import (
 // app is what the commands share.
 type app struct {
 	homeDir string
-	started bool // the command line has parsed
+	// started is set once the command line has been parsed.
+	started bool
 	home    *home.Home
-	exit    process.Exit // of the command that run started
+	// exit is that of the program that `warden run` started.
+	exit process.Exit
 }
 
 type action func(c *cobra.Command, args []string) error
@@ -40,22 +42,35 @@ func (a *app) withHome(run action) action {
 	}
 }
 
-func (a *app) open() (err error) {
+func (a *app) open() error {
 	if sandbox.IsInside() {
 		return inside.ErrOnlyTools
 	}
-	dir := cmp.Or(a.homeDir, os.Getenv("WARDEN_HOME"))
-	if dir == "" {
-		if dir, err = home.DefaultDir(); err != nil {
-			return fmt.Errorf("%w; name Warden's folder with --home", err)
-		}
+	dir, err := a.chooseDir()
+	if err != nil {
+		return err
 	}
-	if a.home, err = home.Open(dir, kinds); err == nil {
-		a.home.Actor = actor()
+	opened, err := home.Open(dir, kinds)
+	if err != nil {
+		return err
 	}
-	return err
+	opened.Actor = actor()
+	a.home = opened
+	return nil
 }
 
+func (a *app) chooseDir() (string, error) {
+	if dir := cmp.Or(a.homeDir, os.Getenv("WARDEN_HOME")); dir != "" {
+		return dir, nil
+	}
+	dir, err := home.DefaultDir()
+	if err != nil {
+		return "", fmt.Errorf("%w; name Warden's folder with --home", err)
+	}
+	return dir, nil
+}
+
+// actor returns who the log says makes this command's changes.
 func actor() string {
 	if name := os.Getenv("WARDEN_ACTOR"); name != "" {
 		return name
@@ -66,22 +81,31 @@ func actor() string {
 	return fmt.Sprint("uid ", os.Getuid())
 }
 
-// withPolicy reads the policy for run. With no keychain, it offers the file store first.
+// withPolicy opens the home, and reads the policy for run.
 func (a *app) withPolicy(run func(c *cobra.Command, policy *home.Policy, args []string) error) action {
 	return a.withHome(func(c *cobra.Command, args []string) error {
-		policy, err := a.home.Policy()
-		if errors.Is(err, home.ErrNoStore) && ui.Interactive() &&
-			ui.Confirm("The OS keychain cannot be reached. Keep secrets in an encrypted file instead?") {
-			if err = a.initFile(""); err == nil {
-				policy, err = a.home.Policy()
-			}
-		}
+		policy, err := a.policyOrOfferFile()
 		if err != nil {
 			return err
 		}
 		warnOfSettings(policy)
 		return run(c, policy, args)
 	})
+}
+
+// policyOrOfferFile reads the policy. If a new home has no keychain, it offers a person the file store.
+func (a *app) policyOrOfferFile() (*home.Policy, error) {
+	policy, err := a.home.Policy()
+	if !errors.Is(err, home.ErrNoStore) || !ui.Interactive() {
+		return policy, err
+	}
+	if !ui.Confirm("The OS keychain cannot be reached. Keep secrets in an encrypted file instead?") {
+		return nil, err
+	}
+	if err := a.initFile(""); err != nil {
+		return nil, err
+	}
+	return a.home.Policy()
 }
 
 func warnOfSettings(policy *home.Policy) {
@@ -97,12 +121,18 @@ func (a *app) close() error {
 	return a.home.Close()
 }
 
-// report shows what a change to the home did.
-func report(notes []string, err error) error {
-	if err == nil {
-		ui.Say(notes...)
+// report says that a change was made, unless it ended in err.
+func report(sentences []string, err error) error {
+	if err != nil {
+		return err
 	}
-	return err
+	ui.Say(sentences...)
+	return nil
+}
+
+// reportEffects is report for a change that returns its effects.
+func reportEffects(effects []home.Effect, err error) error {
+	return report(listing.Effects(effects), err)
 }
 
 // untilSignal returns a context that ends at the first interrupt. The second one kills.

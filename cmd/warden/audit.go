@@ -97,7 +97,7 @@ func (a *app) auditVerify() *cobra.Command {
 		Args:    arguments(0, 0),
 		RunE: a.withHome(func(*cobra.Command, []string) error {
 			progress, done := ui.Progress("Verifying")
-			tip, anchor, err := a.home.VerifyLog(progress)
+			tip, anchor, err := a.home.Anchor.Verify(progress)
 			done()
 			if err != nil {
 				return err
@@ -140,7 +140,7 @@ func (a *app) pruneWholeLog(confirmed bool) error {
 	if !confirmed {
 		return errors.New("nothing was removed; in a script, add --yes")
 	}
-	err := a.home.PruneWholeLog()
+	err := a.home.Anchor.PruneAll()
 	return report([]string{"Removed every record."}, err)
 }
 
@@ -149,7 +149,7 @@ func (a *app) pruneLogBefore(text string) error {
 	if err != nil {
 		return usagef("--before: %w", err)
 	}
-	removed, err := a.home.PruneLog(before)
+	removed, err := a.home.Anchor.Prune(before)
 	summary := fmt.Sprintf("Removed %d segments. Only whole ones, of 64 MiB, are removed.", removed)
 	return report([]string{summary}, err)
 }

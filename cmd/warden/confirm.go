@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/broker/home"
@@ -28,27 +27,15 @@ func (a *app) confirmCommand() *cobra.Command {
 			if err := review.Check(); err != nil {
 				return err
 			}
-			if review.Lost != nil {
-				ui.Say("The confirmed copy is missing or was replaced, so everything is shown as new. Read all of it.")
-			} else if len(review.Changes) == 0 {
+			if review.Lost == nil && len(review.Changes) == 0 {
 				ui.Say("Nothing to confirm.")
 				return nil
 			}
-			sound, faults := showChanges(review.Changes)
-			if len(sound) == 0 && review.Lost == nil {
-				return faults
-			}
-			showDrops(review)
-			switch {
-			case !yes && !ui.Interactive():
-				return errors.New("nothing was confirmed: run this on a terminal, or add --yes")
-			case !yes && !ui.Confirm("Put this into force?"):
-				return errors.New("nothing was confirmed")
-			}
-			if err := report([]string{strings.TrimSpace("Confirmed "+strings.Join(sound, ", ")) + "."}, a.home.Confirm(review)); err != nil {
+			// What could not be shown is not confirmed.
+			if err := showReview(review); err != nil {
 				return err
 			}
-			return faults
+			return a.confirm(review, yes)
 		}),
 	}
 	command.Flags().BoolVar(&yes, "yes", false, "do not ask")
@@ -56,44 +43,42 @@ func (a *app) confirmCommand() *cobra.Command {
 	return command
 }
 
-// showDrops says, just above the question, what confirming gives up.
-func showDrops(review home.Review) {
-	for _, dropped := range review.Drops {
-		ui.Say("Confirming drops " + dropped + ".")
+func showReview(review home.Review) error {
+	if review.Lost != nil {
+		ui.Say("The confirmed copy is missing or was replaced, so everything is shown as new. Read all of it.")
 	}
-	if errors.Is(review.Lost, home.ErrNotInKeychain) {
-		ui.Say("If this home was moved, do not confirm: `warden init --moved-from OLD_PATH` keeps all of that.")
-	}
-}
-
-// showChanges prints each change, and returns the names of those that can be confirmed.
-func showChanges(changes []home.Change) (sound []string, faults error) {
-	for _, c := range changes {
-		if c.Fault != nil {
-			ui.Warn(fmt.Errorf("%q cannot be confirmed: %w", c.Name, listing.WithNextStep(c.Fault)))
-			faults = errShown
+	for _, change := range review.Changes {
+		if change.Fault != nil {
+			ui.Warn(fmt.Errorf("%q cannot be confirmed: %w", change.Name, listing.WithNextStep(change.Fault)))
 			continue
 		}
-		var text strings.Builder
-		switch {
-		case c.After == "":
-			fmt.Fprintf(&text, "%s was removed\n", c.Name)
-		case c.Before == "":
-			fmt.Fprintf(&text, "%s is new\n", c.Name)
-		default:
-			fmt.Fprintf(&text, "%s has changed\n", c.Name)
+		if err := ui.Print(listing.Change(change) + "\n"); err != nil {
+			return err
 		}
-		const headingLines = 3
-		if lines := strings.SplitAfterN(string(diff.Diff("", []byte(c.Before), "", []byte(c.After))), "\n", headingLines+1); len(lines) > headingLines {
-			text.WriteString(lines[headingLines])
-		}
-		for _, note := range c.Notes {
-			text.WriteString(note + "\n")
-		}
-		if err := ui.Print(text.String() + "\n"); err != nil {
-			return nil, err // what was not shown is not confirmed
-		}
-		sound = append(sound, c.Name)
 	}
-	return sound, faults
+	// This comes last, to stand just above the question.
+	ui.Say(listing.Drops(review)...)
+	return nil
+}
+
+// confirm puts a review that has been shown into force. It fails if any change had a fault, though the rest go in.
+func (a *app) confirm(review home.Review, yes bool) error {
+	names := review.Confirmable()
+	if len(names) == 0 && review.Lost == nil {
+		return errShown
+	}
+	if !yes && !ui.Interactive() {
+		return errors.New("nothing was confirmed: run this on a terminal, or add --yes")
+	}
+	if !yes && !ui.Confirm("Put this into force?") {
+		return errors.New("nothing was confirmed")
+	}
+	if err := a.home.Confirm(review); err != nil {
+		return err
+	}
+	ui.Say(strings.TrimSpace("Confirmed "+strings.Join(names, ", ")) + ".")
+	if len(names) < len(review.Changes) {
+		return errShown
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"strings"
 	"time"
 
@@ -13,63 +12,20 @@ import (
 )
 
 func (a *app) keyCommand() *cobra.Command {
-	var asJSON bool
-	list := &cobra.Command{
-		Use: "list", Short: "List the keys", Example: "  warden key list", Args: arguments(0, 0),
-		RunE: a.withPolicy(func(_ *cobra.Command, policy *home.Policy, _ []string) error {
-			return printList(policy.Keys(), asJSON, "No keys. Add one with `warden key add NAME`.", []string{"NAME", "EXPIRES", "ENV", "ACCESS"}, keyRow)
-		}),
-	}
-	jsonFlag(list, &asJSON)
-	remove := &cobra.Command{
-		Use: "remove NAME", Short: "End a key at once, and its logins", Example: "  warden key remove ci", Args: arguments(1, 1),
-		RunE: a.withPolicy(func(_ *cobra.Command, _ *home.Policy, args []string) error {
-			return report([]string{"Removed key " + args[0] + "."}, a.home.RemoveKey(args[0]))
-		}),
-	}
-	return group("key", "Make keys for `warden serve`", a.keyAdd(), list, remove)
-}
-
-func keyRow(key home.Key) []string {
-	expires, access := "never", strings.Join(key.Presets, ", ")
-	if key.Expired() {
-		expires = "expired"
-	} else if !key.Expires.IsZero() {
-		expires = key.Expires.Local().Format(time.DateTime)
-	}
-	if key.Admin {
-		access = "admin"
-	}
-	if access = cmp.Or(access, "all presets"); key.SecretTools {
-		access += ", and the secret tools"
-	}
-	return []string{key.Name, expires, key.Env, access}
+	return group("key", "Make keys for `warden serve`", a.keyAdd(), a.keyList(), a.keyRemove())
 }
 
 func (a *app) keyAdd() *cobra.Command {
-	var key home.Key
-	var expires string
+	var flags keyAddFlags
 	command := &cobra.Command{
 		Use:     "add NAME",
 		Short:   "Make a key, and print it once",
 		Example: "  warden key add ci --preset github-read --expires 30d\n  warden key add me --admin",
 		Args:    arguments(1, 1),
-		RunE: a.withPolicy(func(_ *cobra.Command, _ *home.Policy, args []string) (err error) {
-			switch key.Name = args[0]; {
-			case key.Admin && (key.AllPresets || key.Presets != nil || key.Env != "" || key.SecretTools):
-				return usagef("an admin key is for the page, and makes no calls; make another key for the agent")
-			case !key.Admin && key.AllPresets == (key.Presets != nil):
-				return usagef("give either --preset or --all-presets, or else --admin")
-			}
-			if key.Env, err = parseEnvFlag(key.Env); err != nil {
+		RunE: a.withPolicy(func(_ *cobra.Command, _ *home.Policy, args []string) error {
+			key, err := flags.key(args[0])
+			if err != nil {
 				return err
-			}
-			if expires != "" {
-				life, err := listing.ParseDuration(expires)
-				if err != nil {
-					return usagef("--expires: %w", err)
-				}
-				key.Expires = time.Now().Add(life).UTC()
 			}
 			token, err := a.home.AddKey(key)
 			if err != nil {
@@ -79,12 +35,115 @@ func (a *app) keyAdd() *cobra.Command {
 			return ui.Print(token + "\n")
 		}),
 	}
-	flags := command.Flags()
-	flags.Var((*listFlag)(&key.Presets), "preset", "the presets that it may use")
-	flags.BoolVar(&key.AllPresets, "all-presets", false, "let it use every preset, later ones too")
-	flags.StringVar(&key.Env, "env", "", "the only `environment` that it may use")
-	flags.BoolVar(&key.SecretTools, "secret-tools", false, "give it the secret tools, if mcp.secret_tools is on")
-	flags.BoolVar(&key.Admin, "admin", false, "make a key for the page and /api/, and not for an agent")
-	flags.StringVar(&expires, "expires", "", "how long it lasts, such as 12h or 30d (default: until it is removed)")
+	flags.add(command)
 	return command
+}
+
+type keyAddFlags struct {
+	presets     listFlag
+	allPresets  bool
+	env         string
+	secretTools bool
+	admin       bool
+	expires     string
+}
+
+func (f *keyAddFlags) add(command *cobra.Command) {
+	flags := command.Flags()
+	flags.Var(&f.presets, "preset", "the presets that it may use")
+	flags.BoolVar(&f.allPresets, "all-presets", false, "let it use every preset, later ones too")
+	flags.StringVar(&f.env, "env", "", "the only `environment` that it may use")
+	flags.BoolVar(&f.secretTools, "secret-tools", false, "give it the secret tools, if mcp.secret_tools is on")
+	flags.BoolVar(&f.admin, "admin", false, "make a key for the page and /api/, and not for an agent")
+	flags.StringVar(&f.expires, "expires", "", "how long it lasts, such as 12h or 30d (default: until it is removed)")
+}
+
+func (f *keyAddFlags) key(name string) (home.Key, error) {
+	namesPresets := f.presets != nil
+	isForAgent := f.allPresets || namesPresets || f.env != "" || f.secretTools
+	if f.admin && isForAgent {
+		return home.Key{}, usagef("an admin key is for the page, and makes no calls; make another key for the agent")
+	}
+	if !f.admin && f.allPresets == namesPresets {
+		return home.Key{}, usagef("give either --preset or --all-presets, or else --admin")
+	}
+	env, err := parseEnvFlag(f.env)
+	if err != nil {
+		return home.Key{}, err
+	}
+	key := home.Key{
+		Name:        name,
+		Admin:       f.admin,
+		AllPresets:  f.allPresets,
+		Presets:     f.presets,
+		Env:         env,
+		SecretTools: f.secretTools,
+	}
+	if f.expires != "" {
+		life, err := listing.ParseDuration(f.expires)
+		if err != nil {
+			return home.Key{}, usagef("--expires: %w", err)
+		}
+		key.Expires = time.Now().Add(life).UTC()
+	}
+	return key, nil
+}
+
+func (a *app) keyList() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:     "list",
+		Short:   "List the keys",
+		Example: "  warden key list",
+		Args:    arguments(0, 0),
+		RunE: a.withPolicy(func(_ *cobra.Command, policy *home.Policy, _ []string) error {
+			const ifNone = "No keys. Add one with `warden key add NAME`."
+			headings := []string{"NAME", "EXPIRES", "ENV", "ACCESS"}
+			return printList(policy.Keys(), asJSON, ifNone, headings, keyRow)
+		}),
+	}
+	jsonFlag(command, &asJSON)
+	return command
+}
+
+func keyRow(key home.Key) []string {
+	return []string{key.Name, keyExpiry(key), key.Env, keyAccess(key)}
+}
+
+func keyExpiry(key home.Key) string {
+	switch {
+	case key.Expires.IsZero():
+		return "never"
+	case key.Expired():
+		return "expired"
+	default:
+		return key.Expires.Local().Format(time.DateTime)
+	}
+}
+
+func keyAccess(key home.Key) string {
+	if key.Admin {
+		return "admin"
+	}
+	access := strings.Join(key.Presets, ", ")
+	if key.AllPresets {
+		access = "all presets"
+	}
+	if key.SecretTools {
+		access += ", and the secret tools"
+	}
+	return access
+}
+
+func (a *app) keyRemove() *cobra.Command {
+	return &cobra.Command{
+		Use:     "remove NAME",
+		Short:   "End a key at once, and its logins",
+		Example: "  warden key remove ci",
+		Args:    arguments(1, 1),
+		RunE: a.withPolicy(func(_ *cobra.Command, _ *home.Policy, args []string) error {
+			err := a.home.RemoveKey(args[0])
+			return report([]string{"Removed key " + args[0] + "."}, err)
+		}),
+	}
 }

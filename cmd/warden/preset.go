@@ -31,7 +31,7 @@ func (a *app) presetRemove() *cobra.Command {
 		Example: "  warden preset remove repos",
 		Args:    arguments(1, 1),
 		RunE: a.withPolicy(func(_ *cobra.Command, _ *home.Policy, args []string) error {
-			return report(a.home.RemovePreset(args[0]))
+			return reportEffects(a.home.RemovePreset(args[0]))
 		}),
 	}
 }

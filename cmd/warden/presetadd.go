@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 
@@ -46,10 +45,8 @@ func (a *app) presetAdd() *cobra.Command {
 			if err != nil {
 				return asFlagError(err)
 			}
-			for _, env := range append(slices.Collect(maps.Keys(p.Overrides)), "") {
-				if err := checkAuto(p.In(env).Approval, confirmAuto); err != nil {
-					return err
-				}
+			if err := checkAutoInEachEnv(p, confirmAuto); err != nil {
+				return err
 			}
 			return a.addWithSecrets(p, data, policy, start)
 		}),
@@ -79,7 +76,7 @@ func (a *app) addWithSecrets(p *kind.Preset, data []byte, policy *home.Policy, s
 
 	// One interrupt does not part the preset from its secrets. A second one ends the process.
 	untilSignal()
-	if err := report(a.home.AddPreset(p, data)); err != nil {
+	if err := reportEffects(a.home.AddPreset(p, data)); err != nil {
 		return err
 	}
 	if start.Name != "" {
@@ -87,7 +84,7 @@ func (a *app) addWithSecrets(p *kind.Preset, data []byte, policy *home.Policy, s
 			start.Name, p.Name))
 	}
 	for _, secret := range secrets {
-		if err := report(a.home.AddSecret(secret)); err != nil {
+		if err := reportEffects(a.home.AddSecret(secret)); err != nil {
 			return fmt.Errorf("the preset is added, but not its secret %s: %w", secret.Name, err)
 		}
 	}
@@ -129,6 +126,16 @@ func confirmAutoFlag(command *cobra.Command, value *bool) {
 	command.Flags().BoolVar(value, "confirm-auto", false, "agree that with auto, calls go out with nobody asked")
 }
 
+func checkAutoInEachEnv(p *kind.Preset, confirmed bool) error {
+	for env := range p.Overrides {
+		if err := checkAuto(p.In(env).Approval, confirmed); err != nil {
+			return err
+		}
+	}
+	return checkAuto(p.Approval, confirmed)
+}
+
+// checkAuto refuses auto unless the person has said that they mean it.
 func checkAuto(approval preset.Approval, confirmed bool) error {
 	if approval == preset.Auto && !confirmed {
 		return usagef("with auto, every allowed call goes out with nobody asked; add --confirm-auto if you mean that")

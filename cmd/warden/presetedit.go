@@ -11,6 +11,7 @@ import (
 	"github.com/warden/warden/audit"
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/cmd/warden/internal/listing"
+	"github.com/warden/warden/cmd/warden/internal/ui"
 	"github.com/warden/warden/preset"
 	"github.com/warden/warden/preset/tomlfile"
 )
@@ -18,7 +19,7 @@ import (
 func (a *app) approvalCommand() *cobra.Command {
 	var window int
 	var confirmAuto bool
-	var env string
+	var envFlag string
 	command := &cobra.Command{
 		Use:     "approval PRESET auto|prompt|deny",
 		Short:   "Change whether a preset's calls ask a person",
@@ -32,38 +33,85 @@ func (a *app) approvalCommand() *cobra.Command {
 			if err := checkAuto(chosen, confirmAuto); err != nil {
 				return err
 			}
-			if env, err = parseEnvFlag(env); err != nil {
+			env, err := parseEnvFlag(envFlag)
+			if err != nil {
 				return err
 			}
-			key := "approval"
 			if env != "" && !slices.Contains(policy.Envs(), env) {
-				return fmt.Errorf("there is no environment %s, so nothing was changed; `warden secret list` shows them", env)
-			} else if env != "" {
-				key = "env." + env + ".approval"
+				const format = "there is no environment %s, so nothing was changed; `warden secret list` shows them"
+				return fmt.Errorf(format, env)
 			}
-			detail, setsWindow := string(chosen), c.Flags().Changed("window")
-			if setsWindow {
-				detail += fmt.Sprintf(", window %d s", window)
+			change := approvalChange{approval: chosen, env: env}
+			if c.Flags().Changed("window") {
+				change.window = &window
 			}
-			done := []string{fmt.Sprintf("Preset %s: %s.", approval.InEnv(args[0], env), detail)}
-			intent := audit.Intent{Action: "preset.approval", Preset: args[0], Env: env, Detail: detail}
-			notes, err := a.home.EditPreset(intent, func(p home.Confirmed, file *tomlfile.File) error {
-				hasOwn := func(own preset.Approval) bool { return own != chosen }
-				if chosen != preset.Deny && (len(p.Always) > 0 || slices.ContainsFunc(p.Rules.About().OwnApprovals, hasOwn) || env == "" && len(p.Overrides) > 0) {
-					done = append(done, "Its rules and environments with an approval of their own keep it; see `warden preset show "+p.Name+"`.")
-				}
-				if err := file.Set(key, chosen); err != nil || !setsWindow {
-					return err
-				}
-				return file.Set("window", window)
-			})
-			return report(append(done, notes...), err)
+			return a.changeApproval(args[0], change)
 		}),
 	}
 	command.Flags().IntVar(&window, "window", 0, "`seconds` for which one approval may cover later calls; 0 for none")
-	command.Flags().StringVar(&env, "env", "", "change the approval of this `environment` alone")
+	command.Flags().StringVar(&envFlag, "env", "", "change the approval of this `environment` alone")
 	confirmAutoFlag(command, &confirmAuto)
 	return command
+}
+
+// approvalChange is what `warden approval` asks for.
+type approvalChange struct {
+	approval preset.Approval
+	// env is empty for the preset's own approval.
+	env string
+	// window is in seconds, or nil to leave it as it is.
+	window *int
+}
+
+func (c approvalChange) String() string {
+	if c.window == nil {
+		return string(c.approval)
+	}
+	return fmt.Sprintf("%s, window %d s", c.approval, *c.window)
+}
+
+func (c approvalChange) write(file *tomlfile.File) error {
+	key := "approval"
+	if c.env != "" {
+		key = "env." + c.env + ".approval"
+	}
+	if err := file.Set(key, c.approval); err != nil {
+		return err
+	}
+	if c.window == nil {
+		return nil
+	}
+	return file.Set("window", *c.window)
+}
+
+// leavesExceptions reports whether some of p's calls may keep an approval other than the new one.
+func (c approvalChange) leavesExceptions(p home.Confirmed) bool {
+	if c.approval == preset.Deny {
+		return false
+	}
+	differs := func(own preset.Approval) bool { return own != c.approval }
+	hasOwnRules := slices.ContainsFunc(p.Rules.About().OwnApprovals, differs)
+	hasOwnEnvs := c.env == "" && len(p.Overrides) > 0
+	return len(p.Always) > 0 || hasOwnRules || hasOwnEnvs
+}
+
+func (a *app) changeApproval(name string, change approvalChange) error {
+	intent := audit.Intent{Action: "preset.approval", Preset: name, Env: change.env, Detail: change.String()}
+	var hasExceptions bool
+	effects, err := a.home.EditPreset(intent, func(p home.Confirmed, file *tomlfile.File) error {
+		hasExceptions = change.leavesExceptions(p)
+		return change.write(file)
+	})
+	if err != nil {
+		return err
+	}
+	ui.Say(fmt.Sprintf("Preset %s: %s.", approval.InEnv(name, change.env), change))
+	if hasExceptions {
+		const format = "Its rules and environments with an approval of their own keep it; see `warden preset show %s`."
+		ui.Say(fmt.Sprintf(format, name))
+	}
+	ui.Say(listing.Effects(effects)...)
+	return nil
 }
 
 func (a *app) presetGrant() *cobra.Command {
@@ -78,22 +126,27 @@ func (a *app) presetGrant() *cobra.Command {
 			if forever == (length != "") {
 				return usagef("give either --for or --forever")
 			}
-			var expires any
-			detail := "does not expire"
-			if !forever {
-				d, err := listing.ParseDuration(length)
-				if err != nil {
-					return usagef("--for: %w", err)
-				}
-				end := time.Now().Add(d).Round(time.Second)
-				expires, detail = end, "expires at "+end.Format(time.DateTime+" MST")
+			if forever {
+				return a.setExpiry(args[0], nil, "does not expire")
 			}
-			intent := audit.Intent{Action: "preset.grant", Preset: args[0], Detail: detail}
-			_, err := a.home.EditPreset(intent, func(_ home.Confirmed, file *tomlfile.File) error { return file.Set("expires", expires) })
-			return report([]string{fmt.Sprintf("Preset %s %s.", args[0], detail)}, err)
+			life, err := listing.ParseDuration(length)
+			if err != nil {
+				return usagef("--for: %w", err)
+			}
+			end := time.Now().Add(life).Round(time.Second)
+			return a.setExpiry(args[0], end, "expires at "+end.Format(time.DateTime+" MST"))
 		}),
 	}
 	command.Flags().StringVar(&length, "for", "", "how long from now, such as 30m, 1h or 7d")
 	command.Flags().BoolVar(&forever, "forever", false, "remove the expiry")
 	return command
+}
+
+// setExpiry sets a preset's key expires, or removes it if expires is nil. detail says that in words.
+func (a *app) setExpiry(name string, expires any, detail string) error {
+	intent := audit.Intent{Action: "preset.grant", Preset: name, Detail: detail}
+	_, err := a.home.EditPreset(intent, func(_ home.Confirmed, file *tomlfile.File) error {
+		return file.Set("expires", expires)
+	})
+	return report([]string{fmt.Sprintf("Preset %s %s.", name, detail)}, err)
 }

@@ -111,13 +111,13 @@ func TestALargeImportKeepsEveryValue(t *testing.T) {
 	}
 	file := filepath.Join(w.dir, ".env")
 	must(t, os.WriteFile(file, []byte(lines.String()+"key_7=another-spelling\nKEY=another-spelling\n"), 0o600))
-	w.write("secrets.age.draft", "left by a crash")
+	w.write("secrets.age.warden-draft", "left by a crash")
 	expect(t, w.ok("secret", "import", file), "Imported 2000", "Skipped key_7", "Skipped KEY,")
 	expect(t, w.ok("doctor"), "2001 stored")
 	w.preset("api", "auto", "--auth-bearer", "KEY_1999")
 	w.ok("call", "api", "GET", "/a")
 	expect(t, w.last().Header.Get("Authorization"), "^Bearer value-1999$")
-	if _, err := os.Stat(filepath.Join(w.home, "secrets.age.draft")); err == nil {
+	if _, err := os.Stat(filepath.Join(w.home, "secrets.age.warden-draft")); err == nil {
 		t.Error("a draft of the store outlived a write")
 	}
 }

@@ -20,7 +20,8 @@ type holder struct {
 
 // presentedKey never looks at the URL, which ends up in logs, or at a cookie, which a browser sends unasked.
 func presentedKey(r *http.Request) string {
-	if scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") {
 		return strings.TrimSpace(key)
 	}
 	return r.Header.Get("X-Api-Key")
@@ -34,12 +35,25 @@ func (d *Daemon) identify(w http.ResponseWriter, r *http.Request, hash string) (
 		return holder{}, false
 	}
 	key, ok := policy.Key(hash)
-	if ok {
-		w.Header().Del("Connection")
-	} else {
+	if !ok {
 		d.turnAway(w, r)
+		return holder{}, false
 	}
-	return holder{key, hash, policy}, ok
+	w.Header().Del("Connection") // Only a holder may keep a connection open.
+	return holder{Key: key, hash: hash, policy: policy}, true
+}
+
+// identifyAdmin is identify for a route that needs an admin key.
+func (d *Daemon) identifyAdmin(w http.ResponseWriter, r *http.Request, hash string) (holder, bool) {
+	who, ok := d.identify(w, r, hash)
+	if !ok {
+		return holder{}, false
+	}
+	if !who.Admin {
+		fail(w, http.StatusForbidden, "this needs an admin key")
+		return holder{}, false
+	}
+	return who, true
 }
 
 // unavailable answers a request while the store or the policy cannot be read. A stranger
@@ -69,12 +83,14 @@ func (d *Daemon) turnAway(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	intent := audit.Intent{Action: "login", Client: r.RemoteAddr, Decision: audit.Refused}
-	_ = d.Home.Log.Note(intent, audit.Outcome{Code: "unauthorized"}) // it is refused either way
+	_ = d.Home.Log.Note(intent, audit.Outcome{Code: "unauthorized"}) // It is refused either way.
 	unauthorized(w, r)
 }
 
+// unauthorized sends a browser to the login, and tells a program how to show a key.
 func unauthorized(w http.ResponseWriter, r *http.Request) {
-	if r.Method == http.MethodGet && strings.Contains(r.Header.Get("Accept"), "text/html") && !strings.HasPrefix(r.URL.Path, "/mcp") {
+	wantsPage := r.Method == http.MethodGet && strings.Contains(r.Header.Get("Accept"), "text/html")
+	if wantsPage && !strings.HasPrefix(r.URL.Path, "/mcp") {
 		http.Redirect(w, r, "/login", http.StatusSeeOther)
 		return
 	}
@@ -82,70 +98,76 @@ func unauthorized(w http.ResponseWriter, r *http.Request) {
 	fail(w, http.StatusUnauthorized, "a good key is needed, in Authorization: Bearer or X-Api-Key")
 }
 
+// holderKey is the key of the holder in an agent's request's context.
 type holderKey struct{}
 
+// forAgent lets only the holder of an agent's key through to next.
 func (d *Daemon) forAgent(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		key := presentedKey(r)
 		if key == "" {
 			unauthorized(w, r)
-		} else if who, ok := d.identify(w, r, home.HashToken(key)); ok && who.Admin {
-			fail(w, http.StatusForbidden, "an admin key is for the page, and must not be given to an agent")
-		} else if ok {
-			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), holderKey{}, who)))
+			return
 		}
+		who, ok := d.identify(w, r, home.HashToken(key))
+		if !ok {
+			return
+		}
+		if who.Admin {
+			fail(w, http.StatusForbidden, "an admin key is for the page, and must not be given to an agent")
+			return
+		}
+		ctx := context.WithValue(r.Context(), holderKey{}, who)
+		next.ServeHTTP(w, r.WithContext(ctx))
 	})
 }
 
-// admin is the holder of an admin key, with the session if that is how they came.
+// admin is the holder of an admin key.
 type admin struct {
 	holder
-	session *home.Session
+	// login is nil if they showed the key itself.
+	login *login
 }
 
 type adminHandler func(http.ResponseWriter, *http.Request, admin)
 
 const maxAdminBody = 8 << 10
 
+// forAdmin lets only an admin through to next.
 func (d *Daemon) forAdmin(next adminHandler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.Body = http.MaxBytesReader(w, r.Body, maxAdminBody)
-		var unread error
+		var loginsErr error
 		if presentedKey(r) == "" && d.hasCookie(r) {
-			unread = d.readSessions()
+			loginsErr = d.readLogins()
 		}
-		hash, session := d.credential(r)
+		hash, shown := d.credential(r)
 		if hash == "" {
 			unauthorized(w, r)
 			return
 		}
 		who, ok := d.identifyAdmin(w, r, hash)
-		switch {
-		case !ok:
-		case unread != nil: // a 401 would send the page to the login, away from its Lock button
-			d.unavailable(w, hash, unread)
-		default:
-			next(w, r, admin{holder: who, session: session})
+		if !ok {
+			return
 		}
+		if loginsErr != nil {
+			// A 401 would send the page to the login, away from its Lock button.
+			d.unavailable(w, hash, loginsErr)
+			return
+		}
+		next(w, r, admin{holder: who, login: shown})
 	})
 }
 
-// credential returns the hash of the key that r shows, itself or by a known session, or "" if it shows none.
-func (d *Daemon) credential(r *http.Request) (hash string, session *home.Session) {
+// credential returns the hash of the key that r shows, itself or by a known login, or "" if it shows none.
+// A login counts only with both its cookie and its token.
+func (d *Daemon) credential(r *http.Request) (hash string, shown *login) {
 	if key := presentedKey(r); key != "" {
 		return home.HashToken(key), nil
 	}
-	session = d.knownSession(r)
-	if session == nil || session.Token != home.HashToken(r.Header.Get(tokenHeader)) {
+	shown = d.knownLogin(r)
+	if shown == nil || shown.Token != home.HashToken(r.Header.Get(tokenHeader)) {
 		return "", nil
 	}
-	return session.Key, session
-}
-
-func (d *Daemon) identifyAdmin(w http.ResponseWriter, r *http.Request, hash string) (holder, bool) {
-	who, ok := d.identify(w, r, hash)
-	if ok && !who.Admin {
-		fail(w, http.StatusForbidden, "this needs an admin key")
-	}
-	return who, ok && who.Admin
+	return shown.Key, shown
 }

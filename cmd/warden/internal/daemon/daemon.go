@@ -28,7 +28,7 @@ type Daemon struct {
 
 	// failures paces the answers to wrong keys, and the warnings that a stranger can bring about.
 	failures *rate.Limiter
-	sessions sessionCache
+	logins   loginCache
 	presence presence
 }
 
@@ -36,7 +36,7 @@ type Daemon struct {
 func (d *Daemon) Handler(ctx context.Context) http.Handler {
 	d.failures = rate.NewLimiter(rate.Every(10*time.Second), 10)
 	// The logins are read now, so that they are known for Lock if the store fails later.
-	go d.readSessions() //nolint:errcheck // Each request reads them again.
+	go d.readLogins() //nolint:errcheck // Each request reads them again.
 	mux := http.NewServeMux()
 
 	tools := d.forAgent(d.newMCPHandler(ctx))

@@ -10,13 +10,13 @@ import (
 // Locking must work while the store or the manifest is out of order. So the two routes in this file, and no others, go
 // by what was last known of an admin, and never wait long for the store.
 
-// refreshSessions waits a moment for the logins to be read again, if r may have one.
-func (d *Daemon) refreshSessions(r *http.Request) {
+// refreshLogins waits a moment for the logins to be read again, if r may have one.
+func (d *Daemon) refreshLogins(r *http.Request) {
 	if !d.hasCookie(r) {
 		return
 	}
 	read := make(chan error, 1)
-	go func() { read <- d.readSessions() }()
+	go func() { read <- d.readLogins() }()
 	select {
 	case <-read:
 	case <-time.After(time.Second):
@@ -25,7 +25,7 @@ func (d *Daemon) refreshSessions(r *http.Request) {
 
 // lockHome locks Warden for an admin.
 func (d *Daemon) lockHome(w http.ResponseWriter, r *http.Request) {
-	d.refreshSessions(r)
+	d.refreshLogins(r)
 	hash, _ := d.credential(r)
 	if hash == "" {
 		unauthorized(w, r)
@@ -44,9 +44,9 @@ func (d *Daemon) lockHome(w http.ResponseWriter, r *http.Request) {
 
 // shellForLock serves the page, which holds no data, to whoever could use its Lock button.
 func (d *Daemon) shellForLock(w http.ResponseWriter, r *http.Request) {
-	d.refreshSessions(r)
-	if session := d.knownSession(r); session != nil {
-		if _, isAdmin := d.Home.KeyForLock(session.Key); isAdmin {
+	d.refreshLogins(r)
+	if shown := d.knownLogin(r); shown != nil {
+		if _, isAdmin := d.Home.KeyForLock(shown.Key); isAdmin {
 			d.render(w, "shell", audit.Decisions)
 			return
 		}

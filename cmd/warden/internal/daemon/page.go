@@ -79,12 +79,12 @@ func (d *Daemon) loginView(w http.ResponseWriter, _ *http.Request) { d.render(w,
 
 // shell serves the frame of the page. It holds no data, since the cookie alone fetches it.
 func (d *Daemon) shell(w http.ResponseWriter, r *http.Request) {
-	session := d.session(r)
-	if session == nil {
+	shown := d.currentLogin(r)
+	if shown == nil {
 		unauthorized(w, r)
 		return
 	}
-	if _, ok := d.identifyAdmin(w, r, session.Key); ok {
+	if _, ok := d.identifyAdmin(w, r, shown.Key); ok {
 		d.render(w, "shell", audit.Decisions)
 	}
 }

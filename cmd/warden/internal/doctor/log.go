@@ -12,7 +12,7 @@ func checkLog(h *home.Home, storeWorks bool) *area {
 	if !storeWorks {
 		return a.otherwise("writable; not verified, for want of the store")
 	}
-	tip, anchor, err := h.VerifyLog(nil)
+	tip, anchor, err := h.Anchor.Verify(nil)
 	if err != nil {
 		a.add(Fault, "%v; keep a copy, find out what changed it, and start afresh with `warden audit prune --all`", err)
 		return a

@@ -1,4 +1,4 @@
-// Package listing words the log and the presets for a person, alike on the terminal and the page.
+// Package listing words the log, presets and changes for a person, alike on the terminal and the page.
 package listing
 
 import (
