@@ -9,7 +9,7 @@ import (
 	"github.com/warden/warden/preset"
 )
 
-// A templateCase is a line of testdata/templates/NAME.txt, which reads "read|write[:EFFECT]|refused METHOD PATH [BODY]".
+// A templateCase is a line of testdata/templates/NAME.txt: "read|write:EFFECT|refused METHOD PATH [BODY]".
 type templateCase struct {
 	line, want string
 	// effect names what a write does. Two writes must share a window if, and only if, they have the same effect.
@@ -99,11 +99,8 @@ func TestWhatTemplatesAdmit(t *testing.T) {
 	}
 }
 
-func TestAWriteTemplatesWindowCoversOneEffect(t *testing.T) {
+func TestATemplatesWindowCoversOneEffect(t *testing.T) {
 	for _, name := range preset.TemplateNames() {
-		if !strings.HasSuffix(name, "-write") {
-			continue
-		}
 		t.Run(name, func(t *testing.T) {
 			p := parseTemplate(t, name)
 			effectOfScope := map[string]string{}
