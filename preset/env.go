@@ -49,8 +49,11 @@ func (p *Preset) loadOverrides() error {
 	p.copies = 1 + len(written)
 	for _, name := range slices.Sorted(maps.Keys(written)) {
 		env, err := ParseEnv(name)
-		if err != nil || env == "" {
-			return AtKey("env."+name, cmp.Or(err, errors.New("needs a name")))
+		if err != nil {
+			return AtKey("env."+name, err)
+		}
+		if env == "" {
+			return tomlfile.Errorf("env."+name, "needs a name")
 		}
 		override := Override{}
 		for key, value := range written[name] {

@@ -14,10 +14,8 @@ const (
 	unicodeClassSize = 1000
 )
 
-var (
-	errLargePatterns = errors.New("the preset's patterns are past the limit of 500,000 characters, " +
-		"with repeats written out, and counted again for each environment")
-)
+var errLargePatterns = errors.New("the preset's patterns are past the limit of 500,000 characters, " +
+	"with repeats written out, and counted again for each environment")
 
 // PatternBudget is how much more a preset's patterns may cost to compile.
 type PatternBudget int

@@ -13,13 +13,16 @@ func TrimAll(list []string) []string {
 // SplitList splits a flag's value on commas, but not within a regex's brackets.
 func SplitList(value string) []string {
 	var items []string
+	// closer is the bracket that would end the open one, or 0.
 	var closer byte
 	start := 0
 	for i := 0; i < len(value); i++ {
-		switch c := value[i]; {
+		c := value[i]
+		switch {
 		case c == '\\':
 			i++
 		case closer == ']' && strings.HasPrefix(value[i:], "[:") && strings.Contains(value[i:], ":]"):
+			// This is a named class such as [:alpha:], whose bracket does not end the class around it.
 			i += strings.Index(value[i:], ":]") + 1
 		case closer != 0:
 			if c == closer {

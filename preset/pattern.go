@@ -71,12 +71,13 @@ func repeatsOneCharacter(re *syntax.Regexp) bool {
 // hasAnchorInside finds "/$batch", which as an entry of a deny-list would deny nothing.
 func hasAnchorInside(re *syntax.Regexp) bool {
 	for i, sub := range re.Sub {
-		inside := sub.Op == syntax.OpEndText && i < len(re.Sub)-1 || sub.Op == syntax.OpBeginText && i > 0
-		if re.Op == syntax.OpConcat && inside || hasAnchorInside(sub) {
+		endsEarly := sub.Op == syntax.OpEndText && i < len(re.Sub)-1
+		beginsLate := sub.Op == syntax.OpBeginText && i > 0
+		if re.Op == syntax.OpConcat && (endsEarly || beginsLate) {
 			return true
 		}
 	}
-	return false
+	return slices.ContainsFunc(re.Sub, hasAnchorInside)
 }
 
 // String returns the entry as it was written.

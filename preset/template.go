@@ -22,18 +22,21 @@ type Template struct {
 }
 
 // FindTemplate returns the template called name.
-func FindTemplate(name string) (t Template, ok bool) {
-	t.Name = name
-	var err error
-	t.Data, err = templates.ReadFile("templates/" + name + ".toml")
-	for line := range strings.Lines(string(t.Data)) {
+func FindTemplate(name string) (Template, bool) {
+	data, err := templates.ReadFile("templates/" + name + ".toml")
+	if err != nil {
+		return Template{}, false
+	}
+	t := Template{Name: name, Data: data}
+	for line := range strings.Lines(string(data)) {
 		if text, ok := strings.CutPrefix(line, "# Token:"); ok {
 			t.Token = strings.TrimSpace(text)
-		} else if text, ok := strings.CutPrefix(line, "# Needs:"); ok {
+		}
+		if text, ok := strings.CutPrefix(line, "# Needs:"); ok {
 			t.Needs = strings.Fields(text)
 		}
 	}
-	return t, err == nil
+	return t, true
 }
 
 // TemplateNames lists the templates, sorted.

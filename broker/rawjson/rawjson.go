@@ -9,11 +9,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Members yields a JSON object's members in order, repeated names included, as
-// far as it can be read. Values stay raw, so a big integer keeps every digit.
+// Lenient reads what most parsers do: JSON with repeated names, or with text that is not UTF-8.
+var Lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// Members yields a JSON object's members in order, repeated names included, as far as it can be read. Values stay raw,
+// so a big integer keeps every digit.
 func Members(object []byte) iter.Seq2[string, jsontext.Value] {
 	return func(yield func(string, jsontext.Value) bool) {
-		decoder := jsontext.NewDecoder(bytes.NewBuffer(object), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+		decoder := jsontext.NewDecoder(bytes.NewBuffer(object), Lenient)
 		if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
 			return
 		}
@@ -24,8 +27,11 @@ func Members(object []byte) iter.Seq2[string, jsontext.Value] {
 			}
 			name := token.String()
 			value, err := decoder.ReadValue()
+			// The decoder's own slice is valid only until its next read.
 			end := int(decoder.InputOffset())
-			if !yield(name, object[end-len(value):end:end]) || err != nil {
+			lasting := object[end-len(value) : end : end]
+			// A name is yielded even if its value cannot be read, since a lenient server may still take it.
+			if !yield(name, lasting) || err != nil {
 				return
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/warden/warden/broker/rawjson"
 )
 
 // errIncomplete means that the text ends before a field does.
@@ -43,24 +45,35 @@ func examine(text []byte, start, end int, at *syntax) (value, error) {
 // leftContext is how far before a name isWholeWord looks: an escape of six characters, in UTF-32.
 const leftContext = 32
 
-// endsInEscape finds an escape or a terminal's colour code, whose last letter is no part of the word after it.
+// endsInEscape finds an escape or a terminal's code, whose last letter is no part of the word after it.
 var endsInEscape = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(\\[bfnrt]|(\\u00|\\x|%(25)*)[[:xdigit:]]{2}|\[[0-9;]*m)$`)
+	const (
+		escape = `\\[bfnrt]|(\\u00|\\x|%(25)*)[[:xdigit:]]{2}`
+		// A colour code can be longer than leftContext, so its end is enough.
+		colourEnd = `(\[|[;:][0-9])[0-9]*m`
+	)
+	return regexp.MustCompile(`(` + escape + `|` + colourEnd + `|` + terminalCode + `)$`)
 })
+
+// These are parts of patterns. Each finds a piece of syntax, plain or escaped.
+const (
+	terminalCode = `(\x1b|\\+(u001[bB]|x1[bB]|033|e))(\[[0-9;:?]*[A-Za-z]|\(B)`
+	tagStart     = `(<|\\+u003c|(&|\\+u0026)lt;)`
+	tagEnd       = `(>|\\+u003e|(&|\\+u0026)gt;)`
+	closingTag   = tagStart + `\\*/[\w:.-]+` + tagEnd
+)
 
 // isWholeWord tells download_url from browser_download_url.
 func isWholeWord(text []byte, start, end int) bool {
-	after := bytes.TrimLeft(text[end:min(end+leftContext, len(text))], "\x00")
+	before := text[max(start-leftContext, 0):start]
+	after := text[end:min(end+leftContext, len(text))]
 	isWide := bytes.IndexByte(text[start:end], 0) >= 0
-	if !isWide {
-		after = text[end:]
+	if isWide {
+		before = bytes.ReplaceAll(before, []byte{0}, nil)
+		after = bytes.TrimLeft(after, "\x00")
 	}
 	if len(after) > 0 && isWordByte(after[0]) {
 		return false
-	}
-	before := text[max(start-leftContext, 0):start]
-	if isWide {
-		before = bytes.ReplaceAll(before, []byte{0}, nil)
 	}
 	return len(before) == 0 || !isWordByte(before[len(before)-1]) || endsInEscape().Match(before)
 }
@@ -104,8 +117,7 @@ func member(text []byte, nameEnd int) (found value, isMember bool, err error) {
 
 // memberValue reads the JSON value at start. One that is null or empty is no credential, and stays.
 func memberValue(text []byte, start int) (value, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(text[start:]),
-		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text[start:]), rawjson.Lenient)
 	raw, err := decoder.ReadValue()
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return value{}, errIncomplete
@@ -115,7 +127,8 @@ func memberValue(text []byte, start int) (value, error) {
 	}
 	end := start + len(raw)
 	// Without this, a value with a quote that is not escaped would be masked only in part.
-	switch rest := bytes.TrimLeft(text[end:], space); {
+	rest := bytes.TrimLeft(text[end:], space)
+	switch {
 	case len(rest) == 0:
 		return value{}, errIncomplete
 	case rest[0] != ',' && rest[0] != '}':
@@ -150,18 +163,26 @@ func restOfString(text []byte, start, backslashes int) (value, error) {
 	return value{}, errIncomplete
 }
 
-// givesValue finds what follows a name in a query, XML, YAML or JSON that stands within a JSON string.
+// givesValue finds what follows a name in a query, XML, HTML, Markdown, YAML, JSON or a coloured log that stands within
+// a JSON string.
 var givesValue = sync.OnceValue(func() *regexp.Regexp {
 	const (
-		padding = `\\+"|\\+[nrt]|[' \]]|\\+u002[27]|%(25)*(2[027]|5D)|&(quot|#3[49]|#x2[27]);|\\+u001b\[[0-9;]*m`
-		sign    = `[:=>]|\\+u003[ade]|%(25)*3[ade]|&(gt|#58|#6[12]|#x3[ade]);`
+		quoteOrSpace = `\\+"|\\+[nrt]|[' \]*\x60]|\\+u002[27]|%(25)*(2[027]|5D)|&(quot|#3[49]|#x2[27]);`
+		padding      = `(` + quoteOrSpace + `|` + terminalCode + `|` + closingTag + `)*`
+		sign         = `[:=]|\\+u003[ad]|%(25)*3[ade]|&(#58|#6[12]|#x3[ade]);|` + tagEnd
+		// In a table or a property list, the value is the element after the name's.
+		nextElement = closingTag + padding + tagStart + `[a-z]`
 	)
-	return regexp.MustCompile(`(?i)^(` + padding + `)*(` + sign + `)`)
+	return regexp.MustCompile(`(?i)^` + padding + `(` + sign + `|` + nextElement + `)`)
 })
 
 // namesField finds what comes before a name in markup or a form, where the value follows at some distance.
 var namesField = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(<|\\+u003c|&lt;|name=(\\+"|\\+u002[27]|'|&quot;)?)$`)
+	const (
+		element   = tagStart + `([\w.-]+:)?`
+		attribute = `name=(\\+"|\\+u002[27]|'|&quot;)?`
+	)
+	return regexp.MustCompile(`(?i)(` + element + `|` + attribute + `)$`)
 })
 
 // mention handles a name within a JSON string. Prose stays. If the name is given a value there, in whatever format,

@@ -18,7 +18,8 @@ var ErrUnreadable = errors.New("the body is withheld: it names one of the preset
 	"and cannot be read there as JSON, so Warden cannot tell what to mask")
 
 // ErrPartial is why a slice that Warden did not cut itself is withheld.
-var ErrPartial = errors.New("the body is withheld: it is a part of a larger one, and may start within a hidden field")
+var ErrPartial = errors.New("the body is withheld: it is a part of a larger one, " +
+	"and may start within a field that this preset does not show")
 
 const (
 	// reach is more than a name, however it is escaped, and the syntax on both sides of it.
@@ -59,6 +60,7 @@ func Bytes(body []byte, names []string, sizing Sizing) (masked []byte, count int
 		return body, 0, nil
 	}
 	w := NewWriter(nil, names, sizing)
+	// Most bodies have no name in them, and are not copied.
 	for range w.finder.Matches(body, 0, len(body)) {
 		w.text = body
 		masked, err = w.mask(len(body), true)

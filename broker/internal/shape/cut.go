@@ -5,11 +5,13 @@ import "unicode/utf8"
 
 // Cut returns at most limit bytes of text from offset on, between characters, and where they end.
 func Cut(text []byte, offset, limit int) (part []byte, end int) {
-	within := func(at int) bool { return at < len(text) && !utf8.RuneStart(text[at]) }
-	for offset > 0 && within(offset) {
+	isWithinCharacter := func(at int) bool { return at < len(text) && !utf8.RuneStart(text[at]) }
+	for offset > 0 && isWithinCharacter(offset) {
 		offset--
 	}
-	for end = min(offset+max(limit, utf8.UTFMax), len(text)); end > offset && within(end); {
+	// A part has room for at least one character, so that reading on always makes progress.
+	end = min(offset+max(limit, utf8.UTFMax), len(text))
+	for end > offset && isWithinCharacter(end) {
 		end--
 	}
 	return text[offset:end], end

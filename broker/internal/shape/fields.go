@@ -3,62 +3,34 @@ package shape
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/warden/warden/broker/rawjson"
 )
 
-// A selector is a tree of the names to keep.
-type selector struct {
-	whole    bool
-	found    bool
-	children map[string]*selector
-}
+// ErrNotSelectable is why a preset with response_fields withholds a body.
+var ErrNotSelectable = errors.New(
+	"the body is withheld: this preset shows only some fields of JSON, and it is not JSON")
 
-func (s *selector) add(field string) *selector {
-	for name := range strings.SplitSeq(strings.ReplaceAll(field, "[]", ""), ".") {
-		if s.children == nil {
-			s.children = map[string]*selector{}
-		}
-		if s.children[name] == nil {
-			s.children[name] = &selector{}
-		}
-		if s = s.children[name]; s.whole {
-			break
-		}
-	}
-	s.whole, s.children = true, nil
-	return s
-}
+var errNotJSON = errors.New("the body is not a JSON object or array")
 
-// child also follows a name that has dots in it, such as @odata.nextLink.
-func (s *selector) child(name []byte) *selector {
-	for part := range bytes.SplitSeq(name, []byte(".")) {
-		if s = s.children[string(part)]; s == nil || s.whole {
-			break
-		}
-	}
-	return s
-}
-
-func newDecoder(body []byte) *jsontext.Decoder {
-	return jsontext.NewDecoder(bytes.NewBuffer(bytes.TrimPrefix(body, []byte("\uFEFF"))), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-}
-
-func opens(kind jsontext.Kind) bool { return kind == '{' || kind == '[' }
-
-// Select keeps only the given fields of a JSON object or array, through any
-// arrays on the way. Values are copied as they are, so numbers stay exact.
+// Select keeps only the given fields of a JSON object or array, through any arrays on the way. Values are copied as
+// they are, so numbers stay exact. It also returns the fields for which there was no value.
 func Select(body []byte, fields []string) (selected []byte, missing []string, err error) {
 	var root selector
-	for _, field := range slices.Sorted(slices.Values(fields)) { // so that "a" is there before "a.b"
+	// In this order "a" is there before "a.b", which then adds nothing.
+	for _, field := range slices.Sorted(slices.Values(fields)) {
 		root.add(field)
 	}
 	p := projection{in: newDecoder(body)}
-	if !opens(p.in.PeekKind()) || p.container(&root) != nil {
+	if !opens(p.in.PeekKind()) {
+		return nil, nil, errNotJSON
+	}
+	if err := p.container(&root); err != nil {
 		return nil, nil, errNotJSON
 	}
 	if _, err := p.in.ReadToken(); !errors.Is(err, io.EOF) {
@@ -72,16 +44,59 @@ func Select(body []byte, fields []string) (selected []byte, missing []string, er
 	return p.out, missing, nil
 }
 
-var errNotJSON = errors.New("the body is not a JSON object or array")
+// A selector is a tree of the names to keep.
+type selector struct {
+	// whole is set if all of this value is kept, and found once there has been such a value.
+	whole, found bool
+	children     map[string]*selector
+}
 
-// ErrNotSelectable is why a preset with response_fields withholds a body.
-var ErrNotSelectable = errors.New("the body is withheld: this preset shows only some fields of JSON, and it is not JSON")
+// add returns the selector that keeps a dotted field, and makes one if there is none.
+func (s *selector) add(field string) *selector {
+	for name := range strings.SplitSeq(strings.ReplaceAll(field, "[]", ""), ".") {
+		if s.children == nil {
+			s.children = map[string]*selector{}
+		}
+		if s.children[name] == nil {
+			s.children[name] = &selector{}
+		}
+		s = s.children[name]
+		if s.whole {
+			break
+		}
+	}
+	s.whole = true
+	s.children = nil
+	return s
+}
 
+// child returns nil for a member that is not kept. It also follows a name that has dots in it, such as @odata.nextLink.
+func (s *selector) child(name []byte) *selector {
+	for part := range bytes.SplitSeq(name, []byte(".")) {
+		s = s.children[string(part)]
+		if s == nil || s.whole {
+			break
+		}
+	}
+	return s
+}
+
+func newDecoder(body []byte) *jsontext.Decoder {
+	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
+	return jsontext.NewDecoder(bytes.NewBuffer(body), rawjson.Lenient)
+}
+
+func opens(kind jsontext.Kind) bool { return kind == '{' || kind == '[' }
+
+func closes(kind jsontext.Kind) bool { return kind == '}' || kind == ']' }
+
+// A projection copies the selected parts of its input.
 type projection struct {
 	in  *jsontext.Decoder
 	out []byte
 }
 
+// container copies the next object or array.
 func (p *projection) container(s *selector) error {
 	open, err := p.in.ReadToken()
 	if err != nil {
@@ -89,26 +104,18 @@ func (p *projection) container(s *selector) error {
 	}
 	kind := open.Kind()
 	p.out = append(p.out, byte(kind))
-	empty := len(p.out)
-	for next := p.in.PeekKind(); next != '}' && next != ']'; next = p.in.PeekKind() {
-		before, member := len(p.out), s
-		if before > empty {
+	start := len(p.out)
+	for !closes(p.in.PeekKind()) {
+		before := len(p.out)
+		if before > start {
 			p.out = append(p.out, ',')
 		}
+		var kept bool
 		if kind == '{' {
-			quoted, err := p.in.ReadValue()
-			if err != nil {
-				return err
-			}
-			name := quoted[1 : len(quoted)-1]
-			if bytes.IndexByte(name, '\\') >= 0 {
-				name, _ = jsontext.AppendUnquote(nil, quoted)
-			}
-			if member = s.child(name); member != nil {
-				p.out = append(append(p.out, quoted...), ':')
-			}
+			kept, err = p.member(s)
+		} else {
+			kept, err = p.value(s)
 		}
-		kept, err := p.value(member)
 		if err != nil {
 			return err
 		}
@@ -121,69 +128,44 @@ func (p *projection) container(s *selector) error {
 	return err
 }
 
+// member reads a name and its value. If they are not kept, the caller must take back what was written.
+func (p *projection) member(parent *selector) (kept bool, err error) {
+	quoted, err := p.in.ReadValue()
+	if err != nil {
+		return false, err
+	}
+	name := quoted[1 : len(quoted)-1]
+	if bytes.IndexByte(name, '\\') >= 0 {
+		name, _ = jsontext.AppendUnquote(nil, quoted) // A name that is not UTF-8 is still unquoted.
+	}
+	s := parent.child(name)
+	if s == nil {
+		_, err := p.in.ReadValue()
+		return false, err
+	}
+	p.out = append(p.out, quoted...)
+	p.out = append(p.out, ':')
+	return p.value(s)
+}
+
 func (p *projection) value(s *selector) (kept bool, err error) {
 	kind := p.in.PeekKind()
-	if s != nil && !s.whole && opens(kind) {
+	if !s.whole && opens(kind) {
 		return true, p.container(s)
 	}
 	value, err := p.in.ReadValue()
-	// A scalar has no fields, so where one was expected it is not what was asked for.
-	if err != nil || s == nil || !s.whole && kind != 'n' {
+	if err != nil {
 		return false, err
 	}
-	if s.found = true; opens(kind) {
-		p.out, err = jsontext.AppendFormat(p.out, value, jsontext.PreserveRawStrings(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	} else {
+	// A scalar has no fields, so where some were expected it is not what was asked for.
+	if !s.whole && kind != 'n' {
+		return false, nil
+	}
+	s.found = true
+	if !opens(kind) {
 		p.out = append(p.out, value...)
+		return true, nil
 	}
+	p.out, err = jsontext.AppendFormat(p.out, value, jsontext.PreserveRawStrings(true), rawjson.Lenient)
 	return true, err
-}
-
-// Outline names the fields of a JSON body's first records, two levels deep, or returns "".
-func Outline(body []byte) string {
-	const room = 1200
-	var levels [2][]string
-	var walk func(prefix string, depth int) error
-	in := newDecoder(body)
-	walk = func(prefix string, depth int) error {
-		kind := in.PeekKind()
-		if !opens(kind) || depth == len(levels) {
-			return in.SkipValue()
-		}
-		_, err := in.ReadToken()
-		for i := 0; err == nil && in.PeekKind() != '}' && in.PeekKind() != ']'; i++ {
-			switch {
-			case kind == '[' && i < 3:
-				err = walk(prefix, depth)
-			case kind == '[' && in.StackDepth() == 1:
-				return nil // the rest are much the same
-			case kind == '[':
-				err = in.SkipValue()
-			default:
-				var name jsontext.Token
-				if name, err = in.ReadToken(); err == nil {
-					field := fmt.Sprintf("%s%.60s", prefix, name.String())
-					if len(levels[depth]) < 200 && !slices.Contains(levels[depth], field) {
-						levels[depth] = append(levels[depth], field)
-					}
-					err = walk(field+".", depth+1)
-				}
-			}
-		}
-		if err == nil {
-			_, err = in.ReadToken()
-		}
-		return err
-	}
-	if walk("", 0) != nil {
-		return ""
-	}
-	var text string
-	for _, field := range append(levels[0], levels[1]...) {
-		if len(text) > room {
-			return text[len(", "):] + ", …"
-		}
-		text += ", " + field
-	}
-	return strings.TrimPrefix(text, ", ")
 }

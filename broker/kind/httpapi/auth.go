@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -57,14 +58,20 @@ const (
 
 // An authKey is one key of a scheme.
 type authKey struct {
-	name             string
-	scheme           Scheme
-	value            *string
+	name   string
+	scheme Scheme
+	value  *string
+	// secret is set if the value is a secret's name.
 	secret, required bool
 }
 
 func (a *Auth) keys() []authKey {
-	const secret, required, plain, optional = true, true, false, false
+	const (
+		secret   = true
+		plain    = false
+		required = true
+		optional = false
+	)
 	scopes := strings.Join(a.OAuthScopes, " ")
 	return []authKey{
 		{"auth_bearer", Bearer, &a.AuthBearer, secret, required},
@@ -88,23 +95,12 @@ func (a *Auth) keys() []authKey {
 	}
 }
 
+// loadAuth finds the preset's scheme from the keys that are set, and checks them.
 func (p *Rules) loadAuth() error {
-	prefix := strings.TrimLeft(p.AuthHeaderPrefix, " ")
+	prefix := cleanPrefix(p.AuthHeaderPrefix) // It is read first, since loadAuthKey trims each value.
 	for _, key := range p.keys() {
-		if *key.value = strings.TrimSpace(*key.value); *key.value == "" {
-			continue
-		}
-		if p.scheme != NoAuth && p.scheme != key.scheme {
-			return tomlfile.Errorf(key.name, "a preset has one way to authenticate, and this one already uses %s", p.scheme)
-		}
-		if p.scheme = key.scheme; strings.ContainsFunc(*key.value, unicode.IsControl) {
-			return tomlfile.Errorf(key.name, "has a control character")
-		}
-		if key.secret {
-			if err := preset.CheckName(*key.value); err != nil {
-				return preset.AtKey(key.name, err)
-			}
-			p.secrets = append(p.secrets, *key.value)
+		if err := p.loadAuthKey(key); err != nil {
+			return preset.AtKey(key.name, err)
 		}
 	}
 	for _, key := range p.keys() {
@@ -112,24 +108,53 @@ func (p *Rules) loadAuth() error {
 			return tomlfile.Errorf(key.name, "is needed for %s authentication", p.scheme)
 		}
 	}
-	// "token" means "token ", and "key=" means just that.
-	if word := strings.TrimRightFunc(prefix, unicode.IsLetter); word != prefix {
-		prefix += " "
-	}
-	p.AuthHeaderPrefix, p.AuthHeaderName = prefix, cleanHeader(p.AuthHeaderName)
+	p.AuthHeaderPrefix = prefix
+	p.AuthHeaderName = cleanHeader(p.AuthHeaderName)
 	switch {
 	case p.scheme == Header && (!httpguts.ValidHeaderFieldName(p.AuthHeaderName) || isFraming(p.AuthHeaderName)):
-		return preset.AtKey("auth_header_name", errors.New("is not a header that can carry a credential"))
+		return tomlfile.Errorf("auth_header_name", "is not a header that can carry a credential")
 	case strings.Contains(p.AuthUser, ":"):
-		return preset.AtKey("auth_user", errors.New(`cannot have a ":"; the password goes in the secret`))
+		return tomlfile.Errorf("auth_user", `cannot have a ":"; the password goes in the secret`)
 	case p.scheme == OAuth2:
-		u, err := parseBase(p.OAuthTokenURL)
+		tokenURL, err := parseBase(p.OAuthTokenURL)
 		if err != nil {
 			return preset.AtKey("oauth_token_url", err)
 		}
-		p.tokenURL = u
+		p.tokenURL = tokenURL
 	}
 	return nil
+}
+
+func (p *Rules) loadAuthKey(key authKey) error {
+	value := strings.TrimSpace(*key.value)
+	*key.value = value
+	if value == "" {
+		return nil
+	}
+	if p.scheme != NoAuth && p.scheme != key.scheme {
+		return fmt.Errorf("a preset has one way to authenticate, and this one already uses %s", p.scheme)
+	}
+	p.scheme = key.scheme
+	if strings.ContainsFunc(value, unicode.IsControl) {
+		return errors.New("has a control character")
+	}
+	if key.secret {
+		if err := preset.CheckName(value); err != nil {
+			return err
+		}
+		p.secrets = append(p.secrets, value)
+	}
+	return nil
+}
+
+// cleanPrefix gives a prefix that ends in a letter a space: "token" means "token ", and "key=" means just that.
+func cleanPrefix(prefix string) string {
+	prefix = strings.TrimLeft(prefix, " ")
+	last, _ := utf8.DecodeLastRuneInString(prefix)
+	if unicode.IsLetter(last) {
+		return prefix + " "
+	}
+	return prefix
 }
 
 func (p *Rules) loadFixedHeaders() (err error) {
@@ -153,7 +178,8 @@ func (p *Rules) cleanHeaderTable(written map[string]string) (map[string]string, 
 	for _, spelling := range slices.Sorted(maps.Keys(written)) {
 		name := cleanHeader(spelling)
 		value := strings.TrimSpace(written[spelling])
-		switch _, twice := table[name]; {
+		_, twice := table[name]
+		switch {
 		case !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value):
 			return nil, errors.New("an entry is not a header's name and value")
 		case twice:
@@ -170,8 +196,12 @@ func (p *Rules) cleanHeaderTable(written map[string]string) (map[string]string, 
 
 // ownsHeader reports whether Warden sets this header, so that an agent may not.
 func (p *Rules) ownsHeader(name string) bool {
-	same := func(own string) bool { return strings.ReplaceAll(own, "_", "-") == strings.ReplaceAll(name, "_", "-") }
-	return same(p.AuthHeaderName) || slices.ContainsFunc(slices.Collect(maps.Keys(p.Headers)), same)
+	for fixed := range p.Headers {
+		if isSameHeader(fixed, name) {
+			return true
+		}
+	}
+	return p.AuthHeaderName != "" && isSameHeader(p.AuthHeaderName, name)
 }
 
 // ownsField reports whether a query or form field of this name could stand in for the credential, or under SigV4

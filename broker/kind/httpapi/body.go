@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"mime/multipart"
@@ -21,7 +22,7 @@ import (
 )
 
 // encodeBody turns a JSON object into a form, if the content type asks for one.
-func (g *Grant) encodeBody() (err error) {
+func (g *Grant) encodeBody() error {
 	mediaType, params, _ := parseContentType(g.headers)
 	isForm := mediaType == "application/x-www-form-urlencoded"
 	isMultipart := mediaType == "multipart/form-data" && params["boundary"] == ""
@@ -35,112 +36,164 @@ func (g *Grant) encodeBody() (err error) {
 		return g.encodeMultipart()
 	}
 	form := formWalk{decoder: jsontext.NewDecoder(bytes.NewBuffer(g.body), jsontext.AllowDuplicateNames(true))}
-	err = form.value("", 0)
+	if err := form.value("", 0); err != nil {
+		return err
+	}
 	g.body = []byte(EncodeFields(form.fields))
-	return err
+	return nil
 }
 
-// formWalk flattens JSON as Stripe and Rails read it: a[b]=1&list[0]=x.
+const maxFormDepth = 32
+
+// A formWalk flattens JSON as Stripe and Rails read it: a[b]=1&list[0]=x.
 type formWalk struct {
 	decoder *jsontext.Decoder
 	fields  []Field
-	size    int
+	// nameBytes bounds the form. Long names repeat for each member, so it can be far larger than its JSON.
+	nameBytes int
 }
 
+// value adds the next JSON value under name. A null is left out.
 func (w *formWalk) value(name string, depth int) error {
 	token, err := w.decoder.ReadToken()
 	if err != nil {
 		return err
 	}
-	// Long names repeat for each member, so a form can be far larger than its JSON.
-	if w.size += len(name); depth > 32 || w.size > MaxBodyBytes {
+	w.nameBytes += len(name)
+	if depth > maxFormDepth || w.nameBytes > MaxBodyBytes {
 		return errors.New("it is nested too deeply, or its names are past 10 MiB")
 	}
-	switch kind := token.Kind(); kind {
+	switch token.Kind() {
 	case 'n':
-	case '{', '[':
-		for i := 0; w.decoder.PeekKind() != '}' && w.decoder.PeekKind() != ']'; i++ {
-			key := strconv.Itoa(i)
-			if kind == '{' {
-				if token, err = w.decoder.ReadToken(); err != nil {
-					return err
-				}
-				key = token.String()
-			}
-			if kind == '[' && strings.HasSuffix(name, "[]") {
-				key = name
-			} else if depth > 0 {
-				key = name + "[" + key + "]"
-			}
-			if err := w.value(key, depth+1); err != nil {
-				return err
-			}
-		}
-		_, err = w.decoder.ReadToken()
+		return nil
+	case '{':
+		return w.object(name, depth)
+	case '[':
+		return w.array(name, depth)
 	default:
 		w.fields = append(w.fields, Field{Name: name, Value: token.String()})
+		return nil
 	}
+}
+
+func (w *formWalk) object(name string, depth int) error {
+	for w.decoder.PeekKind() != '}' {
+		key, err := w.decoder.ReadToken()
+		if err != nil {
+			return err
+		}
+		member := key.String()
+		if depth > 0 {
+			member = name + "[" + member + "]"
+		}
+		if err := w.value(member, depth+1); err != nil {
+			return err
+		}
+	}
+	_, err := w.decoder.ReadToken()
 	return err
 }
 
-// An upload's bytes come from the call. There is no member for a local path.
-type upload struct {
-	Filename    string  `json:"filename"`
-	ContentType string  `json:"content_type"`
-	Text        *string `json:"text"`
-	Base64      *string `json:"base64"`
+// array numbers the items, unless name ends in "[]" and so asks to be repeated.
+func (w *formWalk) array(name string, depth int) error {
+	for i := 0; w.decoder.PeekKind() != ']'; i++ {
+		item := name
+		if !strings.HasSuffix(name, "[]") {
+			item = name + "[" + strconv.Itoa(i) + "]"
+		}
+		if err := w.value(item, depth+1); err != nil {
+			return err
+		}
+	}
+	_, err := w.decoder.ReadToken()
+	return err
 }
 
 func (g *Grant) encodeMultipart() error {
 	var out bytes.Buffer
 	writer := multipart.NewWriter(&out)
-	// Not random, so that a repeat of the call is byte-identical.
-	if err := writer.SetBoundary(fmt.Sprintf("%x", sha256.Sum256(g.body))[:40]); err != nil {
+	// The boundary is not random, so that a repeat of the call has the same bytes.
+	digest := sha256.Sum256(g.body)
+	if err := writer.SetBoundary(hex.EncodeToString(digest[:20])); err != nil {
 		return err
 	}
 	for name, value := range rawjson.Members(g.body) {
 		for _, item := range rawjson.Items(value) {
 			if out.Len() > MaxBodyBytes {
-				break // and is refused for its size
+				break // The caller refuses the body for its size.
 			}
 			if err := writePart(writer, name, item); err != nil {
 				return fmt.Errorf("field %.40q %w", name, err)
 			}
 		}
 	}
-	err := writer.Close()
-	g.body = out.Bytes()
-	g.headers[slices.IndexFunc(g.headers, isContentType)].Value = writer.FormDataContentType()
-	return err
-}
-
-func writePart(writer *multipart.Writer, name string, value jsontext.Value) error {
-	var file upload
-	text, isScalar := rawjson.Scalar(value)
-	switch {
-	case value.Kind() == 'n':
-		return nil
-	case !isScalar && (json.Unmarshal(value, &file, json.RejectUnknownMembers(true)) != nil || (file.Text == nil) == (file.Base64 == nil)):
-		return errors.New(`must be a value, or a file as {"filename", "content_type", and "text" or "base64"}; Warden reads no local file`)
-	case !httpguts.ValidHeaderFieldValue(name + file.Filename + file.ContentType):
-		return errors.New("has a control character in a name or type")
-	case isScalar:
-		return writer.WriteField(name, text)
-	}
-	var content []byte
-	var err error
-	if file.Text != nil {
-		content = []byte(*file.Text)
-	} else if content, err = DecodeBase64(*file.Base64); err != nil {
+	if err := writer.Close(); err != nil {
 		return err
 	}
-	part, err := writer.CreatePart(textproto.MIMEHeader{
-		"Content-Disposition": {multipart.FileContentDisposition(name, cmp.Or(file.Filename, name))},
-		"Content-Type":        {cmp.Or(file.ContentType, "application/octet-stream")},
-	})
-	if err == nil {
-		_, err = part.Write(content)
+	g.body = out.Bytes()
+	g.headers[slices.IndexFunc(g.headers, isContentType)].Value = writer.FormDataContentType()
+	return nil
+}
+
+var (
+	errNotAFile = errors.New(`must be a value, or a file as {"filename", "content_type", and "text" or "base64"}; ` +
+		"Warden reads no local file")
+	errControlInPart = errors.New("has a control character in a name or type")
+)
+
+// writePart writes a scalar as a field, and an object as a file. A null is left out.
+func writePart(writer *multipart.Writer, name string, value jsontext.Value) error {
+	if value.Kind() == 'n' {
+		return nil
 	}
+	if !httpguts.ValidHeaderFieldValue(name) {
+		return errControlInPart
+	}
+	if text, isScalar := rawjson.Scalar(value); isScalar {
+		return writer.WriteField(name, text)
+	}
+	var file formFile
+	if err := json.Unmarshal(value, &file, json.RejectUnknownMembers(true)); err != nil {
+		return errNotAFile
+	}
+	return file.write(writer, name)
+}
+
+// A formFile's bytes come from the call. There is no member for a local path.
+type formFile struct {
+	Filename    string  `json:"filename"`
+	ContentType string  `json:"content_type"`
+	Text        *string `json:"text"`
+	Base64      *string `json:"base64"`
+}
+
+func (f formFile) content() ([]byte, error) {
+	switch {
+	case f.Text != nil && f.Base64 == nil:
+		return []byte(*f.Text), nil
+	case f.Base64 != nil && f.Text == nil:
+		return DecodeBase64(*f.Base64)
+	default:
+		return nil, errNotAFile
+	}
+}
+
+func (f formFile) write(writer *multipart.Writer, name string) error {
+	content, err := f.content()
+	if err != nil {
+		return err
+	}
+	if !httpguts.ValidHeaderFieldValue(f.Filename + f.ContentType) {
+		return errControlInPart
+	}
+	part, err := writer.CreatePart(textproto.MIMEHeader{
+		"Content-Disposition": {multipart.FileContentDisposition(name, cmp.Or(f.Filename, name))},
+		"Content-Type":        {cmp.Or(f.ContentType, "application/octet-stream")},
+	})
+	if err != nil {
+		return err
+	}
+	_, err = part.Write(content)
 	return err
 }
 

@@ -59,7 +59,8 @@ func (p *Rules) check(r *Request) (*Grant, *preset.Refusal) {
 	decidedAs := g.method
 	isMutation := false
 	if g.path == p.GraphQLPath {
-		if isMutation, refusal = g.checkGraphQL(); refusal != nil {
+		isMutation, refusal = g.checkGraphQL()
+		if refusal != nil {
 			return nil, refusal
 		}
 		if !isMutation {
@@ -69,7 +70,8 @@ func (p *Rules) check(r *Request) (*Grant, *preset.Refusal) {
 		return nil, PathNotAllowed.Refuse("preset %s takes GraphQL at exactly %s, and nothing beneath it",
 			preset.Loggable(p.name), preset.Loggable(p.GraphQLPath))
 	}
-	if g.rule, g.approval, refusal = p.decide(g, decidedAs); refusal != nil {
+	g.rule, g.approval, refusal = p.decide(g, decidedAs)
+	if refusal != nil {
 		return nil, refusal
 	}
 	g.read = isRead(decidedAs) || g.rule.read && !isMutation
@@ -83,6 +85,7 @@ func (p *Rules) check(r *Request) (*Grant, *preset.Refusal) {
 
 func isRead(method string) bool { return method == "GET" || method == "HEAD" }
 
+// normalise reads r in the one way in which it will be sent, and refuses what an upstream could read in another.
 func (p *Rules) normalise(r *Request) (*Grant, *preset.Refusal) {
 	g := &Grant{rules: p, request: r, method: cmp.Or(cleanMethod(r.Method), "GET"), url: *p.base, body: r.Body}
 	switch {
@@ -91,15 +94,18 @@ func (p *Rules) normalise(r *Request) (*Grant, *preset.Refusal) {
 	case len(r.Body) > 2*MaxBodyBytes: // An upload shrinks when its base64 is decoded.
 		return nil, bodyTooLarge(r.Body)
 	case !slices.Contains(knownMethods, g.method):
-		return nil, MethodNotAllowed.Refuse("%.20q is not a method that Warden sends", preset.Loggable(g.method))
+		return nil, MethodNotAllowed.Refuse("%.20q is not a method that Warden sends", g.method).
+			LoggedAs("the method is not one that Warden sends")
 	case (len(r.Body) > 0 || r.streamed()) && isRead(g.method):
-		return nil, preset.InvalidRequest.Refuse("a %s has no body; set method, or use query", preset.Loggable(g.method))
+		return nil, preset.InvalidRequest.Refuse("a %s has no body; set method, or use query",
+			preset.Loggable(g.method))
 	}
 	rawPath, rawQuery, _ := strings.Cut(r.Path, "?")
-	var err error
-	if g.path, err = decodePath(rawPath); err != nil {
+	path, err := decodePath(rawPath)
+	if err != nil {
 		return nil, InvalidPath.Refuse("the path %v", preset.Loggable(err))
 	}
+	g.path = path
 	g.url.Path += g.path
 	g.url.RawPath += forWire(rawPath, pathChars)
 	if refusal := g.setQuery(rawQuery, r.Query); refusal != nil {
@@ -110,17 +116,25 @@ func (p *Rules) normalise(r *Request) (*Grant, *preset.Refusal) {
 	}
 	// A large body can take many times its size to parse, so only one is parsed at a time.
 	defer budget.Parsing(len(r.Body))()
-	if r.Program != nil {
-		if refusal := g.checkRelayedBody(r); refusal != nil {
-			return nil, refusal
-		}
-	} else if err := g.encodeBody(); err != nil {
-		return nil, preset.InvalidRequest.Refuse("the body cannot be made a form: %v", err)
+	if refusal := g.setBody(r); refusal != nil {
+		return nil, refusal
 	}
 	if len(g.body) > MaxBodyBytes {
 		return nil, bodyTooLarge(g.body)
 	}
 	return g, g.checkFields()
+}
+
+// setBody leaves a program's body as it is, and encodes an agent's as its Content-Type asks.
+func (g *Grant) setBody(r *Request) *preset.Refusal {
+	if r.Program != nil {
+		return g.checkRelayedBody(r)
+	}
+	if err := g.encodeBody(); err != nil {
+		// These errors name a field, and never its value.
+		return preset.InvalidRequest.Refuse("the body cannot be made a form: %v", preset.Loggable(err))
+	}
+	return nil
 }
 
 func bodyTooLarge(body []byte) *preset.Refusal {

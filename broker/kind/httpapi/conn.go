@@ -70,7 +70,8 @@ type replyFirstConn struct {
 func (c *replyFirstConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)
 	// A write that Warden itself has stopped has no reply to wait for.
-	if _, refused := errors.AsType[*preset.Refusal](err); err != nil && !refused {
+	_, refused := errors.AsType[*preset.Refusal](err)
+	if err != nil && !refused {
 		select {
 		case <-c.closed:
 		case <-time.After(replyPatience):

@@ -11,20 +11,26 @@ import (
 
 func (p *Rules) loadDownloadHosts() error {
 	for _, entry := range preset.TrimAll(p.DownloadHosts) {
-		host, wild := strings.CutPrefix(entry, "*.")
-		origins, err := ParseOrigins(host)
-		if err == nil && wild && (strings.Contains(host, "/") || !strings.Contains(host, ".")) {
-			err = errors.New(`a wildcard is written "*.example.com"`)
-		}
+		allowed, err := parseDownloadHost(entry)
 		if err != nil {
 			return preset.AtKey("download_hosts", err)
 		}
-		if wild {
-			origins = []string{"." + strings.TrimPrefix(origins[0], "https://")}
-		}
-		p.downloads = append(p.downloads, origins...)
+		p.downloads = append(p.downloads, allowed...)
 	}
 	return nil
+}
+
+// parseDownloadHost returns the origins that entry stands for or, for a wildcard, a suffix that starts with ".".
+func parseDownloadHost(entry string) ([]string, error) {
+	host, isWildcard := strings.CutPrefix(entry, "*.")
+	origins, err := ParseOrigins(host)
+	if err != nil || !isWildcard {
+		return origins, err
+	}
+	if strings.Contains(host, "/") || !strings.Contains(host, ".") {
+		return nil, errors.New(`a wildcard is written "*.example.com"`)
+	}
+	return []string{"." + strings.TrimPrefix(origins[0], "https://")}, nil
 }
 
 // OriginOf returns the canonical origin of target, or "" if no credential may be sent there.
@@ -38,9 +44,12 @@ func OriginOf(target *url.URL) string {
 
 // Downloads reports whether a redirect to target may be fetched, with no credential.
 func (p *Rules) Downloads(target *url.URL) bool {
-	o := OriginOf(target)
+	targetOrigin := OriginOf(target)
 	return slices.ContainsFunc(p.downloads, func(allowed string) bool {
-		return o == allowed || allowed[0] == '.' && strings.HasPrefix(o, "https://") && strings.HasSuffix(o, allowed)
+		if strings.HasPrefix(allowed, ".") {
+			return strings.HasPrefix(targetOrigin, "https://") && strings.HasSuffix(targetOrigin, allowed)
+		}
+		return targetOrigin == allowed
 	})
 }
 

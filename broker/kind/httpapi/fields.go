@@ -11,12 +11,13 @@ import (
 	"github.com/warden/warden/preset"
 )
 
-// Frameworks that find one of these fields run another method than the one that was checked.
+// overrideFields make some frameworks run another method than the one that was checked.
 var overrideFields = []string{
-	"_method", "__method", "_httpmethod", "$httpmethod", "x_http_method", "x_http_method_override", "x_method_override",
+	"_method", "__method", "_httpmethod", "$httpmethod",
+	"x_http_method", "x_http_method_override", "x_method_override",
 }
 
-// PHP reads "." and " " in a name as "_".
+// fieldSpelling follows PHP, which reads "." and " " in a name as "_".
 var fieldSpelling = strings.NewReplacer("-", "_", ".", "_", " ", "_")
 
 // fieldName reduces a name to what the most lenient framework would read.
@@ -36,7 +37,8 @@ func (g *Grant) checkFields() *preset.Refusal {
 	}
 	for _, f := range g.query {
 		// Many servers prefer a token in the URL to the one in the header, and would act for its owner.
-		if name := fieldName(f.Name); g.rules.scheme != NoAuth && (name == "access_token" || name == "private_token") {
+		name := fieldName(f.Name)
+		if g.rules.scheme != NoAuth && (name == "access_token" || name == "private_token") {
 			return shadowsCredential(f.Name)
 		}
 		names = append(names, f.Name)
@@ -51,10 +53,12 @@ func unreadableBody(err error) *preset.Refusal {
 func (p *Rules) checkFieldNames(names []string) *preset.Refusal {
 	for _, name := range names {
 		if p.deniesField(name) {
-			return QueryNotAllowed.Refuse("preset %s denies the parameter %.40q", preset.Loggable(p.name), preset.Loggable(name))
+			return QueryNotAllowed.Refuse("preset %s denies the parameter %.40q",
+				preset.Loggable(p.name), preset.Loggable(name))
 		}
 		if slices.Contains(overrideFields, fieldName(name)) {
-			return preset.InvalidRequest.Refuse("field %.40q overrides the method; use the method argument", preset.Loggable(name))
+			return preset.InvalidRequest.Refuse("field %.40q overrides the method; use the method argument",
+				preset.Loggable(name))
 		}
 		if p.ownsField(name) {
 			return shadowsCredential(name)
@@ -68,13 +72,17 @@ func (p *Rules) deniesField(name string) bool {
 }
 
 func shadowsCredential(name string) *preset.Refusal {
-	return preset.InvalidRequest.Refuse("field %.40q could stand in for the credential, which Warden adds itself; leave it out", preset.Loggable(name))
+	return preset.InvalidRequest.Refuse(
+		"field %.40q could stand in for the credential, which Warden adds itself; leave it out", preset.Loggable(name))
 }
 
 // bodyFields returns the names that a framework would take as parameters.
 func (g *Grant) bodyFields() ([]string, error) {
-	if _, _, err := parseContentType(g.headers); err != nil || len(g.body) == 0 || g.unread {
+	if _, _, err := parseContentType(g.headers); err != nil {
 		return nil, err
+	}
+	if len(g.body) == 0 || g.unread {
+		return nil, nil
 	}
 	if err := g.checkCharset(); err != nil {
 		return nil, err
@@ -86,26 +94,47 @@ func (g *Grant) bodyFields() ([]string, error) {
 		names = memberNames(g.body)
 	}
 	if strings.Contains(declared, "x-www-form-urlencoded") {
-		for pair := range bytes.FieldsFuncSeq(g.body, func(r rune) bool { return r == '&' || r == ';' }) {
-			raw, _, _ := bytes.Cut(pair, []byte("="))
-			name, err := url.QueryUnescape(string(raw))
-			if err != nil {
-				return nil, errors.New("a field's name has a bad percent-escape")
-			}
-			names = append(names, name)
+		inForm, err := formNames(g.body)
+		if err != nil {
+			return nil, err
 		}
+		names = append(names, inForm...)
 	}
-	for scanner := g.newScanner(bytes.NewReader(g.body)); scanner != nil; {
+	scanned, err := g.scannedNames()
+	return append(names, scanned...), err
+}
+
+// formNames also splits at ";", as some servers do.
+func formNames(form []byte) ([]string, error) {
+	var names []string
+	for pair := range bytes.FieldsFuncSeq(form, func(r rune) bool { return r == '&' || r == ';' }) {
+		raw, _, _ := bytes.Cut(pair, []byte("="))
+		name, err := url.QueryUnescape(string(raw))
+		if err != nil {
+			return nil, errors.New("a field's name has a bad percent-escape")
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+// scannedNames returns the names in a held body that is multipart or JSON lines. Any other has none.
+func (g *Grant) scannedNames() ([]string, error) {
+	scanner := g.newScanner(bytes.NewReader(g.body))
+	if scanner == nil {
+		return nil, nil
+	}
+	var names []string
+	for {
 		more, err := scanner.next()
 		if isCleanEnd(err) {
-			break
+			return names, nil
 		}
 		if err != nil {
 			return nil, err
 		}
 		names = append(names, more...)
 	}
-	return names, nil
 }
 
 func (g *Grant) checkCharset() error {

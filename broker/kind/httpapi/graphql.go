@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -25,25 +24,40 @@ const (
 
 var (
 	graphQLName = regexp.MustCompile(`^[_A-Za-z]\w*$`)
-	// Servers disagree on whether these end a comment.
+	// oddLineEnd finds the characters that end a comment for some servers, and not for others.
 	oddLineEnd = regexp.MustCompile(`\r([^\n]|$)|[\x00-\x08\x0b\x0c\x0e-\x1f\x{85}\x{2028}\x{2029}]`)
 )
 
 func (p *Rules) loadGraphQL() error {
 	p.GraphQLPath = strings.TrimSpace(p.GraphQLPath)
-	for key, names := range map[string][]string{"graphql_mutations": p.GraphQLMutations, "graphql_denied_fields": p.GraphQLDeniedFields} {
-		if len(names) > 0 && p.GraphQLPath == "" {
-			return tomlfile.Errorf(key, "needs graphql_path")
-		}
-		if i := slices.IndexFunc(preset.TrimAll(names), func(name string) bool { return !graphQLName.MatchString(name) }); i >= 0 {
-			return tomlfile.Errorf(key, "%q is not a field's name", names[i])
-		}
+	if err := p.loadGraphQLNames(p.GraphQLMutations); err != nil {
+		return preset.AtKey("graphql_mutations", err)
+	}
+	if err := p.loadGraphQLNames(p.GraphQLDeniedFields); err != nil {
+		return preset.AtKey("graphql_denied_fields", err)
 	}
 	if p.GraphQLPath == "" {
 		return nil
 	}
-	if path, err := compilePath(p.GraphQLPath); err != nil || !path.IsExact() {
-		return preset.AtKey("graphql_path", cmp.Or(err, errors.New("must be one exact path")))
+	path, err := compilePath(p.GraphQLPath)
+	if err != nil {
+		return preset.AtKey("graphql_path", err)
+	}
+	if !path.IsExact() {
+		return tomlfile.Errorf("graphql_path", "must be one exact path")
+	}
+	return nil
+}
+
+// loadGraphQLNames cleans names in place.
+func (p *Rules) loadGraphQLNames(names []string) error {
+	if len(names) > 0 && p.GraphQLPath == "" {
+		return errors.New("needs graphql_path")
+	}
+	for _, name := range preset.TrimAll(names) {
+		if !graphQLName.MatchString(name) {
+			return fmt.Errorf("%q is not a field's name", name)
+		}
 	}
 	return nil
 }
@@ -58,8 +72,8 @@ func (p *Rules) nearGraphQL(path string) bool {
 	return ok && (rest == "" || strings.ContainsAny(rest[:1], "/.;?# "))
 }
 
-// graphQLRequest has every member that is allowed. A persisted query's id is
-// not among them: what it stands for cannot be seen.
+// graphQLRequest has every member that is allowed. A persisted query's id is not among them, since what it stands for
+// cannot be seen.
 type graphQLRequest struct {
 	Query         string         `json:"query"`
 	OperationName string         `json:"operationName"`
@@ -73,21 +87,12 @@ func (g *Grant) checkGraphQL() (mutation bool, refusal *preset.Refusal) {
 		return false, preset.InvalidRequest.Refuse("%v", preset.Loggable(err))
 	}
 	for _, r := range requests {
-		if oddLineEnd.MatchString(r.Query) {
-			return false, preset.InvalidRequest.Refuse("the GraphQL document has a control character or an unusual line end; pass such text in variables")
+		document, refusal := r.parse()
+		if refusal != nil {
+			return false, refusal
 		}
-		// Parsers disagree on which three of four quotes close a block string, and so on what is code.
-		if strings.Contains(r.Query, `""""`) || strings.Contains(r.Query, `\"""`) {
-			return false, preset.InvalidRequest.Refuse("the GraphQL document has quotes that servers read differently; pass such text in variables")
-		}
-		document, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: r.Query}, maxTokens)
-		if err != nil {
-			return false, preset.InvalidRequest.Refuse("the GraphQL document does not parse: %.200v", err)
-		}
-		if r.OperationName != "" && document.Operations.ForName(r.OperationName) == nil {
-			return false, preset.InvalidRequest.Refuse("the GraphQL document has no operation of that operationName")
-		}
-		if mutation, refusal = g.rules.checkDocument(document); refusal != nil {
+		mutation, refusal = g.rules.checkDocument(document)
+		if refusal != nil {
 			return false, refusal
 		}
 		if mutation && (batch || g.method != "POST") {
@@ -97,11 +102,32 @@ func (g *Grant) checkGraphQL() (mutation bool, refusal *preset.Refusal) {
 	return mutation, nil
 }
 
+func (r graphQLRequest) parse() (*ast.QueryDocument, *preset.Refusal) {
+	if oddLineEnd.MatchString(r.Query) {
+		return nil, preset.InvalidRequest.Refuse(
+			"the GraphQL document has a control character or an unusual line end; pass such text in variables")
+	}
+	// Parsers disagree on which three of four quotes close a block string, and so on what is code.
+	if strings.Contains(r.Query, `""""`) || strings.Contains(r.Query, `\"""`) {
+		return nil, preset.InvalidRequest.Refuse(
+			"the GraphQL document has quotes that servers read differently; pass such text in variables")
+	}
+	document, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: r.Query}, maxTokens)
+	if err != nil {
+		return nil, preset.InvalidRequest.Refuse("the GraphQL document does not parse: %.200v", err).
+			LoggedAs("the GraphQL document does not parse")
+	}
+	if r.OperationName != "" && document.Operations.ForName(r.OperationName) == nil {
+		return nil, preset.InvalidRequest.Refuse("the GraphQL document has no operation of that operationName")
+	}
+	return document, nil
+}
+
 // mutationNames returns the fields that an admitted mutation runs, sorted and each once.
 func (g *Grant) mutationNames() []string {
 	// checkGraphQL has read the same bytes, so neither step can fail.
 	requests, _, _ := g.graphQLRequests()
-	document, _ := parser.ParseQueryWithTokenLimit(&ast.Source{Input: requests[0].Query}, maxTokens)
+	document, _ := requests[0].parse()
 	var names []string
 	for _, selection := range document.Operations[0].SelectionSet {
 		if field, ok := selection.(*ast.Field); ok {
@@ -112,32 +138,48 @@ func (g *Grant) mutationNames() []string {
 	return slices.Compact(names)
 }
 
+const howToSendGraphQL = `send GraphQL by POST, with no URL query and the body {"query": "...", "variables": {...}}`
+
+// graphQLRequests returns at least one request. Its errors hold no value from the call.
 func (g *Grant) graphQLRequests() (requests []graphQLRequest, batch bool, err error) {
-	const form = `send GraphQL by POST, with no URL query and the body {"query": "...", "variables": {...}}`
 	mediaType, _, _ := parseContentType(g.headers)
+	isPlainPOST := g.method == "POST" && len(g.query) == 0
 	switch {
 	case g.method == "GET":
-		values := map[string]string{}
-		for _, f := range g.query {
-			if _, twice := values[f.Name]; twice || !slices.Contains([]string{"query", "operationName", "variables"}, f.Name) {
-				return nil, false, fmt.Errorf("parameter %.40q is repeated or unknown; %s", f.Name, form)
-			}
-			values[f.Name] = f.Value
-		}
-		return []graphQLRequest{{Query: values["query"], OperationName: values["operationName"]}}, false, nil
-	case g.method != "POST" || len(g.query) > 0 || mediaType != "application/json" && mediaType != "application/graphql":
-		return nil, false, errors.New(form)
-	case mediaType == "application/graphql":
+		request, err := graphQLInQuery(g.query)
+		return []graphQLRequest{request}, false, err
+	case isPlainPOST && mediaType == "application/graphql":
 		return []graphQLRequest{{Query: string(g.body)}}, false, nil
+	case isPlainPOST && mediaType == "application/json":
+		return graphQLInJSON(g.body)
+	default:
+		return nil, false, errors.New(howToSendGraphQL)
 	}
-	if batch = jsontext.Value(g.body).Kind() == '['; batch {
-		err = json.Unmarshal(g.body, &requests, json.RejectUnknownMembers(true))
+}
+
+func graphQLInQuery(query []Field) (graphQLRequest, error) {
+	values := map[string]string{}
+	for _, f := range query {
+		_, twice := values[f.Name]
+		if twice || !slices.Contains([]string{"query", "operationName", "variables"}, f.Name) {
+			return graphQLRequest{}, fmt.Errorf("parameter %.40q is repeated or unknown; %s", f.Name, howToSendGraphQL)
+		}
+		values[f.Name] = f.Value
+	}
+	return graphQLRequest{Query: values["query"], OperationName: values["operationName"]}, nil
+}
+
+func graphQLInJSON(body jsontext.Value) (requests []graphQLRequest, batch bool, err error) {
+	batch = body.Kind() == '['
+	if batch {
+		err = json.Unmarshal(body, &requests, json.RejectUnknownMembers(true))
 	} else {
 		requests = make([]graphQLRequest, 1)
-		err = json.Unmarshal(g.body, &requests[0], json.RejectUnknownMembers(true))
+		err = json.Unmarshal(body, &requests[0], json.RejectUnknownMembers(true))
 	}
 	if err != nil || len(requests) == 0 || len(requests) > maxBatch {
-		return nil, false, errors.New("the body has a repeated key, a persisted query, another unknown member or too long a batch; " + form)
+		return nil, false, errors.New("the body has a repeated key, a persisted query, another unknown member " +
+			"or too long a batch; " + howToSendGraphQL)
 	}
 	return requests, batch, nil
 }
@@ -146,38 +188,59 @@ func (p *Rules) checkDocument(document *ast.QueryDocument) (mutation bool, refus
 	if len(document.Operations) == 0 {
 		return false, preset.InvalidRequest.Refuse("the GraphQL document has no operation")
 	}
-	var everything ast.SelectionSet
-	for _, fragment := range document.Fragments {
-		everything = append(everything, fragment.SelectionSet...)
-	}
 	for _, operation := range document.Operations {
-		if everything = append(everything, operation.SelectionSet...); operation.Operation == ast.Query {
+		if operation.Operation == ast.Query {
 			continue
 		}
-		if mutation = true; operation.Operation != ast.Mutation || len(document.Operations) > 1 {
-			return false, GraphQLNotAllowed.Refuse("a document holds queries, or one mutation alone; subscriptions are not sent")
+		if operation.Operation != ast.Mutation || len(document.Operations) > 1 {
+			return false, GraphQLNotAllowed.Refuse(
+				"a document holds queries, or one mutation alone; subscriptions are not sent")
 		}
-		for _, selection := range operation.SelectionSet {
-			field, ok := selection.(*ast.Field)
-			if !ok {
-				return false, GraphQLNotAllowed.Refuse("a fragment could hide a mutation's field; name each field directly")
-			}
-			if field.Name != "__typename" && !slices.Contains(p.GraphQLMutations, field.Name) {
-				return false, GraphQLNotAllowed.Refuse("preset %s does not allow mutation %.80s; it allows %s", preset.Loggable(p.name), preset.Loggable(field.Name), brief(p.GraphQLMutations))
-			}
+		if refusal := p.checkMutation(operation); refusal != nil {
+			return false, refusal
+		}
+		mutation = true
+	}
+	return mutation, p.checkDeniedFields(document)
+}
+
+func (p *Rules) checkMutation(operation *ast.OperationDefinition) *preset.Refusal {
+	for _, selection := range operation.SelectionSet {
+		field, ok := selection.(*ast.Field)
+		if !ok {
+			return GraphQLNotAllowed.Refuse("a fragment could hide a mutation's field; name each field directly")
+		}
+		if field.Name != "__typename" && !slices.Contains(p.GraphQLMutations, field.Name) {
+			refusal := GraphQLNotAllowed.Refuse("preset %s does not allow mutation %.80s; it allows %s",
+				p.name, field.Name, brief(p.GraphQLMutations))
+			return refusal.LoggedAs("preset %s does not allow mutation %.80s", p.name, field.Name)
 		}
 	}
-	for len(everything) > 0 {
-		switch selection := everything[0].(type) {
+	return nil
+}
+
+// checkDeniedFields looks at every fragment, used or not, so it need not follow a spread.
+func (p *Rules) checkDeniedFields(document *ast.QueryDocument) *preset.Refusal {
+	var unchecked ast.SelectionSet
+	for _, fragment := range document.Fragments {
+		unchecked = append(unchecked, fragment.SelectionSet...)
+	}
+	for _, operation := range document.Operations {
+		unchecked = append(unchecked, operation.SelectionSet...)
+	}
+	for len(unchecked) > 0 {
+		next := unchecked[0]
+		unchecked = unchecked[1:]
+		switch selection := next.(type) {
 		case *ast.InlineFragment:
-			everything = append(everything, selection.SelectionSet...)
+			unchecked = append(unchecked, selection.SelectionSet...)
 		case *ast.Field:
 			if slices.Contains(p.GraphQLDeniedFields, selection.Name) {
-				return false, GraphQLNotAllowed.Refuse("preset %s denies field %s", preset.Loggable(p.name), preset.Loggable(selection.Name))
+				return GraphQLNotAllowed.Refuse("preset %s denies field %s",
+					preset.Loggable(p.name), preset.Loggable(selection.Name))
 			}
-			everything = append(everything, selection.SelectionSet...)
+			unchecked = append(unchecked, selection.SelectionSet...)
 		}
-		everything = everything[1:]
 	}
-	return mutation, nil
+	return nil
 }

@@ -24,24 +24,32 @@ var harmlessHeaders = []string{
 // These are closed to the agent even if a preset lists them. An entry that ends in "-" is a prefix.
 var (
 	credentialHeaders = []string{
-		"authorization", "cookie", "cookie2", "x-api-key", "api-key", "private-token", "x-auth-token", "x-amz-security-token",
+		"authorization", "cookie", "cookie2", "x-api-key", "api-key", "private-token", "x-auth-token",
+		"x-amz-security-token",
 	}
-	// Where the request goes, and what it does there.
+	// routingHeaders say where the request goes, and what it does there.
 	routingHeaders = []string{
-		"x-host", "forwarded", "x-forwarded-", "x-original-", "x-rewrite-url", "destination", "x-amz-date", "x-amz-content-sha256",
-		"x-http-method", "x-http-method-override", "x-method-override",
+		"x-host", "forwarded", "x-forwarded-", "x-original-", "x-rewrite-url", "destination",
+		"x-amz-date", "x-amz-content-sha256", "x-http-method", "x-http-method-override", "x-method-override",
 	}
-	// How the bytes travel. A bare slice or an unknown encoding of a reply would get past the scrubber.
+	// framingHeaders say how the bytes travel. A bare slice or an unknown encoding of a reply would get past the
+	// scrubber.
 	framingHeaders = []string{
-		"host", "proxy-", "connection", "content-encoding", "content-length", "expect", "keep-alive", "te", "trailer", "transfer-encoding",
-		"upgrade", "range", "if-range", "x-range", "x-ms-range", "request-range", "accept-encoding", "accept-charset",
+		"host", "proxy-", "connection", "content-encoding", "content-length", "expect", "keep-alive", "te", "trailer",
+		"transfer-encoding", "upgrade", "range", "if-range", "x-range", "x-ms-range", "request-range",
+		"accept-encoding", "accept-charset",
 	}
 )
 
 func cleanHeader(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 
+// hyphenated spells a header's name as CGI servers compare it. They do not tell "_" from "-".
+func hyphenated(name string) string { return strings.ReplaceAll(name, "_", "-") }
+
+func isSameHeader(a, b string) bool { return hyphenated(a) == hyphenated(b) }
+
 func isListed(list []string, name string) bool {
-	name = strings.ReplaceAll(name, "_", "-") // CGI servers do not tell the two apart
+	name = hyphenated(name)
 	return slices.ContainsFunc(list, func(entry string) bool {
 		return name == entry || strings.HasSuffix(entry, "-") && strings.HasPrefix(name, entry)
 	})
@@ -50,14 +58,16 @@ func isListed(list []string, name string) bool {
 func isFraming(name string) bool { return isListed(framingHeaders, name) }
 
 func (p *Rules) loadHeaders() error {
-	for i, name := range p.AllowedHeaders {
-		p.AllowedHeaders[i] = cleanHeader(name)
-		if !httpguts.ValidHeaderFieldName(p.AllowedHeaders[i]) {
+	for i, written := range p.AllowedHeaders {
+		name := cleanHeader(written)
+		if !httpguts.ValidHeaderFieldName(name) {
 			return tomlfile.Errorf("allowed_headers", "entry %d is not a header's name", i+1)
 		}
-		if clean := p.AllowedHeaders[i]; isListed(slices.Concat(credentialHeaders, routingHeaders, framingHeaders), clean) || p.ownsHeader(clean) {
-			return tomlfile.Errorf("allowed_headers", "an agent may never set %s", name)
+		isClosed := isListed(credentialHeaders, name) || isListed(routingHeaders, name) || isFraming(name)
+		if isClosed || p.ownsHeader(name) {
+			return tomlfile.Errorf("allowed_headers", "an agent may never set %s", written)
 		}
+		p.AllowedHeaders[i] = name
 	}
 	return nil
 }
@@ -68,39 +78,59 @@ func (p *Rules) opensHeader(name string) bool {
 	return hasDefault || slices.Contains(harmlessHeaders, name) || slices.Contains(p.AllowedHeaders, name)
 }
 
+// setHeaders gives the grant the request's headers, with lower-case names and in order of name.
 func (g *Grant) setHeaders(r *Request) *preset.Refusal {
 	size := 0
 	for _, f := range r.Headers {
 		name := cleanHeader(f.Name)
 		if r.Program != nil {
-			if pass, refusal := g.relayable(name, f.Value); refusal != nil {
+			pass, refusal := g.relayable(name, f.Value)
+			if refusal != nil {
 				return refusal
-			} else if !pass {
+			}
+			if !pass {
 				continue
 			}
 		}
-		switch size += len(name) + len(f.Value); {
-		case size > maxHeaderBytes:
+		size += len(name) + len(f.Value)
+		if size > maxHeaderBytes {
 			return preset.TooLarge.Refuse("the headers are past the limit of 16 KiB")
-		case g.rules.ownsHeader(name) && name != "":
-			return preset.InvalidRequest.Refuse("Warden sets header %s itself; leave it out", preset.Loggable(name))
-		case r.Program == nil && !g.rules.opensHeader(name):
-			return preset.InvalidRequest.Refuse("header %.60q is not allowed; Warden adds the credential itself, and you may set %s",
-				f.Name, strings.Join(slices.Concat(harmlessHeaders, g.rules.AllowedHeaders), ", ")).
-				LoggedAs("header %.60q is not allowed", f.Name)
-		case !httpguts.ValidHeaderFieldValue(f.Value):
-			return preset.InvalidRequest.Refuse("the value of header %s has a control character", preset.Loggable(name))
-		case slices.ContainsFunc(g.headers, func(set Field) bool { return set.Name == name }):
-			return preset.InvalidRequest.Refuse("header %s is given twice", preset.Loggable(name))
+		}
+		if refusal := g.checkHeader(f); refusal != nil {
+			return refusal
 		}
 		g.headers = append(g.headers, Field{Name: name, Value: strings.TrimSpace(f.Value)})
 	}
+	// Some frameworks read a body that has no type as a form.
 	if (len(g.body) > 0 || r.streamed()) && g.contentType() == "" {
-		// With none, some frameworks read a body as a form.
-		g.headers = append(slices.DeleteFunc(g.headers, isContentType), Field{Name: "content-type", Value: defaultContentType(r)})
+		g.headers = slices.DeleteFunc(g.headers, isContentType)
+		g.headers = append(g.headers, Field{Name: "content-type", Value: defaultContentType(r)})
 	}
 	slices.SortFunc(g.headers, func(a, b Field) int { return strings.Compare(a.Name, b.Name) })
 	return nil
+}
+
+func (g *Grant) checkHeader(f Field) *preset.Refusal {
+	name := cleanHeader(f.Name)
+	switch {
+	case g.rules.ownsHeader(name):
+		return preset.InvalidRequest.Refuse("Warden sets header %s itself; leave it out", preset.Loggable(name))
+	case g.request.Program == nil && !g.rules.opensHeader(name):
+		open := strings.Join(slices.Concat(harmlessHeaders, g.rules.AllowedHeaders), ", ")
+		refusal := preset.InvalidRequest.Refuse(
+			"header %.60q is not allowed; Warden adds the credential itself, and you may set %s", f.Name, open)
+		return refusal.LoggedAs("header %.60q is not allowed", f.Name)
+	case !httpguts.ValidHeaderFieldValue(f.Value):
+		return preset.InvalidRequest.Refuse("the value of header %s has a control character", preset.Loggable(name))
+	case g.hasHeader(name):
+		return preset.InvalidRequest.Refuse("header %s is given twice", preset.Loggable(name))
+	default:
+		return nil
+	}
+}
+
+func (g *Grant) hasHeader(name string) bool {
+	return slices.ContainsFunc(g.headers, func(f Field) bool { return f.Name == name })
 }
 
 func isContentType(f Field) bool { return cleanHeader(f.Name) == "content-type" }

@@ -39,7 +39,10 @@ var keys = []preset.Key{
 	schemeKey("oauth_client_id", OAuth2, "the OAuth2 client's id"),
 	secretKey("oauth_client_secret", OAuth2, "the `secret` that is the OAuth2 client's"),
 	secretKey("oauth_refresh_token", OAuth2, "the `secret` that is a refresh token (default: use client credentials)"),
-	{Name: "oauth_scopes", Type: preset.List, Choice: string(OAuth2), Help: "scopes to ask for with client credentials"},
+	{
+		Name: "oauth_scopes", Type: preset.List, Choice: string(OAuth2),
+		Help: "scopes to ask for with client credentials",
+	},
 	secretKey("aws_access_key_id", SigV4, "sign by SigV4; the `secret` that is the access key's id"),
 	secretKey("aws_secret_access_key", SigV4, "the `secret` that is the secret access key"),
 	secretKey("aws_session_token", SigV4, "the `secret` that is the session token, if any"),

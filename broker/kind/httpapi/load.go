@@ -148,16 +148,13 @@ func (p *Rules) findTargets() []preset.Target {
 }
 
 func targetOf(u *url.URL) preset.Target {
-	defaultPort := "443"
-	if u.Scheme == "http" {
-		defaultPort = "80"
-	}
-	return preset.Target{Name: origin(u), Address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort))}
+	return preset.Target{Name: origin(u), Address: net.JoinHostPort(u.Hostname(), portOf(u))}
 }
 
 func (p *Rules) describe() kind.About {
 	about := kind.About{
-		Address: p.BaseURL, Secrets: p.secrets, Login: cmp.Or(p.AuthUser, p.OAuthClientID), Variables: p.tokenVariables(),
+		Address: p.BaseURL, Secrets: p.secrets, Login: cmp.Or(p.AuthUser, p.OAuthClientID),
+		Variables: p.tokenVariables(),
 	}
 	for _, rule := range p.Rules {
 		if rule.Approval != "" {
@@ -165,7 +162,8 @@ func (p *Rules) describe() kind.About {
 		}
 	}
 	if p.isOpen() {
-		about.Warning = fmt.Sprintf("allows every path under %s, since it has no allowed_paths; each call asks", p.BaseURL)
+		about.Warning = fmt.Sprintf(
+			"allows every path under %s, since it has no allowed_paths; each call asks", p.BaseURL)
 	}
 	return about
 }

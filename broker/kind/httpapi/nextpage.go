@@ -13,7 +13,7 @@ import (
 var (
 	link     = regexp.MustCompile(`<([^>]*)>((?:[^<"]|"[^"]*")*)`)
 	relation = regexp.MustCompile(`(?i);\s*rel\s*=\s*(?:"([^"]*)"|([^\s;,]+))`)
-	// Sentry always links to a next page, and says whether there is anything on it.
+	// noResults is for Sentry, which always links to a next page, and says whether there is anything on it.
 	noResults = regexp.MustCompile(`;\s*results="false"`)
 )
 
@@ -44,7 +44,8 @@ func (r *agentReceiver) nextPage(header http.Header) string {
 	if path == "" {
 		return ""
 	}
-	if _, refusal := g.rules.check(&Request{Method: g.method, Path: path, Headers: g.headers, Body: g.body}); refusal != nil {
+	wouldSend := &Request{Method: g.method, Path: path, Headers: g.headers, Body: g.body}
+	if _, refusal := g.rules.check(wouldSend); refusal != nil {
 		return ""
 	}
 	next := &Request{Path: path}

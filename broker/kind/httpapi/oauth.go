@@ -89,10 +89,12 @@ func (s *tokenSource) wait() {
 
 func (p *Rules) addAccessToken(r *http.Request, session kind.Session, clientSecret string) error {
 	if clientSecret != "" {
-		session.Learn(url.QueryEscape(p.OAuthClientID) + ":" + url.QueryEscape(clientSecret)) // This is the Basic pair.
+		basicPair := url.QueryEscape(p.OAuthClientID) + ":" + url.QueryEscape(clientSecret)
+		session.Learn(basicPair)
 	}
 	lease := session.Lease()
-	got, err := keptBy(lease).tokens.get(r.Context(), func() (token, error) { return p.fetchToken(lease, clientSecret) })
+	fetch := func() (token, error) { return p.fetchToken(lease, clientSecret) }
+	got, err := keptBy(lease).tokens.get(r.Context(), fetch)
 	session.Learn(got.refreshTokens...)
 	if err != nil {
 		return err

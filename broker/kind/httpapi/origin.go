@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -24,23 +25,19 @@ func parseBase(raw string) (*url.URL, error) {
 	case strings.ContainsAny(raw, "?#"):
 		return nil, errors.New("must not have a query or fragment")
 	}
-	host, port := strings.ToLower(u.Hostname()), u.Port()
-	if ip, err := netip.ParseAddr(host); err == nil && ip.Is6() {
-		host = "[" + ip.String() + "]"
-	} else if !hostName.MatchString(host) {
-		return nil, errors.New("must name one host, in ASCII (punycode for an international name)")
+	host, err := canonicalHost(u.Hostname())
+	if err != nil {
+		return nil, err
 	}
 	if u.Scheme == "http" && !IsLoopback(u.Hostname()) {
 		return nil, errors.New("must be https; plain http is allowed on loopback only")
 	}
-	if port != "" {
-		number, err := strconv.ParseUint(port, 10, 16)
-		if err != nil || number == 0 {
-			return nil, errors.New("has a port outside 1 to 65535")
-		}
-		if isDefault := u.Scheme == "https" && number == 443 || u.Scheme == "http" && number == 80; !isDefault {
-			host += ":" + strconv.FormatUint(number, 10)
-		}
+	port, err := canonicalPort(u)
+	if err != nil {
+		return nil, err
+	}
+	if port != defaultPorts[u.Scheme] {
+		host += ":" + port
 	}
 	base := &url.URL{Scheme: u.Scheme, Host: host, RawPath: strings.TrimRight(u.EscapedPath(), "/")}
 	if base.RawPath != "" {
@@ -51,6 +48,29 @@ func parseBase(raw string) (*url.URL, error) {
 	return base, nil
 }
 
+func canonicalHost(name string) (string, error) {
+	name = strings.ToLower(name)
+	if ip, err := netip.ParseAddr(name); err == nil && ip.Is6() {
+		return "[" + ip.String() + "]", nil
+	}
+	if !hostName.MatchString(name) {
+		return "", errors.New("must name one host, in ASCII (punycode for an international name)")
+	}
+	return name, nil
+}
+
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
+func portOf(u *url.URL) string { return cmp.Or(u.Port(), defaultPorts[u.Scheme]) }
+
+func canonicalPort(u *url.URL) (string, error) {
+	number, err := strconv.ParseUint(portOf(u), 10, 16)
+	if err != nil || number == 0 {
+		return "", errors.New("has a port outside 1 to 65535")
+	}
+	return strconv.FormatUint(number, 10), nil
+}
+
 // IsLoopback reports whether host is this machine by its very name.
 func IsLoopback(host string) bool {
 	ip, err := netip.ParseAddr(host)
@@ -59,8 +79,7 @@ func IsLoopback(host string) bool {
 
 func origin(u *url.URL) string { return u.Scheme + "://" + u.Host }
 
-// ParseOrigins returns the origins that a host or URL stands for. A bare host
-// means https, and on loopback http too.
+// ParseOrigins returns the origins that a host or URL stands for. A bare host means https, and on loopback http too.
 func ParseOrigins(host string) ([]string, error) {
 	host = strings.TrimSpace(host)
 	bare := !strings.Contains(host, "://")

@@ -12,8 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// What may stand unescaped on the wire, beside letters and digits. A ";" is
-// missing from both because some servers split on it.
+// These may stand unescaped on the wire, beside letters and digits. Neither has ";", since some servers split on it.
 const (
 	pathChars  = "-._~!$&'()*+,=:@/%"
 	queryChars = pathChars + "?[]"
@@ -21,8 +20,7 @@ const (
 
 var leftoverEscape = regexp.MustCompile(`%([0-9a-fA-F]{2}|[uU][0-9a-fA-F]{4})`)
 
-// decodePath decodes raw once, and refuses a path that an upstream could read
-// differently from the allow-list.
+// decodePath decodes raw once, and refuses a path that an upstream could read differently from the allow-list.
 func decodePath(raw string) (string, error) {
 	if !strings.HasPrefix(raw, "/") {
 		return "", errors.New(`must start with "/"; it is relative to the preset's base URL`)
@@ -64,7 +62,8 @@ func checkDecoded(path string) error {
 		if end := strings.IndexAny(segment, ";?#"); end >= 0 {
 			segment = segment[:end]
 		}
-		if segment = strings.Trim(segment, " "); segment == "." || segment == ".." {
+		segment = strings.Trim(segment, " ")
+		if segment == "." || segment == ".." {
 			return errors.New(`has a "." or ".." segment`)
 		}
 	}
@@ -80,7 +79,8 @@ func forWire(raw, allowed string) string {
 	var wire strings.Builder
 	wire.Grow(len(raw))
 	for _, c := range []byte(raw) {
-		if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.IndexByte(allowed, c) >= 0 {
+		isAlphanumeric := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+		if isAlphanumeric || strings.IndexByte(allowed, c) >= 0 {
 			wire.WriteByte(c)
 		} else {
 			fmt.Fprintf(&wire, "%%%02X", c)

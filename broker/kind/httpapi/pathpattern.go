@@ -25,27 +25,35 @@ func compilePath(source string) (preset.Pattern, error) {
 	case strings.Contains(source, "://"):
 		return preset.Pattern{}, fmt.Errorf("%q is a URL; give only the path after base_url", source)
 	case strings.Contains(source, "{") && placeholder.MatchString(source):
-		return preset.Pattern{}, fmt.Errorf("%q has a placeholder; write %q", source, placeholder.ReplaceAllString(source, "${1}[^/]+"))
+		meant := placeholder.ReplaceAllString(source, "${1}[^/]+")
+		return preset.Pattern{}, fmt.Errorf("%q has a placeholder; write %q", source, meant)
 	case strings.Contains(source, "=") && queryPart.MatchString(source):
-		return preset.Pattern{}, fmt.Errorf("%q has a query, which is never part of the match; give the path alone", source)
+		return preset.Pattern{}, fmt.Errorf(
+			"%q has a query, which is never part of the match; give the path alone", source)
 	case strings.Contains(source, "%") && leftoverEscape.MatchString(source):
 		decoded, _ := url.PathUnescape(source)
-		return preset.Pattern{}, fmt.Errorf("%q is percent-encoded, and paths are matched decoded; write %q", source, decoded)
+		return preset.Pattern{}, fmt.Errorf(
+			"%q is percent-encoded, and paths are matched decoded; write %q", source, decoded)
 	}
 	p, err := preset.Compile(source)
-	if err == nil && !strings.ContainsAny(source[:1], `/(^[\`) && (p.IsExact() || source[0] != '.') {
-		return p, fmt.Errorf("%q must start with a slash; write %q", source, "/"+source)
+	if err != nil {
+		return preset.Pattern{}, err
 	}
-	return p, err
+	canMatchSlash := strings.ContainsAny(source[:1], `/(^[\`) || source[0] == '.' && !p.IsExact()
+	if !canMatchSlash {
+		return preset.Pattern{}, fmt.Errorf("%q must start with a slash; write %q", source, "/"+source)
+	}
+	return p, nil
 }
 
 func compilePaths(sources []string) ([]preset.Pattern, error) {
 	patterns := make([]preset.Pattern, len(sources))
 	for i, source := range sources {
-		var err error
-		if patterns[i], err = compilePath(source); err != nil {
+		pattern, err := compilePath(source)
+		if err != nil {
 			return nil, err
 		}
+		patterns[i] = pattern
 	}
 	return patterns, nil
 }
@@ -63,4 +71,5 @@ func resembles(pattern preset.Pattern, path string) bool {
 	return pattern.MatchesInAnyCase(bare) || pattern.MatchesInAnyCase(bare+"/")
 }
 
+// foldPath goes through upper case, since some letters have two lower-case forms.
 func foldPath(path string) string { return strings.ToLower(strings.ToUpper(norm.NFKC.String(path))) }

@@ -96,17 +96,21 @@ func (p *Program) hold() *preset.Refusal {
 
 // Receive takes the whole body from the program: into memory if it fits, and else into a nameless file in dir.
 func (p *Program) Receive(dir string) *preset.Refusal {
-	if refusal := p.hold(); refusal != nil || !p.Streams() {
+	if refusal := p.hold(); refusal != nil {
 		return refusal
+	}
+	if !p.Streams() {
+		return nil
 	}
 	tooLarge := preset.TooLarge.Refuse("an upload that waits for the user's approval has a limit of 5 GiB")
 	if p.request.ContentLength > maxSpooled {
 		return tooLarge
 	}
-	var err error
-	if p.spool, err = os.CreateTemp(dir, "upload-"); err != nil {
+	spool, err := os.CreateTemp(dir, "upload-")
+	if err != nil {
 		return brokenBody(err)
 	}
+	p.spool = spool
 	_ = os.Remove(p.spool.Name()) // Windows refuses while the file is open, so Close tries again.
 	size, err := io.Copy(p.spool, io.LimitReader(p.stream, maxSpooled+1))
 	if err != nil {
@@ -122,16 +126,19 @@ func (p *Program) Receive(dir string) *preset.Refusal {
 }
 
 // upload returns the streamed body as grant lets it go.
-func (p *Program) upload(grant *Grant, moved func()) (*Upload, *preset.Refusal) {
-	upload := grant.Upload(watched{io.NopCloser(p.stream), moved})
-	var err error
-	if p.share == nil { // One that was held in part has room enough already.
-		p.share, err = budget.Requests.Reserve(p.request.Context(), upload.Room())
+func (p *Program) upload(grant *Grant, idle *idleTimer) (*checkedUpload, *preset.Refusal) {
+	upload := grant.newUpload(watched{io.NopCloser(p.stream), idle})
+	// A body that was held in part has room enough already.
+	if p.share == nil {
+		idle.pause()
+		share, err := budget.Requests.Reserve(p.request.Context(), upload.room())
+		idle.resume()
+		if err != nil {
+			return nil, brokenBody(err)
+		}
+		p.share = share
 	}
-	if err == nil {
-		err = upload.CheckStart()
-	}
-	if err != nil {
+	if err := upload.checkStart(); err != nil {
 		return nil, brokenBody(err)
 	}
 	return upload, nil
@@ -150,10 +157,11 @@ func brokenBody(err error) *preset.Refusal {
 	if refusal, ok := errors.AsType[*preset.Refusal](err); ok {
 		return refusal
 	}
-	return preset.InvalidRequest.Refuse("the body was not received whole: %v", preset.Loggable(err))
+	return refuseWithCause(preset.InvalidRequest, "the body was not received whole", err.Error())
 }
 
-var errTrailers = preset.InvalidRequest.Refuse("a request's trailers come too late to be checked; send them as headers")
+var errTrailers = preset.InvalidRequest.Refuse(
+	"a request's trailers come too late to be checked; send them as headers")
 
 // withoutTrailers is a request's body, which fails at its end if trailers follow that were not announced.
 type withoutTrailers struct{ *http.Request }

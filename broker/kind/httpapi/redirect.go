@@ -116,7 +116,10 @@ var signingName = regexp.MustCompile(`(?i)sig|token|credential|jwt`)
 
 // signedParts returns what must not come back from a download, whose errors can quote its address.
 func signedParts(address *url.URL) []string {
-	const shortest, mostFields = 16, 50
+	const (
+		shortest   = 16
+		mostFields = 50
+	)
 	parts := []string{address.String()}
 	fields, _ := ParseFields(address.RawQuery)
 	for _, f := range fields[:min(len(fields), mostFields)] {

@@ -1,8 +1,6 @@
 package httpapi
 
 import (
-	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,23 +13,18 @@ import (
 func (g *Grant) relayable(name, value string) (pass bool, refusal *preset.Refusal) {
 	p := g.rules
 	switch {
-	case name == "range" && !isRead(g.method): // Some APIs place a write by it, so it could not be widened.
-		return false, preset.InvalidRequest.Refuse("header range is served only with GET and HEAD")
 	case name == "range":
-		byteRange, err := relay.ParseRange(value)
-		if err != nil {
-			return false, preset.InvalidRequest.Refuse("header range %v", preset.Loggable(err))
-		}
-		g.byteRange = &byteRange
-		return true, nil
+		return true, g.setRange(value)
 	case name == "upgrade":
 		return false, refuseUpgrade(value)
 	case name == "x-amz-content-sha256" && strings.HasPrefix(value, "STREAMING-"):
-		return false, preset.InvalidRequest.Refuse("Warden signs a body whole, so it cannot be in aws-chunked frames")
+		return false, preset.InvalidRequest.Refuse(
+			"header x-amz-content-sha256 announces aws-chunked frames, and Warden signs a body whole")
 	case slices.Contains(passedFraming, name) || slices.Contains(p.AllowedHeaders, name):
 		return true, nil
 	case isListed(otherRangeHeaders, name):
-		return false, preset.InvalidRequest.Refuse("header %.60q is not allowed; ask for a part with Range", preset.Loggable(name))
+		return false, preset.InvalidRequest.Refuse("header %.60q is not allowed; ask for a part with Range",
+			preset.Loggable(name))
 	case isFraming(name) || isListed(signingHeaders, name) || name == "http2-settings":
 		return false, nil
 	case isListed(credentialHeaders, name) || p.ownsHeader(name):
@@ -41,6 +34,19 @@ func (g *Grant) relayable(name, value string) (pass bool, refusal *preset.Refusa
 	default:
 		return true, nil
 	}
+}
+
+func (g *Grant) setRange(header string) *preset.Refusal {
+	// Some APIs place a write by this header, so there it could not be widened.
+	if !isRead(g.method) {
+		return preset.InvalidRequest.Refuse("header range is served only with GET and HEAD")
+	}
+	byteRange, err := relay.ParseRange(header)
+	if err != nil {
+		return preset.InvalidRequest.Refuse("header range %v", preset.Loggable(err))
+	}
+	g.byteRange = &byteRange
+	return nil
 }
 
 var (
@@ -59,13 +65,15 @@ func (p *Rules) isUnlistedForAWS(name string) bool {
 
 // refuseUpgrade lets only an offer of HTTP/2 be ignored. Any other upgrade is what the request is for.
 func refuseUpgrade(protocols string) *preset.Refusal {
-	switch protocols = strings.ToLower(strings.TrimSpace(protocols)); {
+	protocols = strings.ToLower(strings.TrimSpace(protocols))
+	switch {
 	case protocols == "h2c":
 		return nil
 	case strings.Contains(protocols, "websocket"):
-		return preset.InvalidRequest.Refuse("a WebSocket is not served: Warden could neither check nor scrub its messages")
+		return preset.InvalidRequest.Refuse(
+			"header upgrade: a WebSocket is not served, since Warden could neither check nor scrub its messages")
 	default:
-		return preset.InvalidRequest.Refuse("an upgrade to %.40q is not served", protocols)
+		return preset.InvalidRequest.Refuse("header upgrade: %.40q is not served", protocols)
 	}
 }
 
@@ -81,20 +89,21 @@ func (p *Rules) needsWholeBody(path string) bool {
 	return p.scheme == SigV4 || p.GraphQLPath != "" && decoded == p.GraphQLPath
 }
 
+// hasFields reports whether some framework would read parameters from a body of this type.
 func hasFields(contentType string) bool {
 	contentType = strings.ToLower(contentType)
-	return slices.ContainsFunc([]string{"json", "x-www-form-urlencoded", "multipart/"}, func(kind string) bool {
-		return strings.Contains(contentType, kind)
-	})
+	return strings.Contains(contentType, "json") || strings.Contains(contentType, "x-www-form-urlencoded") ||
+		strings.Contains(contentType, "multipart/")
 }
 
 // checkRelayedBody refuses a body that the policy must read, and cannot.
 func (g *Grant) checkRelayedBody(r *Request) *preset.Refusal {
-	encoded := slices.ContainsFunc(g.headers, func(f Field) bool { return f.Name == "content-encoding" })
+	encoded := g.hasHeader("content-encoding")
 	mustRead := g.rules.MustRead(r.Path, g.contentType())
 	switch {
 	case mustRead && encoded:
-		return preset.InvalidRequest.Refuse("Warden must read this body, so it cannot be compressed")
+		return preset.InvalidRequest.Refuse(
+			"header content-encoding: Warden must read this body, so it cannot be compressed")
 	case mustRead && r.streamed() && (g.rules.needsWholeBody(r.Path) || !g.isScannable()):
 		return preset.TooLarge.Refuse("Warden must read this body whole, and it is past the limit of 10 MiB")
 	case mustRead && r.streamed():
@@ -108,28 +117,6 @@ func (g *Grant) checkRelayedBody(r *Request) *preset.Refusal {
 
 // isGitProbe finds the empty request with which git tests its credential before a large push.
 func (g *Grant) isGitProbe() bool {
-	return string(g.body) == "0000" && strings.HasSuffix(g.path, "/git-receive-pack") && g.contentType() == "application/x-git-receive-pack-request"
-}
-
-var (
-	variableName  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	tokenVariable = regexp.MustCompile(`^[A-Z]\w*(TOKEN|KEY|SECRET|PASSWORD|_PAT)$`)
-)
-
-func (p *Rules) loadTokenEnv() error {
-	if slices.ContainsFunc(preset.TrimAll(p.TokenEnv), func(name string) bool { return !variableName.MatchString(name) }) {
-		return preset.AtKey("token_env", errors.New("an entry is not the name of an environment variable"))
-	}
-	return nil
-}
-
-// tokenVariables returns where programs look for the preset's token: token_env, and secrets that are named like such a variable.
-func (p *Rules) tokenVariables() []string {
-	names := slices.Clone(p.TokenEnv)
-	for _, secret := range p.secrets {
-		if name := strings.ToUpper(secret); tokenVariable.MatchString(name) {
-			names = append(names, name)
-		}
-	}
-	return names
+	return string(g.body) == "0000" && strings.HasSuffix(g.path, "/git-receive-pack") &&
+		g.contentType() == "application/x-git-receive-pack-request"
 }

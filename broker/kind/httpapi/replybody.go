@@ -77,16 +77,17 @@ func maskInCharset(raw []byte, charset encoding.Encoding, scrubber *scrub.Scrubb
 }
 
 // hide masks the hidden fields in the scrubbed body. An error is why the body is withheld.
-func (b *replyBody) hide(clean []byte, names []string) (visible []byte, count int, err error) {
-	if b.partial && len(names) > 0 {
+func (b *replyBody) hide(clean []byte, rules *Rules) (visible []byte, count int, err error) {
+	keepsFields := len(rules.HiddenFields) > 0 || rules.ResponseFields != nil
+	if b.partial && keepsFields && len(clean) > 0 {
 		return nil, 0, hide.ErrPartial
 	}
-	return hide.Bytes(clean, names, hide.Plain)
+	return hide.Bytes(clean, rules.HiddenFields, hide.Plain)
 }
 
 // view decides what an agent gets of the scrubbed body.
 func (b *replyBody) view(clean []byte, rules *Rules) kind.View {
-	visible, hidden, err := b.hide(clean, rules.HiddenFields)
+	visible, hidden, err := b.hide(clean, rules)
 	view := kind.View{Redactions: b.redactions + hidden}
 	isValid := utf8.Valid(visible)
 	isBinary := b.encoded || bytes.IndexByte(visible, 0) >= 0 || !isValid && !isText(b.mediaType)
@@ -100,7 +101,7 @@ func (b *replyBody) view(clean []byte, rules *Rules) kind.View {
 	case rules.ResponseFields != nil:
 		selected, _, err := shape.Select(visible, rules.ResponseFields)
 		if err != nil || isBinary {
-			view.Note = errNotSelectable.Error()
+			view.Note = shape.ErrNotSelectable.Error()
 		} else {
 			view.Body = selected
 		}
@@ -110,7 +111,8 @@ func (b *replyBody) view(clean []byte, rules *Rules) kind.View {
 		view.Body = visible
 		view.Image = http.DetectContentType(visible)
 	case b.encoded:
-		view.Note = fmt.Sprintf("binary body, %d bytes of an encoding that Warden did not ask for, not shown", len(visible))
+		view.Note = fmt.Sprintf("binary body, %d bytes of an encoding that Warden did not ask for, not shown",
+			len(visible))
 	default:
 		view.Note = fmt.Sprintf("binary body, %d bytes of %.100s, not shown",
 			len(visible), cmp.Or(b.mediaType, "an unknown type"))

@@ -11,12 +11,14 @@ import (
 	"github.com/warden/warden/preset/tomlfile"
 )
 
-// A rule is a compiled [[rule]], or one entry of allowed_paths.
+// A rule is a compiled [[rule]], one entry of allowed_paths, or graphql_path.
 type rule struct {
-	number   int // from 1; 0 for the allow-list
-	methods  []string
-	path     preset.Pattern
-	query    map[string]preset.Pattern // nil allows any query
+	// number counts the [[rule]] entries from 1. It is 0 for the other two.
+	number  int
+	methods []string
+	path    preset.Pattern
+	// query is nil if any query is allowed.
+	query    map[string]preset.Pattern
 	approval preset.Approval
 	read     bool
 	graphQL  bool
@@ -39,15 +41,21 @@ func (p *Rules) loadRules() error {
 		sources = []string{everyPath}
 	}
 	paths, err := compilePaths(sources)
+	if err != nil {
+		return preset.AtKey("allowed_paths", err)
+	}
 	for _, path := range paths {
 		p.rules = append(p.rules, rule{methods: p.AllowedMethods, path: path, approval: p.approval})
 	}
 	if p.GraphQLPath != "" {
-		p.rules = append(p.rules, rule{methods: []string{"GET", "POST"}, path: preset.Exact(p.GraphQLPath), approval: p.approval, graphQL: true})
+		p.rules = append(p.rules, rule{
+			methods: []string{"GET", "POST"}, path: preset.Exact(p.GraphQLPath), approval: p.approval, graphQL: true,
+		})
 	}
-	return preset.AtKey("allowed_paths", err)
+	return nil
 }
 
+// compile also cleans r in place.
 func (r *Rule) compile(inherited preset.Approval) (rule, *tomlfile.KeyError) {
 	fail := func(key string, err error) (rule, *tomlfile.KeyError) {
 		return rule{}, &tomlfile.KeyError{Key: "rule." + key, Err: err}
@@ -81,6 +89,7 @@ func (r *Rule) compile(inherited preset.Approval) (rule, *tomlfile.KeyError) {
 	return compiled, nil
 }
 
+// String names the rule for a person and the log.
 func (r *rule) String() string {
 	if r.graphQL {
 		return "graphql_path " + r.path.String()
@@ -100,39 +109,55 @@ func (r *rule) allowsQuery(query []Field) bool {
 
 // decide finds the first rule that admits g under method, and what approval it needs.
 //
-// A rule that g only just misses (by its query, letter case or a trailing
-// slash) still sets the least approval. Otherwise a respelt request could slip
-// past a strict rule to a lenient one further down.
+// A rule that g only just misses (by its query, letter case or a trailing slash) still sets the least approval.
+// Otherwise a respelt request could slip past a strict rule to a lenient one further down.
 func (p *Rules) decide(g *Grant, method string) (*rule, preset.Approval, *preset.Refusal) {
-	for _, denied := range p.denied {
-		if resembles(denied, g.path) {
-			return nil, preset.Deny, PathNotAllowed.Refuse("preset %s denies %s (denied_paths entry %s)", preset.Loggable(p.name), preset.Loggable(g.path), preset.Loggable(denied))
-		}
+	if refusal := p.checkDeniedPaths(g.path); refusal != nil {
+		return nil, preset.Deny, refusal
 	}
 	least := preset.Auto
+	// wrongQuery is the first rule that g misses by its query. After that, only a later [[rule]] can admit g.
 	var wrongQuery *rule
 	for i := range p.rules {
 		r := &p.rules[i]
 		if r.number == 0 && wrongQuery != nil {
 			break
 		}
-		ownMethod := slices.Contains(r.methods, method)
 		fitsQuery := r.allowsQuery(g.query)
-		if ownMethod && fitsQuery && r.path.Matches(g.path) {
-			return r, preset.Stricter(least, r.approval), nil
+		stricter := preset.Stricter(least, r.approval)
+		if slices.Contains(r.methods, method) && fitsQuery && r.path.Matches(g.path) {
+			return r, stricter, nil
 		}
-		runsAsGET := method == "HEAD" && slices.Contains(r.methods, "GET")
-		restricts := !fitsQuery || preset.Stricter(least, r.approval) != least
-		if r.number > 0 && restricts && (ownMethod || runsAsGET) && resembles(r.path, g.path) {
-			if least = preset.Stricter(least, r.approval); !fitsQuery {
-				wrongQuery = cmp.Or(wrongQuery, r)
-			}
+		restricts := !fitsQuery || stricter != least
+		if r.number == 0 || !restricts || !r.resembles(method, g.path) {
+			continue
+		}
+		least = stricter
+		if !fitsQuery && wrongQuery == nil {
+			wrongQuery = r
 		}
 	}
 	if wrongQuery != nil {
-		return nil, preset.Deny, QueryNotAllowed.Refuse("%s of preset %s allows %s", preset.Loggable(wrongQuery), preset.Loggable(p.name), preset.Loggable(wrongQuery.describeQuery()))
+		return nil, preset.Deny, QueryNotAllowed.Refuse("%s of preset %s allows %s",
+			preset.Loggable(wrongQuery), preset.Loggable(p.name), preset.Loggable(wrongQuery.describeQuery()))
 	}
 	return nil, preset.Deny, p.explainMiss(g)
+}
+
+func (p *Rules) checkDeniedPaths(path string) *preset.Refusal {
+	for _, denied := range p.denied {
+		if resembles(denied, path) {
+			return PathNotAllowed.Refuse("preset %s denies %s (denied_paths entry %s)", p.name, path, denied).
+				LoggedAs("preset %s denies this path (denied_paths entry %s)", p.name, denied)
+		}
+	}
+	return nil
+}
+
+// resembles reports whether a lenient upstream could take this call for one of the rule's. It may run HEAD as GET.
+func (r *rule) resembles(method, path string) bool {
+	runsAsGET := method == "HEAD" && slices.Contains(r.methods, "GET")
+	return (slices.Contains(r.methods, method) || runsAsGET) && resembles(r.path, path)
 }
 
 func (r *rule) describeQuery() string {
@@ -140,9 +165,10 @@ func (r *rule) describeQuery() string {
 	for key, values := range r.query {
 		pairs = append(pairs, key+"="+values.String())
 	}
-	if slices.Sort(pairs); len(pairs) == 0 {
+	if len(pairs) == 0 {
 		return "no query"
 	}
+	slices.Sort(pairs)
 	return "only this query: " + strings.Join(pairs, ", ")
 }
 
@@ -176,9 +202,11 @@ func (p *Rules) explainMiss(g *Grant) *preset.Refusal {
 	return refusal.LoggedAs("no rule of preset %s allows this method and path", p.name)
 }
 
+// brief lists items for an agent: sorted, each once, and not too many.
 func brief(items []string) string {
 	const most = 20
-	switch items = slices.Compact(slices.Sorted(slices.Values(items))); {
+	items = slices.Compact(slices.Sorted(slices.Values(items)))
+	switch {
 	case len(items) == 0:
 		return "nothing"
 	case len(items) > most:

@@ -104,6 +104,6 @@ func (g *Grant) explainNoCredential(err error, session kind.Session) error {
 	}
 	// The cause is scrubbed before it is cut, since a cut secret would not be found.
 	cause, _ := session.Scrubber().String(err.Error())
-	return preset.SecretUnavailable.Refuse("preset %s has no credential, so nothing was sent: %.400s",
-		preset.Loggable(g.rules.name), cause)
+	what := "preset " + g.rules.name + " has no credential, so nothing was sent"
+	return refuseWithCause(preset.SecretUnavailable, what, cause)
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/warden/warden/broker/rawjson"
 )
 
 // A scanner finds the names of a body's fields piece by piece, so that the body need not be held.
@@ -73,7 +75,7 @@ func (s *lineScanner) next() ([]string, error) {
 	}
 	// A value that is spread over lines could hide a field from a check of each.
 	value := bytes.TrimSpace(bytes.TrimPrefix(line, byteOrderMark))
-	if len(value) > 0 && !jsontext.Value(value).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+	if len(value) > 0 && !jsontext.Value(value).IsValid(rawjson.Lenient) {
 		return nil, errors.New("a line is not one JSON value")
 	}
 	s.done += int64(len(line))
@@ -97,6 +99,7 @@ var (
 	encodedName     = regexp.MustCompile(`(?i);\s*name\*`)
 	errNotMultipart = errors.New("it is not a multipart body with that boundary")
 	errAfterClosing = errors.New("it goes on after its closing boundary")
+	errPartName     = errors.New("a part's Content-Disposition does not give one plain name")
 )
 
 func (s *partScanner) next() ([]string, error) {
@@ -104,14 +107,14 @@ func (s *partScanner) next() ([]string, error) {
 	switch {
 	case s.body.goesOn:
 		return nil, errAfterClosing
+	case isCleanEnd(err) && !s.body.closed: // The multipart reader takes an end within a part's head for a clean one.
+		return nil, errNotMultipart
 	case err == nil || isCleanEnd(err) || errors.Is(err, errPartName):
 		return names, err
 	default:
 		return nil, errNotMultipart
 	}
 }
-
-var errPartName = errors.New("a part's Content-Disposition does not give one plain name")
 
 func (s *partScanner) step() ([]string, error) {
 	if s.part != nil {
@@ -120,7 +123,9 @@ func (s *partScanner) step() ([]string, error) {
 		}
 	}
 	var err error
-	if s.part, err = s.parts.NextRawPart(); isCleanEnd(err) {
+	s.part, err = s.parts.NextRawPart()
+	if isCleanEnd(err) {
+		// The rest is read so that the watch sees it.
 		if _, err := io.Copy(io.Discard, s.body); err != nil {
 			return nil, err
 		}
@@ -155,7 +160,8 @@ func (w *closingWatch) Read(p []byte) (int, error) {
 	after := p[:n]
 	if !w.closed {
 		kept := w.recent[max(len(w.recent)-len(w.closing), 0):]
-		w.recent = append(append(w.recent[:0], kept...), p[:n]...)
+		w.recent = append(w.recent[:0], kept...)
+		w.recent = append(w.recent, p[:n]...)
 		_, after, w.closed = bytes.Cut(w.recent, w.closing)
 	}
 	if len(bytes.TrimSpace(after)) > 0 {

@@ -8,16 +8,16 @@ import (
 
 const maxHeadBytes = 8 << 10
 
-// Only known names are shown. A name's letter case is lost on the way in, so
-// a secret within one would get past the scrubber.
+// Only known names are shown. A name's letter case is lost on the way in, so a secret within one would get past the
+// scrubber.
 var (
-	usefulNames = setOf("content-type content-disposition content-language etag last-modified link location retry-after allow " +
-		"www-authenticate deprecation sunset request-id x-request-id x-github-request-id x-oauth-scopes " +
-		"x-accepted-oauth-scopes x-accepted-github-permissions x-poll-interval")
+	usefulNames = setOf(`content-type content-disposition content-language etag last-modified link location
+		retry-after allow www-authenticate deprecation sunset request-id x-request-id x-github-request-id
+		x-oauth-scopes x-accepted-oauth-scopes x-accepted-github-permissions x-poll-interval`)
 	// A rate limit's or a total's name is made of these words, and has one of the first set.
 	countingWords = setOf("ratelimit rate total page pages pagination paging hasmore cursor")
-	joiningWords  = setOf("x anthropic sentry wp limit remaining reset used resource policy after requests tokens input output " +
-		"complexity endpoint count next prev per current results items second minute hour day")
+	joiningWords  = setOf(`x anthropic sentry wp limit remaining reset used resource policy after requests tokens
+		input output complexity endpoint count next prev per current results items second minute hour day`)
 )
 
 func setOf(words string) map[string]bool {
@@ -43,7 +43,8 @@ func isUseful(name string) bool {
 func usefulHeaders(header http.Header, clean func(string) string) []string {
 	var lines []string
 	for name, values := range header {
-		if name = strings.ToLower(name); isUseful(name) {
+		name = strings.ToLower(name)
+		if isUseful(name) {
 			lines = append(lines, name+": "+clean(strings.Join(values, ", ")))
 		}
 	}
@@ -54,7 +55,8 @@ func usefulHeaders(header http.Header, clean func(string) string) []string {
 			name, _, _ := strings.Cut(line, ":")
 			lines[i] = name + ": [warden: too long to show]"
 		}
-		if room -= len(lines[i]); room < 0 {
+		room -= len(lines[i])
+		if room < 0 {
 			return lines[:i+1]
 		}
 	}

@@ -18,10 +18,10 @@ func (p *Rules) sign(r *http.Request, secrets map[string]string, now time.Time) 
 	hash := sha256.New()
 	if r.GetBody != nil {
 		body, err := r.GetBody()
-		if err == nil {
-			_, err = io.Copy(hash, body)
-		}
 		if err != nil {
+			return "", err
+		}
+		if _, err := io.Copy(hash, body); err != nil {
 			return "", err
 		}
 	}

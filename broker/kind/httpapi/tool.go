@@ -99,7 +99,8 @@ func fieldsArgument(argument string, object jsontext.Value) ([]Field, *preset.Re
 func bodyArgument(value jsontext.Value, encoded string) ([]byte, *preset.Refusal) {
 	if encoded != "" {
 		data, err := DecodeBase64(encoded)
-		if err != nil || len(value) > len(`""`) {
+		hasBodyToo := len(value) > len(`""`)
+		if err != nil || hasBodyToo {
 			return nil, preset.InvalidRequest.Refuse("body_base64 must be base64, and takes the place of body")
 		}
 		return data, nil

@@ -17,11 +17,6 @@ import (
 	"github.com/warden/warden/preset"
 )
 
-// defaultIdle is how long nothing may move, where the preset sets no timeout.
-const defaultIdle = 5 * time.Minute
-
-var errNotSelectable = errors.New("the body is withheld: this preset shows only some fields of JSON, and it is not JSON")
-
 // A programReceiver streams a program's body out, and the reply back to it.
 type programReceiver struct {
 	grant    *Grant
@@ -34,53 +29,44 @@ type programReceiver struct {
 	// ctx ends with the run, when nothing has moved for too long, or when the check stops the upload.
 	ctx    context.Context //nolint:containedctx // A receiver lasts for one run.
 	cancel context.CancelCauseFunc
-	idle   time.Duration
+	idle   *idleTimer
 	// stopWatching keeps the end of ctx from touching the program's connection.
 	stopWatching func() bool
 
 	mu sync.Mutex
-	// idleTimer is nil once the run is over, when the connection may serve another request.
-	idleTimer *time.Timer
+	// closed is set once the run is over, when the connection may serve another request.
+	closed bool
 }
 
 // newProgramReceiver checks the start of a streamed body. The caller must close the result, even after an error.
 func (g *Grant) newProgramReceiver(ctx context.Context, session kind.Session) (*programReceiver, error) {
 	r := &programReceiver{grant: g, session: session, program: g.request.Program}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
-	r.idle = cmp.Or(time.Duration(g.rules.idleSeconds)*time.Second, defaultIdle)
-	r.idleTimer = time.AfterFunc(r.idle, func() { r.cancel(fmt.Errorf("nothing moved for %s", r.idle)) })
+	limit := cmp.Or(time.Duration(g.rules.idleSeconds)*time.Second, defaultIdle)
+	r.idle = newIdleTimer(limit, func() { r.cancel(fmt.Errorf("nothing moved for %s", limit)) })
 	r.stopWatching = context.AfterFunc(r.ctx, r.interrupt)
 
 	options := relay.Options{Wanted: g.byteRange, HiddenFields: g.rules.HiddenFields, Limit: g.rules.downloadLimit()}
 	if g.rules.ResponseFields != nil {
 		options.Select = r.selectFields
 	}
-	r.exchange = relay.New(r.program.w, r.program.request, session, options)
+	r.exchange = relay.New(r.program.w, r.program.request, patientSession{session, r.idle}, options)
 	if !r.program.Streams() {
 		return r, nil
 	}
-	checked, refusal := r.program.upload(g, r.moved)
+	checked, refusal := r.program.upload(g, r.idle)
 	if refusal != nil {
 		return r, refusal
 	}
-	r.upload = &outgoing{body: checked, left: r.program.request.ContentLength, stop: r.cancel}
+	r.upload = &outgoing{body: checked, stop: r.cancel}
 	return r, nil
-}
-
-// moved starts the idle time again.
-func (r *programReceiver) moved() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.idleTimer != nil {
-		r.idleTimer.Reset(r.idle)
-	}
 }
 
 // interrupt wakes a read or a write that waits on a program which has stalled.
 func (r *programReceiver) interrupt() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.idleTimer != nil {
+	if !r.closed {
 		control := http.NewResponseController(r.program.w)
 		_ = control.SetWriteDeadline(time.Now()) // These fail only on a connection that is closed already.
 		_ = control.SetReadDeadline(time.Now())
@@ -89,9 +75,9 @@ func (r *programReceiver) interrupt() {
 
 func (r *programReceiver) close() {
 	r.stopWatching()
+	r.idle.pause()
 	r.mu.Lock()
-	r.idleTimer.Stop()
-	r.idleTimer = nil
+	r.closed = true
 	r.mu.Unlock()
 	r.cancel(nil)
 	if r.upload != nil {
@@ -109,15 +95,10 @@ func (r *programReceiver) prepare(request *http.Request) {
 
 func (r *programReceiver) receive(ctx context.Context, response *http.Response) (kind.Outcome, error) {
 	if response.Body != http.NoBody {
-		response.Body = watched{response.Body, r.moved}
+		response.Body = watched{response.Body, r.idle}
 	}
-	succeeded := response.StatusCode < http.StatusMultipleChoices
 	err := r.exchange.Pass(ctx, response)
 	r.program.Begun = r.exchange.Begun
-	// net/http sends no more of a body once the reply has ended, so a success must not hide that.
-	if err == nil && succeeded && r.upload != nil && !r.upload.ended.Load() {
-		err = errors.New("the upstream answered before the upload had ended, so the rest of it was not sent")
-	}
 	return kind.Outcome{Streamed: r.exchange.Bytes, Redactions: r.exchange.Redactions}, err
 }
 
@@ -125,7 +106,7 @@ func (r *programReceiver) receive(ctx context.Context, response *http.Response) 
 func (r *programReceiver) selectFields(response *http.Response, raw []byte) ([]byte, int, error) {
 	b := decodeBody(response, raw, r.session.Scrubber())
 	clean, count := r.session.Scrubber().Bytes(b.data)
-	visible, hidden, err := b.hide(clean, r.grant.rules.HiddenFields)
+	visible, hidden, err := b.hide(clean, r.grant.rules)
 	count += b.redactions + hidden
 	if err != nil {
 		return nil, count, err
@@ -136,7 +117,7 @@ func (r *programReceiver) selectFields(response *http.Response, raw []byte) ([]b
 	selected, _, err := shape.Select(visible, r.grant.rules.ResponseFields)
 	// An error or a redirect still means what its status says without its body.
 	if err != nil && response.StatusCode < http.StatusMultipleChoices {
-		return nil, count, errNotSelectable
+		return nil, count, shape.ErrNotSelectable
 	}
 	return selected, count, nil
 }
@@ -144,11 +125,9 @@ func (r *programReceiver) selectFields(response *http.Response, raw []byte) ([]b
 // An outgoing body is read by net/http, on a goroutine that can outlive the run.
 type outgoing struct {
 	body io.Reader
-	// left is how many bytes have yet to be read. It is negative if the length is not known.
-	left int64
 	// stop ends the run when the check refuses a part of the body.
-	stop          context.CancelCauseFunc
-	ended, closed atomic.Bool
+	stop   context.CancelCauseFunc
+	closed atomic.Bool
 }
 
 // Read fails after Close, since the rest of the body is then someone else's to read.
@@ -157,10 +136,6 @@ func (o *outgoing) Read(p []byte) (int, error) {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	n, err := o.body.Read(p)
-	o.left -= int64(n)
-	if errors.Is(err, io.EOF) || o.left == 0 {
-		o.ended.Store(true)
-	}
 	if refusal, ok := errors.AsType[*preset.Refusal](err); ok {
 		o.stop(refusal.Then("; the upload was cut off there, unfinished"))
 	}
@@ -170,15 +145,4 @@ func (o *outgoing) Read(p []byte) (int, error) {
 func (o *outgoing) Close() error {
 	o.closed.Store(true)
 	return nil
-}
-
-// watched tells the idle timer of each read.
-type watched struct {
-	io.ReadCloser
-	moved func()
-}
-
-func (w watched) Read(p []byte) (int, error) {
-	defer w.moved()
-	return w.ReadCloser.Read(p)
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"strings"
 	"sync/atomic"
 
 	"github.com/warden/warden/broker/kind"
@@ -39,7 +40,10 @@ func (t *trip) send(transport *http.Transport, request *http.Request) (*http.Res
 			}
 		},
 	}
-	response, err := transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	request = request.WithContext(httptrace.WithClientTrace(request.Context(), trace))
+	var body delivery
+	body.follow(request)
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +52,9 @@ func (t *trip) send(transport *http.Transport, request *http.Request) (*http.Res
 		return nil, errors.Join(errors.New("the upstream switched protocols"), response.Body.Close())
 	}
 	t.status = response.StatusCode
+	if err := body.guard(response); err != nil {
+		return nil, err
+	}
 	return response, nil
 }
 
@@ -71,7 +78,17 @@ func (t *trip) explain(ctx context.Context, err error) error {
 	// net/http quotes a malformed reply, which could echo the credential. A cut secret would not be found, so the
 	// text is scrubbed first.
 	cause, _ := t.session.Scrubber().String(err.Error())
-	return preset.UpstreamFailed.Refuse("%s: %.400s", preset.Loggable(t.target), preset.Loggable(cause)).Then(t.progress())
+	return refuseWithCause(preset.UpstreamFailed, t.target, cause).Then(t.progress())
+}
+
+// refuseWithCause returns a refusal that ends in an error's text, which must hold no secret. Go's HTTP parsers quote
+// the bytes that they cannot read, and those may be a value from the call. So the log's text stops at the first quote.
+func refuseWithCause(code preset.Code, what, cause string) *preset.Refusal {
+	unquoted, _, hasQuote := strings.Cut(cause, `"`)
+	if hasQuote {
+		unquoted += "…"
+	}
+	return code.Refuse("%s: %.400s", what, cause).LoggedAs("%s: %.400s", what, unquoted)
 }
 
 func (t *trip) progress() string {

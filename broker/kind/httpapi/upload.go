@@ -7,9 +7,9 @@ import (
 	"github.com/warden/warden/preset"
 )
 
-// Upload is a streamed body on its way out. It passes no byte before the check has seen it, so an upstream never
-// gets a refused field, nor the end of a body that has one. A read then fails with a *preset.Refusal.
-type Upload struct {
+// A checkedUpload is a streamed body on its way out. It passes no byte before the check has seen it, so an upstream
+// never gets a refused field, nor the end of a body that has one. A read then fails with a *preset.Refusal.
+type checkedUpload struct {
 	rules  *Rules
 	source *recorder
 	// scanner is nil for a body that has no fields.
@@ -19,21 +19,21 @@ type Upload struct {
 	err             error
 }
 
-// Upload returns the streamed body of the grant's request, which is read from body.
-func (g *Grant) Upload(body io.Reader) *Upload {
+// newUpload returns the streamed body of the grant's request, which is read from body.
+func (g *Grant) newUpload(body io.Reader) *checkedUpload {
 	source := &recorder{body: body}
-	u := &Upload{rules: g.rules, source: source, scanner: g.newScanner(source)}
+	u := &checkedUpload{rules: g.rules, source: source, scanner: g.newScanner(source)}
 	if u.scanner != nil {
 		source.room = u.scanner.largestPiece()
 	}
 	return u
 }
 
-// Room returns about how many bytes of the body the upload may have to hold at once.
-func (u *Upload) Room() int64 { return u.source.room }
+// room returns about how many bytes of the body the upload may have to hold at once.
+func (u *checkedUpload) room() int64 { return u.source.room }
 
-// CheckStart checks the first part of the body, so that most refusals come before anything is sent.
-func (u *Upload) CheckStart() error {
+// checkStart checks the first part of the body, so that most refusals come before anything is sent.
+func (u *checkedUpload) checkStart() error {
 	if u.scanner != nil {
 		u.clearMore()
 	}
@@ -43,7 +43,7 @@ func (u *Upload) CheckStart() error {
 	return u.err
 }
 
-func (u *Upload) Read(p []byte) (int, error) {
+func (u *checkedUpload) Read(p []byte) (int, error) {
 	if u.scanner == nil {
 		return u.source.body.Read(p)
 	}
@@ -53,16 +53,18 @@ func (u *Upload) Read(p []byte) (int, error) {
 	if u.err != nil && (!isCleanEnd(u.err) || u.passed == u.cleared) {
 		return 0, u.err
 	}
-	n := copy(p, u.source.kept.Next(int(min(int64(len(p)), u.cleared-u.passed))))
+	size := min(int64(len(p)), u.cleared-u.passed)
+	n := copy(p, u.source.kept.Next(int(size)))
 	u.passed += int64(n)
 	return n, nil
 }
 
 // clearMore scans until another step's worth may go, or the body has ended or failed.
-func (u *Upload) clearMore() {
+func (u *checkedUpload) clearMore() {
 	for u.err == nil && u.cleared-u.passed < scanStep {
 		names, err := u.scanner.next()
-		switch refusal := u.rules.checkFieldNames(names); {
+		refusal := u.rules.checkFieldNames(names)
+		switch {
 		case refusal != nil:
 			u.err = refusal
 		case err == nil:
@@ -90,7 +92,8 @@ type recorder struct {
 
 func (r *recorder) Read(p []byte) (int, error) {
 	if int64(r.kept.Len()) > r.room+2*scanStep {
-		r.err = preset.TooLarge.Refuse("a line of the body, or a part's head, is past the limit of %d KiB", r.room>>10)
+		r.err = preset.TooLarge.Refuse("a line of the body, or a part's head, is past the limit of %d KiB",
+			preset.Loggable(r.room>>10))
 		return 0, r.err
 	}
 	n, err := r.body.Read(p)

@@ -38,7 +38,8 @@ func (e *Exchange) copyHeaders(prefix string, from http.Header) {
 		if slices.Contains(keptFromPrograms, name) || e.session.Scrubber().InName(name) {
 			continue
 		}
-		// net/http changes a name's letter case. S3 keeps metadata in lower case, and its SDKs take the key as it is spelt.
+		// net/http changes a name's letter case. S3 keeps metadata in lower case, and its SDKs take the key as it is
+		// spelt.
 		if strings.HasPrefix(name, "X-Amz-Meta-") {
 			name = strings.ToLower(name)
 		}

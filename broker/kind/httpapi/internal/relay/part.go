@@ -20,11 +20,16 @@ func IsPartial(response *http.Response) bool {
 	if response.StatusCode == http.StatusPartialContent {
 		return true
 	}
-	contentRange := response.Header.Get("Content-Range")
+	contentRange := contentRangeOf(response)
 	if response.StatusCode >= http.StatusMultipleChoices || !strings.HasPrefix(contentRange, "bytes") {
 		return false
 	}
 	return contentRange != fmt.Sprintf("bytes 0-%d/%d", response.ContentLength-1, response.ContentLength)
+}
+
+// contentRangeOf returns the header in lower case, since the letter case of its unit means nothing.
+func contentRangeOf(response *http.Response) string {
+	return strings.ToLower(response.Header.Get("Content-Range"))
 }
 
 func (e *Exchange) askForRange(request *http.Request) {
@@ -66,7 +71,8 @@ type part struct {
 	stops bool
 }
 
-// choosePart returns the part that the program gets, or nil for the whole body. It rewrites the response's head to match.
+// choosePart returns the part that the program gets, or nil for the whole body. It rewrites the response's head to
+// match.
 func (e *Exchange) choosePart(response *http.Response) (*part, error) {
 	if e.cutsWholeBody(response) && response.ContentLength >= 0 {
 		total := response.ContentLength
@@ -82,10 +88,11 @@ func (e *Exchange) choosePart(response *http.Response) (*part, error) {
 
 var errRange = errors.New("the upstream did not send the range that Warden needs to scrub the one that you asked for")
 
+// partOfWiderRange finds the wanted range within the one that came, and fails if that lacks a margin.
 func (e *Exchange) partOfWiderRange(response *http.Response) (*part, error) {
 	var gotFirst, gotLast int64
 	var totalText string
-	_, err := fmt.Sscanf(response.Header.Get("Content-Range"), "bytes %d-%d/%s", &gotFirst, &gotLast, &totalText)
+	_, err := fmt.Sscanf(contentRangeOf(response), "bytes %d-%d/%s", &gotFirst, &gotLast, &totalText)
 	if err != nil || gotFirst < 0 || gotLast < gotFirst {
 		return nil, errRange
 	}

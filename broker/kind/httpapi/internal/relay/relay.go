@@ -159,9 +159,11 @@ func (e *Exchange) clean(response *http.Response, body []byte) (clean []byte, er
 const keptForTheReason = 512 << 10
 
 func (e *Exchange) passStream(response *http.Response) error {
-	source, sizing := scrub.Sized, hide.Exact
+	source := scrub.Sized
+	sizing := hide.Exact
 	if response.ContentLength < 0 {
-		source, sizing = scrub.Open, hide.AtLeast
+		source = scrub.Open
+		sizing = hide.AtLeast
 	}
 	if isEvents(response) {
 		source = scrub.Events
@@ -183,7 +185,9 @@ func (e *Exchange) passStream(response *http.Response) error {
 }
 
 // copyClean copies body without its secrets and hidden fields, and returns how many there were.
-func (e *Exchange) copyClean(dst scrub.Flusher, body io.ReadCloser, source scrub.Source, sizing hide.Sizing) (int, error) {
+func (e *Exchange) copyClean(
+	dst scrub.Flusher, body io.ReadCloser, source scrub.Source, sizing hide.Sizing,
+) (int, error) {
 	if len(e.HiddenFields) == 0 {
 		return e.session.Stream(dst, body, source)
 	}
