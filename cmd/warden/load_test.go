@@ -7,17 +7,14 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -63,15 +60,18 @@ func heavyAPI(t *testing.T) string {
 	return api.URL
 }
 
-func peakMiB(t *testing.T, pid int) int {
+// expectInBounds fails if a server has ever taken 512 MiB. The race detector's own memory hides the program's, so
+// under it the tests of load only look for races and deadlocks.
+func expectInBounds(t *testing.T, server *exec.Cmd) {
 	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	must(t, err)
-	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	must(t, err)
-	return kib >> 10
+	peak := procStatus(t, server.Process.Pid, "VmHWM") >> 10
+	t.Logf("the server took %d MiB at the peak", peak)
+	if peak >= 512 && !underRaceDetector() {
+		t.Error("that is past its bound")
+	}
 }
 
+// callMessage returns a call of proxy_http, without copying its arguments.
 func callMessage(id int, arguments string) io.Reader {
 	return io.MultiReader(
 		strings.NewReader(`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"proxy_http","arguments":`),
@@ -80,18 +80,26 @@ func callMessage(id int, arguments string) io.Reader {
 	)
 }
 
-// A replyTally counts the results that are written to it, and keeps only the start of each line.
+// A replyTally keeps the start of each result that is written to it.
 type replyTally struct {
-	mu    sync.Mutex
+	mu sync.Mutex
+	// start is that of the line that is being written.
 	start []byte
 	lines []string
+}
+
+func (r *replyTally) results() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.lines
 }
 
 func (r *replyTally) Write(p []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	const kept = 400
 	for piece := range bytes.Lines(p) {
-		r.start = append(r.start, piece[:min(len(piece), 400-len(r.start))]...)
+		r.start = append(r.start, piece[:min(len(piece), kept-len(r.start))]...)
 		if bytes.HasSuffix(piece, []byte("\n")) {
 			if bytes.Contains(r.start, []byte(`"content"`)) {
 				r.lines = append(r.lines, string(r.start))
@@ -102,8 +110,10 @@ func (r *replyTally) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// loadDaemon makes the calls at once, and returns the start of each result, and the server's peak memory.
-func loadDaemon(w *world, calls []string) (results []string, peak int) {
+// A loader makes calls at once through one door, checks the server's memory, and returns the start of each result.
+type loader func(w *world, calls []string) (results []string)
+
+func loadDaemon(w *world, calls []string) (results []string) {
 	key := w.key("load", "--preset", "heavy")
 	d := w.daemon()
 	tallies := make([]replyTally, len(calls))
@@ -111,6 +121,7 @@ func loadDaemon(w *world, calls []string) (results []string, peak int) {
 	for i, arguments := range calls {
 		callers.Go(func() {
 			request, _ := http.NewRequest(http.MethodPost, d.url+"/mcp", callMessage(i+1, arguments))
+			// Every other request comes in chunks.
 			if i%2 == 0 {
 				request.ContentLength, _ = io.Copy(io.Discard, callMessage(i+1, arguments))
 			}
@@ -128,20 +139,21 @@ func loadDaemon(w *world, calls []string) (results []string, peak int) {
 	}
 	callers.Wait()
 	for i := range tallies {
-		results = append(results, tallies[i].lines...)
+		results = append(results, tallies[i].results()...)
 	}
-	return results, peakMiB(w.T, d.cmd.Process.Pid)
+	expectInBounds(w.T, d.cmd)
+	return results
 }
 
-func loadStdio(w *world, calls []string) ([]string, int) {
+func loadStdio(w *world, calls []string) []string {
 	return loadPipe(w, w.command("warden", "mcp"), calls)
 }
 
-func loadInside(w *world, calls []string) ([]string, int) {
+func loadInside(w *world, calls []string) []string {
 	return loadPipe(w, w.inProject("", "warden mcp"), calls)
 }
 
-func loadPipe(w *world, cmd *exec.Cmd, calls []string) (results []string, peak int) {
+func loadPipe(w *world, cmd *exec.Cmd, calls []string) []string {
 	var tally replyTally
 	cmd.Stdout = &tally
 	stdin, err := cmd.StdinPipe()
@@ -152,15 +164,14 @@ func loadPipe(w *world, cmd *exec.Cmd, calls []string) (results []string, peak i
 		_, err := io.Copy(stdin, callMessage(i+1, arguments))
 		must(w, err)
 	}
-	for deadline := time.Now().Add(5 * time.Minute); len(results) < len(calls) && time.Now().Before(deadline); {
+	deadline := time.Now().Add(5 * time.Minute)
+	for len(tally.results()) < len(calls) && time.Now().Before(deadline) {
 		time.Sleep(20 * time.Millisecond)
-		tally.mu.Lock()
-		results = tally.lines
-		tally.mu.Unlock()
 	}
-	peak = peakMiB(w.T, cmd.Process.Pid)
-	must(w, errors.Join(stdin.Close(), cmd.Wait()))
-	return results, peak
+	expectInBounds(w.T, cmd)
+	must(w, stdin.Close())
+	must(w, cmd.Wait())
+	return tally.results()
 }
 
 const initializeLine = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":` +
@@ -171,43 +182,54 @@ func underRaceDetector() bool {
 	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-func TestLoadStaysInBounds(t *testing.T) {
-	get := func(path, more string) string { return `{"preset":"heavy","path":"` + path + `"` + more + `}` }
-	body := `,"method":"POST","body":"` + strings.Repeat("x", tenMiB) + `"`
-	both := get("/gzip", body)
-	loads := map[string][]string{"both": {both}}
-	count := 24
-	if underRaceDetector() {
-		count = 6 // Its own memory hides the program's, so this only looks for races and deadlocks.
+// heavyLoads returns the arguments of the calls that each load repeats. Without -load, there is only one.
+func heavyLoads() map[string][]string {
+	call := func(path string, more ...string) string {
+		required := `"preset":"heavy","path":"` + path + `"`
+		return "{" + strings.Join(append(more, required), ",") + "}"
 	}
-	if *loadCalls > 0 {
-		count = *loadCalls
-		escaped := get("/small", `,"method":"POST","body":"`+strings.Repeat(`\n`, tenMiB)+`"`)
-		binary := get("/small", `,"method":"POST","body_base64":"`+strings.Repeat("AAAA", tenMiB/3)+`"`)
-		loads["uploads"] = []string{get("/small", body)}
-		loads["replies"] = []string{get("/sized", ""), get("/gzip", ""), get("/gzip", `,"fields":["text"]`)}
-		form := `,"method":"POST","headers":{"Content-Type":"application/x-www-form-urlencoded"}`
-		loads["forms"] = []string{get("/small", form+`,"body":"`+strings.Repeat("a=1&", tenMiB/4)+`"`)}
-		loads["images"] = []string{get("/image", "")}
-		loads["swelling"] = []string{get("/escapes", ""), get("/latin", "")}
-		loads["mixed"] = []string{both, escaped, binary, get("/latin", body), get("/escapes", ""), get("/image", "")}
+	const post = `"method":"POST"`
+	upload := uploadOf(tenMiB)
+	both := call("/gzip", post, upload)
+	if *loadCalls == 0 {
+		return map[string][]string{"both": {both}}
+	}
+	escaped := call("/small", post, `"body":"`+strings.Repeat(`\n`, tenMiB)+`"`)
+	binary := call("/small", post, `"body_base64":"`+strings.Repeat("AAAA", tenMiB/3)+`"`)
+	const asForm = `"headers":{"Content-Type":"application/x-www-form-urlencoded"}`
+	return map[string][]string{
+		"both":     {both},
+		"uploads":  {call("/small", post, upload)},
+		"replies":  {call("/sized"), call("/gzip"), call("/gzip", `"fields":["text"]`)},
+		"forms":    {call("/small", post, asForm, `"body":"`+strings.Repeat("a=1&", tenMiB/4)+`"`)},
+		"images":   {call("/image")},
+		"swelling": {call("/escapes"), call("/latin")},
+		"mixed":    {both, escaped, binary, call("/latin", post, upload), call("/escapes"), call("/image")},
+	}
+}
+
+func TestLoadStaysInBounds(t *testing.T) {
+	t.Parallel()
+	count := cmp.Or(*loadCalls, 24)
+	if *loadCalls == 0 {
+		keychaintest.Stress(t)
+		if underRaceDetector() {
+			count = 6
+		}
 	}
 	api := heavyAPI(t)
-	servers := map[string]func(*world, []string) ([]string, int){
-		"serve": loadDaemon, "mcp": loadStdio, "run": loadInside,
-	}
-	var alone sync.Mutex
-	for server, load := range servers {
-		for name, kinds := range loads {
-			t.Run(server+"/"+name, func(t *testing.T) {
-				w := newWorld(t)
-				alone.Lock()
-				defer alone.Unlock()
+	loads := heavyLoads()
+	doors := map[string]loader{"serve": loadDaemon, "mcp": loadStdio, "run": loadInside}
+	for door, load := range doors {
+		for name, calls := range loads {
+			t.Run(door+"/"+name, func(t *testing.T) {
+				w := sequentialWorld(t)
+				w.ok("init", "--store", "file")
+				w.pipe(token, "secret", "add", "key")
 				w.preset("heavy", "auto", "--base-url", api, "--max-response-bytes", strconv.Itoa(4*tenMiB))
-				results, peak := load(w, slices.Repeat(kinds, count)[:count])
-				t.Logf("%d calls took %d MiB at the peak", count, peak)
-				if len(results) != count || peak >= 512 && !underRaceDetector() {
-					t.Errorf("%d results of %d, and %d MiB", len(results), count, peak)
+				results := load(w, slices.Repeat(calls, count)[:count])
+				if len(results) != count {
+					t.Errorf("%d results of %d", len(results), count)
 				}
 				for _, result := range results {
 					expect(t, result, `"text":"HTTP 200 OK`)
@@ -224,7 +246,7 @@ func TestProxyLoadStaysInBounds(t *testing.T) {
 	// A JSON upload is held to be checked, and a reply is held to hide its fields.
 	w.preset("heavy", "auto", "--base-url", api, "--hidden-fields", "id")
 	script := fmt.Sprintf(`curl -s --parallel --parallel-immediate --parallel-max 128 -o /dev/null -w '%%{http_code}\n' \
-		-H 'Content-Type: application/json' -X POST -T body.json '%s/gzip?n=[1-%d]'; echo done; read`, api, count)
+		-H 'Content-Type: application/json' -X POST -T body.json '%s/gzip?n=[1-%d]'; echo .; read`, api, count)
 	cmd := w.inProject("", script)
 	body := `{"text":"` + strings.Repeat("x", tenMiB-20) + `"}`
 	must(t, os.WriteFile(filepath.Join(cmd.Dir, "body.json"), []byte(body), 0o600))
@@ -234,122 +256,8 @@ func TestProxyLoadStaysInBounds(t *testing.T) {
 	stdout, err := cmd.StdoutPipe()
 	must(t, err)
 	keychaintest.Start(t, cmd)
-	statuses, err := bufio.NewReader(stdout).ReadString('d')
+	statuses, err := bufio.NewReader(stdout).ReadString('.')
 	must(t, err)
-	peak := peakMiB(t, cmd.Process.Pid)
-	t.Logf("%d calls took %d MiB at the peak", count, peak)
-	if statuses != strings.Repeat("200\n", count)+"d" || peak >= 512 && !underRaceDetector() {
-		t.Errorf("%d MiB, and the statuses %.200q", peak, statuses)
-	}
-}
-
-// stallUploads fills the room for large requests with senders that never finish, until the result is called.
-func (d *served) stallUploads(key string) (giveUp func()) {
-	var conns []net.Conn
-	for range 4 {
-		conn, err := net.Dial("tcp", strings.TrimPrefix(d.url, "http://"))
-		must(d.w, err)
-		d.w.Cleanup(func() { _ = conn.Close() })
-		fmt.Fprintf(conn, "POST /mcp HTTP/1.1\r\nHost: localhost\r\nX-Api-Key: %s\r\n", key)
-		fmt.Fprintf(conn, "Expect: 100-continue\r\nContent-Length: %d\r\n\r\n", 12<<20)
-		_, err = conn.Read(make([]byte, 100)) // The daemon asks for the body once it has the room.
-		must(d.w, err)
-		conns = append(conns, conn)
-	}
-	return func() {
-		for _, conn := range conns {
-			_ = conn.Close()
-		}
-	}
-}
-
-func uploadOf(size int) string { return `"body":"` + strings.Repeat("x", size) + `"` }
-
-func TestSmallCallsAndCancellationsPassSlowSenders(t *testing.T) {
-	w := newWorld(t)
-	w.preset("api", "auto")
-	key := w.key("ci", "--preset", "api")
-	d := w.daemon()
-	giveUp := d.stallUploads(key)
-
-	// The daemon asks for a body of unknown length before it waits, so the call has arrived when a write returns.
-	body, sender := io.Pipe()
-	request, _ := http.NewRequest(http.MethodPost, d.url+"/mcp", body)
-	request.Header.Set("X-Api-Key", key)
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Accept", "application/json, text/event-stream")
-	request.Header.Set("Expect", "100-continue")
-	arrived := make(chan struct{})
-	go func() {
-		defer sender.Close()
-		fmt.Fprint(sender, " ")
-		close(arrived)
-		_, _ = io.Copy(sender, callMessage(99, `{"preset":"api","method":"POST","path":"/late",`+uploadOf(2<<20)+`}`))
-	}()
-	late := make(chan string, 1)
-	go func() {
-		patient := &http.Client{Transport: &http.Transport{ExpectContinueTimeout: time.Minute}}
-		var text []byte
-		if response, err := patient.Do(request); err == nil {
-			text, _ = io.ReadAll(response.Body)
-			_ = response.Body.Close()
-		}
-		late <- string(text)
-	}()
-	<-arrived
-
-	medium := `{"preset":"api","method":"POST","path":"/medium",` + uploadOf(200<<10) + `}`
-	expect(t, d.tool(key, "proxy_http", medium), "ok /medium")
-	const cancellation = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":99}}`
-	expect(t, d.do("POST /mcp "+cancellation, "X-Api-Key: "+key), "^202")
-	giveUp()
-	expect(t, <-late, "cancelled.*nothing was sent")
-	w.expectSent(1)
-}
-
-func TestUploadsThatWaitForAPersonMakeWay(t *testing.T) {
-	w := newWorld(t)
-	w.preset("api", "auto")
-	w.preset("asks", "prompt")
-	w.approveBy("until test -e yes; do sleep 0.1; done")
-	s := w.serve()
-	madeWay := make(chan string, 5)
-	for i := range cap(madeWay) {
-		path := fmt.Sprint("/", i)
-		reply := s.start("asks POST "+path, uploadOf(tenMiB))
-		go func() { madeWay <- path + " " + <-reply }()
-	}
-	expect(t, s.call("api GET /small"), "ok /small")
-	path, reply, _ := strings.Cut(s.await(madeWay), " ")
-	expect(t, reply, "approval_pending.*repeat")
-	w.awaitPending(5)
-	w.write("yes", "")
-	w.awaitPending(0)
-	expect(t, s.call("asks POST "+path, uploadOf(tenMiB)), "ok "+path)
-}
-
-func TestWaitingForRoomIsNoPartOfTheTimeout(t *testing.T) {
-	w := newWorld(t)
-	w.preset("wide", "auto", "--max-download-bytes", strconv.Itoa(16<<20))
-	w.preset("hasty", "auto", "--timeout", "2")
-	stalled := make(chan string, 2)
-	finish := make(chan struct{})
-	w.routes.HandleFunc("/stall", func(rw http.ResponseWriter, _ *http.Request) {
-		rw.Header().Set("Content-Length", strconv.Itoa(16<<20))
-		_, _ = rw.Write(make([]byte, 15<<20)) // No socket holds so much, so Warden has taken the room.
-		stalled <- ""
-		<-finish
-	})
-	w.routes.HandleFunc("/large", func(rw http.ResponseWriter, _ *http.Request) {
-		time.AfterFunc(2500*time.Millisecond, func() { close(finish) })
-		_, _ = rw.Write(make([]byte, 1<<20+1))
-	})
-	s := w.serve()
-	for range 2 {
-		s.start("wide GET /stall")
-		s.await(stalled)
-	}
-	large := s.start("hasty GET /large")
-	expect(t, s.call("hasty GET /small"), "ok /small")
-	expect(t, s.text(large), "^HTTP 200", "1048577 bytes")
+	expect(t, statuses, fmt.Sprintf(`^(200\n){%d}\.$`, count))
+	expectInBounds(t, cmd)
 }

@@ -28,6 +28,7 @@ func (w *world) withOAuth(flags ...string) {
 	}, flags...)...)
 }
 
+// unauthorizedAfter calls before, and then answers 401.
 func unauthorizedAfter(before func()) http.HandlerFunc {
 	return func(rw http.ResponseWriter, _ *http.Request) {
 		before()
@@ -84,6 +85,7 @@ func TestTheProxyDropsARevokedToken(t *testing.T) {
 		}
 	})
 	p := w.program("")
+	// statuses revokes the token that was last used, and then makes requests.
 	statuses := func(lines ...string) (all []int) {
 		revoked.Store(w.last().Header.Get("Authorization"))
 		for _, line := range lines {
@@ -93,7 +95,8 @@ func TestTheProxyDropsARevokedToken(t *testing.T) {
 	}
 	p.do("GET /a")
 	// A read is tried again at once. A write is not, but the next one has a new token.
-	expect(t, fmt.Sprint(statuses("GET /a", "GET /a"), statuses("POST /a", "POST /a")), `^\[200 200\] \[401 200\]$`)
+	expect(t, fmt.Sprint(statuses("GET /a", "GET /a")), `^\[200 200\]$`)
+	expect(t, fmt.Sprint(statuses("POST /a", "POST /a")), `^\[401 200\]$`)
 }
 
 // endless is a body that goes on until its reader fails.
@@ -105,12 +108,14 @@ func (endless) Read(p []byte) (int, error) {
 }
 
 func TestWhatEndsAStream(t *testing.T) {
-	for code, end := range map[string][]string{
+	t.Parallel()
+	commands := map[string][]string{
 		"locked":             {"lock"},
 		"preset_changed":     {"approval", "api", "auto", "--confirm-auto", "--window", "1"},
 		"unknown_preset":     {"preset", "remove", "api"},
 		"secret_unavailable": {"secret", "remove", "key"},
-	} {
+	}
+	for code, end := range commands {
 		t.Run(code, func(t *testing.T) {
 			w := newWorld(t)
 			var begun atomic.Int32
@@ -173,6 +178,14 @@ func (w *world) spoilLog() {
 	}
 }
 
+// mendLog undoes spoilLog.
+func (w *world) mendLog() {
+	w.Helper()
+	log := w.home + "/audit.jsonl"
+	must(w, os.Remove(log))
+	must(w, os.Rename(log+".aside", log))
+}
+
 func TestGetSecretSaysThatItsOutcomeWasNotLogged(t *testing.T) {
 	w := newWorld(t)
 	spoil := "cd " + w.home + "; mv audit.jsonl aside; mkdir audit.jsonl; echo shown-value"
@@ -194,13 +207,14 @@ func TestARefusalIsLoggedWithItsReasonAndNoValue(t *testing.T) {
 	w.preset("asks", "prompt")
 	w.approveBy("exit 1")
 	s := w.serve()
-	for _, c := range []struct{ call, arguments, reason string }{
+	cases := []struct{ call, arguments, reason string }{
 		{"api GET /a", `"headers":{"X-Trace":"PRIVATE"}`, `header "X-Trace" is not allowed`},
 		{"api GET /admin", `"query":{"q":"PRIVATE"}`, "denied_paths entry /admin"},
 		{"api POST /graphql", `"body":{"query":"{ a \"PRIVATE\" }"}`, "does not parse"},
 		{"api GET /a", `"result":"x","offset":"PRIVATE"`, "offset has the wrong type"},
 		{"asks POST /a", `"body":"PRIVATE"`, "denied by the user, via command"},
-	} {
+	}
+	for _, c := range cases {
 		s.call(c.call, c.arguments)
 		expect(t, w.ok("audit", "--last", "1"), c.reason)
 	}

@@ -7,10 +7,10 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
 	"regexp"
@@ -23,6 +23,7 @@ import (
 	"github.com/warden/warden/keychain/keychaintest"
 )
 
+// served is a `warden serve` that lasts for the test.
 type served struct {
 	w    *world
 	cmd  *exec.Cmd
@@ -32,8 +33,12 @@ type served struct {
 
 func (w *world) daemon(args ...string) *served {
 	w.Helper()
-	d := &served{w: w, cmd: w.command("warden", append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)}
-	d.http = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	keepRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	d := &served{
+		w:    w,
+		cmd:  w.command("warden", append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...),
+		http: &http.Client{CheckRedirect: keepRedirect},
+	}
 	out := &terminal{}
 	d.cmd.Stderr = out
 	keychaintest.Start(w, d.cmd)
@@ -44,6 +49,7 @@ func (w *world) daemon(args ...string) *served {
 	return d
 }
 
+// key adds a key to the daemon, and returns it.
 func (w *world) key(args ...string) string {
 	w.Helper()
 	out, err := w.command("warden", append([]string{"key", "add"}, args...)...).Output()
@@ -54,13 +60,18 @@ func (w *world) key(args ...string) string {
 
 // do sends "METHOD PATH [BODY]" with "Name: value" headers, and returns the whole response.
 func (d *served) do(line string, headers ...string) string {
-	parts := append(strings.SplitN(line, " ", 3), "")
-	request, _ := http.NewRequest(parts[0], d.url+parts[1], strings.NewReader(parts[2]))
-	request.Header.Set("Content-Type", map[bool]string{true: "application/json", false: "application/x-www-form-urlencoded"}[strings.HasPrefix(parts[2], "{")])
+	method, rest, _ := strings.Cut(line, " ")
+	path, content, _ := strings.Cut(rest, " ")
+	request, _ := http.NewRequest(method, d.url+path, strings.NewReader(content))
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	if strings.HasPrefix(content, "{") {
+		request.Header.Set("Content-Type", "application/json")
+	}
 	request.Header.Set("Accept", "application/json, text/event-stream")
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		if request.Header.Set(name, value); name == "Host" {
+		request.Header.Set(name, value)
+		if name == "Host" {
 			request.Host = value
 		}
 	}
@@ -74,10 +85,15 @@ func (d *served) do(line string, headers ...string) string {
 	return strings.TrimPrefix(string(head), "HTTP/1.1 ") + string(body)
 }
 
+// tool calls a tool, always with the id toolCallID.
 func (d *served) tool(key, name, arguments string) string {
-	return d.do(`POST /mcp {"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"`+name+`","arguments":`+arguments+`}}`, "X-Api-Key: "+key)
+	const call = `POST /mcp {"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"%s","arguments":%s}}`
+	return d.do(fmt.Sprintf(call, toolCallID, name, arguments), "X-Api-Key: "+key)
 }
 
+const toolCallID = 7
+
+// start calls proxy_http in the background.
 func (d *served) start(key, arguments string) chan string {
 	reply := make(chan string, 1)
 	go func() { reply <- d.tool(key, "proxy_http", arguments) }()
@@ -87,11 +103,12 @@ func (d *served) start(key, arguments string) chan string {
 func TestRoutesAndTheirAccess(t *testing.T) {
 	w := newWorld(t)
 	w.preset("api", "auto")
-	agentKey, adminKey := w.key("ci", "--preset", "api"), w.key("me", "--admin")
-	agent, admin := "Authorization: Bearer "+agentKey, "X-Api-Key: "+adminKey
+	agentKey := w.key("ci", "--preset", "api")
+	agent := "Authorization: Bearer " + agentKey
+	admin := "X-Api-Key: " + w.key("me", "--admin")
 	d := w.daemon("--public-url", "https://Warden.example:443/")
 	const ping = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
-	for _, c := range []struct {
+	cases := []struct {
 		want, line string
 		headers    []string
 	}{
@@ -116,31 +133,46 @@ func TestRoutesAndTheirAccess(t *testing.T) {
 		{"^403", "POST /login key=" + agentKey, nil},
 		{`\n\[\{"time":[^}]*"action":"key.add"[^}]*\}\]$`, "GET /api/audit?last=1&since=1h", []string{admin}},
 		{"^400", "GET /api/audit?decision=maybe", []string{admin}},
-	} {
+	}
+	for _, c := range cases {
 		expect(t, d.do(c.line, c.headers...), c.want)
 	}
+
+	// Wrong keys are slowed down, and good ones are not.
 	for range 10 {
 		expect(t, d.do("POST /api/auth/login key=wrong"), "^401")
 	}
 	expect(t, d.do("POST /mcp "+ping, "X-Api-Key: wrong"), "^429")
-	expect(t, d.do("POST /mcp "+ping, agent)+d.do("POST /login", admin), "(?s)^200.*200 OK")
+	expect(t, d.do("POST /mcp "+ping, agent), "^200")
+	expect(t, d.do("POST /login", admin), "^200")
 	expect(t, w.read("manifest.json")+w.read("audit.jsonl")+w.ok("key", "list"), "!wk_", "ci +never +- +api")
 }
 
 func TestACookieAloneDoesNothing(t *testing.T) {
 	w := newWorld(t)
-	key, d := w.key("me", "--admin"), w.daemon()
+	key := w.key("me", "--admin")
+	d := w.daemon()
 	login := func() (cookie, token string) {
 		reply := d.do(`POST /api/auth/login {"key":"` + key + `"}`)
 		expect(t, reply, "Max-Age=2592000; HttpOnly; SameSite=Strict")
-		return "Cookie: " + regexp.MustCompile(`warden_\w+=\w+`).FindString(reply), "X-Warden-Token: " + regexp.MustCompile(`"token":"(\w+)`).FindStringSubmatch(reply)[1]
+		cookie = "Cookie: " + regexp.MustCompile(`warden_\w+=\w+`).FindString(reply)
+		token = "X-Warden-Token: " + regexp.MustCompile(`"token":"(\w+)`).FindStringSubmatch(reply)[1]
+		return cookie, token
 	}
 	cookie, token := login()
-	for _, line := range []string{"GET /api/audit", "GET /api/view/approvals", "POST /api/lock", "POST /api/approvals/x answer=approve"} {
+	adminRequests := []string{
+		"GET /api/audit",
+		"GET /api/view/approvals",
+		"POST /api/lock",
+		"POST /api/approvals/x answer=approve",
+	}
+	for _, line := range adminRequests {
 		expect(t, d.do(line, cookie), "^401")
 		expect(t, d.do(line, token), "^401")
 	}
 	expect(t, d.do("POST /mcp {}", cookie, token), "^401")
+
+	// A login outlives its daemon, but neither a logout nor its key.
 	d = w.daemon()
 	expect(t, d.do("GET /api/audit", cookie, token), "^200")
 	d.do("POST /api/auth/logout", cookie, token)
@@ -156,13 +188,16 @@ func TestAKeyHasOnlyWhatItNames(t *testing.T) {
 	w.pipe("v", "secret", "add", "spare")
 	w.ok("config", "set", "mcp.secret_tools", "true")
 	w.exit(2, "", "key", "add", "none")
-	narrow, wide, brief := w.key("narrow", "--preset", "api", "--env", "dev"), w.key("wide", "--all-presets", "--secret-tools"), w.key("brief", "--all-presets", "--expires", "1ms")
+	narrow := w.key("narrow", "--preset", "api", "--env", "dev")
+	wide := w.key("wide", "--all-presets", "--secret-tools")
+	brief := w.key("brief", "--all-presets", "--expires", "1ms")
 	d := w.daemon()
 	expect(t, d.tool(narrow, "list_presets", "{}"), "api", "!other", "!prod")
 	expect(t, d.tool(narrow, "proxy_http", `{"preset":"api","path":"/a"}`), "ok /a")
 	expect(t, d.tool(narrow, "proxy_http", `{"preset":"api","path":"/a","env":"prod"}`), "env_not_allowed")
 	expect(t, d.tool(narrow, "proxy_http", `{"preset":"other","path":"/a"}`), "unknown_preset")
-	expect(t, d.tool(narrow, "list_secrets", "{}")+d.tool(wide, "list_secrets", "{}"), "(?s)tool_disabled.*spare")
+	expect(t, d.tool(narrow, "list_secrets", "{}"), "tool_disabled")
+	expect(t, d.tool(wide, "list_secrets", "{}"), "spare")
 	expect(t, d.tool(brief, "list_presets", "{}"), "^401")
 	expect(t, w.ok("audit"), "narrow +proxy_http +dev:api +auto +200")
 
@@ -170,7 +205,8 @@ func TestAKeyHasOnlyWhatItNames(t *testing.T) {
 	const other = `{"preset":"other","path":"/a"}`
 	w.approveBy("until rm go; do sleep 0.05; done")
 	w.write("go", "")
-	expect(t, d.tool(wide, "proxy_http", other)+d.tool(wide, "proxy_http", other), "(?s)ok /a.*ok /a")
+	expect(t, d.tool(wide, "proxy_http", other), "ok /a")
+	expect(t, d.tool(wide, "proxy_http", other), "ok /a")
 	waiting := d.start(w.key("second", "--all-presets"), other)
 	w.awaitPending(1)
 	w.ok("key", "remove", "second")
@@ -179,11 +215,12 @@ func TestAKeyHasOnlyWhatItNames(t *testing.T) {
 
 	waiting = d.start(wide, `{"preset":"other","method":"POST","path":"/a"}`)
 	w.awaitPending(1)
-	d.do(`POST /mcp {"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":7}}`, "X-Api-Key: "+wide)
+	d.do("POST /mcp "+cancellation(toolCallID), "X-Api-Key: "+wide)
 	expect(t, <-waiting, "approval_pending")
 	w.expectSent(3)
 }
 
+// keyed is a transport that shows its key.
 type keyed string
 
 func (key keyed) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -195,17 +232,23 @@ func TestAClientSurvivesARestartThatFinishesItsCall(t *testing.T) {
 	w := newWorld(t)
 	w.preset("api", "auto")
 	d := w.daemon()
-	transport := &mcp.StreamableClientTransport{Endpoint: d.url + "/mcp", HTTPClient: &http.Client{Transport: keyed(w.key("ci", "--all-presets"))}}
+	transport := &mcp.StreamableClientTransport{
+		Endpoint:   d.url + "/mcp",
+		HTTPClient: &http.Client{Transport: keyed(w.key("ci", "--all-presets"))},
+	}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "go"}, nil).Connect(t.Context(), transport, nil)
 	must(t, err)
 	defer session.Close()
 	w.routes.HandleFunc("/slow", func(rw http.ResponseWriter, _ *http.Request) {
 		_ = d.cmd.Process.Signal(syscall.SIGTERM)
-		eventually(t, "the listener to close", func() bool { return strings.Contains(d.do("GET /api/health"), "refused") })
+		eventually(t, "the listener to close", func() bool {
+			return strings.Contains(d.do("GET /api/health"), "refused")
+		})
 		fmt.Fprint(rw, "finished")
 	})
 	call := func(path string) string {
-		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "proxy_http", Arguments: map[string]string{"preset": "api", "path": path}})
+		arguments := map[string]string{"preset": "api", "path": path}
+		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "proxy_http", Arguments: arguments})
 		must(t, err)
 		return result.Content[0].(*mcp.TextContent).Text
 	}
@@ -218,12 +261,14 @@ func TestAClientSurvivesARestartThatFinishesItsCall(t *testing.T) {
 func TestOffLoopbackNeedsTLS(t *testing.T) {
 	w := newWorld(t)
 	expect(t, w.exit(2, "", "serve", "--listen", ":0"), "--tls-cert and --tls-key, or --behind-proxy")
+	// This server only lends its certificate, and a client that trusts it.
 	lender := httptest.NewTLSServer(nil)
 	defer lender.Close()
 	private, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
 	must(t, err)
-	w.write("tls.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}))+
-		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})
+	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})
+	w.write("tls.pem", string(certificate)+string(key))
 	d := w.daemon("--tls-cert", w.home+"/tls.pem", "--tls-key", w.home+"/tls.pem")
 	d.http = lender.Client()
 	expect(t, d.do("POST /login key="+w.key("me", "--admin")), "^200", "HttpOnly; Secure")
@@ -233,65 +278,22 @@ func TestTheExampleUnitStartsTheDaemon(t *testing.T) {
 	w := newWorld(t)
 	unit, err := os.ReadFile("../../examples/systemd/warden.service")
 	must(t, err)
-	args := regexp.MustCompile(`(?m)^ExecStart=\S+ serve (.*)$`).FindStringSubmatch(strings.ReplaceAll(string(unit), "/var/lib/warden/home", w.home))
-	expect(t, w.daemon(strings.Fields(args[1])...).do("GET /api/health"), "^200")
+	flags := regexp.MustCompile(`(?m)^ExecStart=\S+ serve (.*)$`).FindStringSubmatch(string(unit))[1]
+	flags = strings.ReplaceAll(flags, "/var/lib/warden/home", w.home)
+	expect(t, w.daemon(strings.Fields(flags)...).do("GET /api/health"), "^200")
 }
 
-func TestOtherClientsReachTheDaemon(t *testing.T) {
+func TestARequestThatBreaksOffGets408AndIsLogged(t *testing.T) {
 	w := newWorld(t)
-	client := needNode(t)
-	w.preset("api", "auto")
-	key, d := w.key("ci", "--all-presets"), w.daemon()
-	for _, target := range [][]string{
-		{d.url + "/mcp", key},
-		{client + "/node_modules/.bin/mcp-remote", d.url + "/mcp", "--header", "X-Api-Key:" + key, "--transport", "http-only"},
-	} {
-		out, err := w.command("node", append([]string{client + "/client.js", `{"preset":"api","path":"/a"}`}, target...)...).CombinedOutput()
-		expect(t, fmt.Sprint(string(out), err), "(?s)^list_presets proxy_http\nHTTP 200 OK\n.*ok /a\n<nil>$")
-	}
-
-	// The suite cannot send a key, so a proxy adds it, and passes Host and Origin on as they are.
-	target, _ := url.Parse(d.url)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport = keyed(key)
-	front := httptest.NewServer(proxy)
-	defer front.Close()
-	for _, scenario := range []string{"server-initialize", "ping", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection"} {
-		out, err := w.command(client+"/node_modules/.bin/conformance", "server", "--url", front.URL+"/mcp", "--scenario", scenario).CombinedOutput()
-		expect(t, fmt.Sprint(string(out[max(len(out)-2000, 0):]), err), " 0 failed", "<nil>$")
-	}
-}
-
-func TestThePageInABrowser(t *testing.T) {
-	w := newWorld(t)
-	client := needNode(t)
-	keychaintest.Need(t, "chromium")
-	chromium, _ := exec.LookPath("chromium")
-	w.preset("api", "prompt", "--window", "60")
-	w.approveBy("sleep 60")
-	d, s := w.daemon(), w.serve()
-	write := d.start(w.key("ci", "--all-presets"), `{"preset":"api","method":"POST","path":"/<img src=x onerror=alert(1)>\u202e","body":{"note":"<script>alert(1)"}}`)
-	read := s.start("api GET /from-another-server")
-	w.awaitPending(2)
-	out, err := w.command("node", client+"/browser.js", chromium, d.url, w.key("me", "--admin")).CombinedOutput()
-	expect(t, fmt.Sprint(string(out), err), "^done\n<nil>$")
-	expect(t, <-write+s.text(read), "(?s)HTTP 200.*HTTP 200")
-	expect(t, w.read("presets/api.toml")+w.ok("audit", "--last", "2"), `\[\[always\]\]`, "me +lock")
-}
-
-func TestNoButtonOnThePageMovesWithoutItsGuard(t *testing.T) {
-	w := newWorld(t)
-	client := needNode(t)
-	keychaintest.Need(t, "chromium")
-	chromium, _ := exec.LookPath("chromium")
-	w.preset("api", "prompt", "--window", "60")
-	s := w.serve()
-	for _, path := range []string{"/first", "/second", "/third", "/fourth"} {
-		expect(t, s.call("api DELETE "+path), "approval_pending")
-	}
-	out, err := w.command("node", client+"/guard.js", chromium, w.daemon().url, w.key("me", "--admin")).CombinedOutput()
-	expect(t, fmt.Sprint(string(out), err), "^done\n<nil>$")
-	expect(t, w.ok("pending"), "/fourth", "!/first|/second|/third")
-	expect(t, s.call("api DELETE /second")+s.call("api DELETE /third"), "(?s)approval_denied.*approval_denied")
-	w.expectSent(0)
+	key := w.key("ci", "--all-presets")
+	conn, err := net.Dial("tcp", strings.TrimPrefix(w.daemon().url, "http://"))
+	must(t, err)
+	defer conn.Close()
+	fmt.Fprintf(conn, "POST /mcp HTTP/1.1\r\nHost: localhost\r\nX-Api-Key: %s\r\nContent-Length: 500\r\n\r\n", key)
+	fmt.Fprint(conn, `{"method":"tools/call","params":{"name":"proxy_http","arguments":{`)
+	must(t, conn.(*net.TCPConn).CloseWrite())
+	reply, err := io.ReadAll(conn)
+	must(t, err)
+	expect(t, string(reply), "^HTTP/1.1 408 ")
+	expect(t, w.ok("audit", "--last", "1"), "ci +rejected_call .*invalid_request +proxy_http")
 }

@@ -145,6 +145,7 @@ func TestEitherEndOfATunnelCanStopSendingAndStillListen(t *testing.T) {
 }
 
 func TestWhatEndsAStalledTunnel(t *testing.T) {
+	t.Parallel()
 	ways := map[string]func(*tunnelRun) (near, far *net.TCPConn){
 		"CONNECT":      (*tunnelRun).connect,
 		"absolute URL": (*tunnelRun).forward,
@@ -193,9 +194,11 @@ func TestANodeProgramCanAddressTheProxyItself(t *testing.T) {
 	keychaintest.Need(t, "node")
 	w.preset("api", "auto")
 	const script = `node -e '
-		const proxy = new URL(process.env.http_proxy), url = new URL(process.argv[1])
+		const proxy = new URL(process.env.http_proxy)
+		const url = new URL(process.argv[1])
 		const headers = {host: url.host, "proxy-authorization": "Basic " + btoa(proxy.username + ":" + proxy.password)}
-		http.get({host: proxy.hostname, port: proxy.port, path: url.href, headers}, reply => reply.pipe(process.stdout))
+		const options = {host: proxy.hostname, port: proxy.port, path: url.href, headers}
+		http.get(options, reply => reply.pipe(process.stdout))
 	' `
 	for _, flags := range []string{"", "--no-sandbox"} {
 		expect(t, w.sh(flags, script+w.api.URL+"/a"), "ok /a")
