@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,6 +14,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -29,7 +32,17 @@ import (
 func TestMain(m *testing.M) {
 	kindtest.RunHelper()
 	kinds = append(kinds, toy.Kind) // This line is all that Warden is told of that kind.
+	runMoreAtOnce()
 	testscript.Main(m, map[string]func(){"warden": main})
+}
+
+// runMoreAtOnce raises the default of -parallel, since most tests here spend their time waiting for a guard or a
+// timeout. Under the race detector, the processors are busy as it is.
+func runMoreAtOnce() {
+	const atLeast = 6
+	if !underRaceDetector() {
+		_ = flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), atLeast))) // Any number is valid.
+	}
 }
 
 const (
