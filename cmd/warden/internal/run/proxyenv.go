@@ -14,7 +14,8 @@ func (r *run) withProxy(env []string, address string) []string {
 		"npm_config_proxy", "npm_config_https_proxy")
 	direct := "localhost,127.0.0.1,::1"
 	if len(r.loopbackTargets()) > 0 {
-		direct = ""
+		// Node.js would try to proxy what a library such as axios already addresses to the proxy, and fail.
+		direct = address
 	}
 	env = with(env, direct, "NO_PROXY", "no_proxy")
 	env = with(env, "1", "NODE_USE_ENV_PROXY")
