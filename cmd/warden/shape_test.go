@@ -32,19 +32,29 @@ func TestBodiesAndEncodings(t *testing.T) {
 	w := newWorld(t)
 	w.addPreset("api", w.withHTTPBin(), "--auth-bearer key")
 	s := w.serve()
-	const form, multipart = `"headers":{"Content-Type":"application/x-www-form-urlencoded"}`, `"headers":{"Content-Type":"multipart/form-data"}`
-	s.call("api POST /post", form, `"body":{"amount":9007199254740993,"metadata":{"a b":"c&d"},"items":[{"price":"p"}],"expand[]":["x","y"],"no":null}`)
-	if got, _ := url.PathUnescape(w.last().body); got != "amount=9007199254740993&metadata[a b]=c&d&items[0][price]=p&expand[]=x&expand[]=y" {
-		t.Error(got)
+	const (
+		form      = `"headers":{"Content-Type":"application/x-www-form-urlencoded"}`
+		multipart = `"headers":{"Content-Type":"multipart/form-data"}`
+		nested    = `"body":{"amount":9007199254740993,"metadata":{"a b":"c&d"},"items":[{"price":"p"}],` +
+			`"expand[]":["x","y"],"no":null}`
+		upload = `"body":{"title":"t","a":{"filename":"a.txt","text":"words"},` +
+			`"b":{"filename":"b\".bin","base64":"Ynl0ZXM="}}`
+	)
+	s.call("api POST /post", form, nested)
+	sent, _ := url.PathUnescape(w.last().body)
+	if sent != "amount=9007199254740993&metadata[a b]=c&d&items[0][price]=p&expand[]=x&expand[]=y" {
+		t.Errorf("the form was sent as %s", sent)
 	}
-	upload := `"body":{"title":"t","a":{"filename":"a.txt","text":"words"},"b":{"filename":"b\".bin","base64":"Ynl0ZXM="}}`
-	expect(t, s.call("api POST /post", multipart, upload, `"fields":["files","form"]`), `\{"files":\{"a":\["words"\],"b":\["bytes"\]\},"form":\{"title":\["t"\]\}\}`)
+	expect(t, s.call("api POST /post", multipart, upload, `"fields":["files","form"]`),
+		regexp.QuoteMeta(`{"files":{"a":["words"],"b":["bytes"]},"form":{"title":["t"]}}`))
 	first := w.last().body
-	if s.call("api POST /post", multipart, upload); w.last().body != first {
+	s.call("api POST /post", multipart, upload)
+	if w.last().body != first {
 		t.Error("a repeated upload is not byte-identical, so a late approval would not fit it")
 	}
 	s.call("api POST /post", `"body_base64":"AP8="`)
-	expect(t, fmt.Sprintf("%q %s", w.last().body, w.last().Header.Get("Content-Type")), `^"\\x00\\xff" application/octet-stream$`)
+	expect(t, fmt.Sprintf("%q %s", w.last().body, w.last().Header.Get("Content-Type")),
+		`^"\\x00\\xff" application/octet-stream$`)
 	expect(t, s.call("api POST /post", multipart, `"body":{"f":{"path":"/etc/passwd"}}`), "reads no local file")
 	expect(t, s.call("api POST /post", form, `"body":{"_method":"DELETE"}`), "overrides the method")
 
@@ -62,7 +72,8 @@ func TestReadingOnAndSelecting(t *testing.T) {
 	w.preset("narrow", "auto", "--max-response-bytes", "100", "--response-fields", "id,owner.login")
 	var items []string
 	for i := range 30 {
-		items = append(items, fmt.Sprintf(`{"id":%d,"name":"é日%s","owner":{"login":"dev","email":"private"}}`, i, token))
+		const format = `{"id":%d,"name":"é日%s","owner":{"login":"dev","email":"private"}}`
+		items = append(items, fmt.Sprintf(format, i, token))
 	}
 	whole := "[" + strings.Join(items, ",") + "]"
 	w.routes.Handle("/list", typed("application/json", whole))
@@ -71,8 +82,9 @@ func TestReadingOnAndSelecting(t *testing.T) {
 	first := s.call("api GET /list")
 	expect(t, first, "the body's fields are id, name, owner, owner.login, owner.email")
 	text := bodyOf(first)
-	for result := first; strings.Contains(result, "to read on"); text += bodyOf(result) {
+	for result := first; strings.Contains(result, "to read on"); {
 		result = s.tool("proxy_http", hint(t, result, "to read on"))
+		text += bodyOf(result)
 	}
 	if text != strings.ReplaceAll(whole, token, "[redacted]") {
 		t.Errorf("the parts make %s", text)
@@ -85,7 +97,8 @@ func TestReadingOnAndSelecting(t *testing.T) {
 	expect(t, w.serve().tool("proxy_http", kept), "not kept")
 
 	narrow := s.call("narrow GET /list")
-	expect(t, narrow+selecting(hint(t, narrow, "to select instead"), `["owner","name"]`), `"login":"dev"`, "!private", "!email")
+	reselected := selecting(hint(t, narrow, "to select instead"), `["owner","name"]`)
+	expect(t, narrow+reselected, `"login":"dev"`, "!private", "!email")
 	expect(t, s.call("narrow GET /text"), "the body is withheld", "!ok /text")
 	expect(t, s.call("api GET /text", `"fields":["id"]`), `ok /text\n\[warden: fields were not applied`)
 
@@ -100,13 +113,14 @@ func TestNextPageStaysOnTheAllowedPath(t *testing.T) {
 	w.ok("preset", "add", "api", "--base-url", w.api.URL+"/v1", "--auth-query", "key", "--auth-query-name", "k",
 		"--allowed-paths", `/user/repos(/after/x)?,/pages/\d`, "--approval", "auto", "--confirm-auto")
 	s := w.serve()
+	respelt := w.api.URL + "/user/7/repos?page=2&k=" + url.QueryEscape(token)
 	for link, want := range map[string]string{
-		`<x?page=0>; rel="prev", <` + w.api.URL + `/user/7/repos?page=2&k=` + url.QueryEscape(token) + `>; rel="next"`: `"path":"/user/repos\?page=2","fields":\["id"\]`,
-		`</v1/pages/2>; rel=next`:                       `"path":"/pages/2"`,
-		`</v1/user/repos/after/x?limit=9>; rel=next`:    `"path":"/user/repos/after/x\?limit=9"`,
-		`</v1/admin>; rel=next`:                         "!next-page",
-		`<?cursor=1>; rel="next"; results="false"`:      "!next-page",
-		`<https://elsewhere.invalid/pages/2>; rel=next`: "!next-page",
+		`<x?page=0>; rel="prev", <` + respelt + `>; rel="next"`: `"path":"/user/repos\?page=2","fields":\["id"\]`,
+		`</v1/pages/2>; rel=next`:                               `"path":"/pages/2"`,
+		`</v1/user/repos/after/x?limit=9>; rel=next`:            `"path":"/user/repos/after/x\?limit=9"`,
+		`</v1/admin>; rel=next`:                                 "!next-page",
+		`<?cursor=1>; rel="next"; results="false"`:              "!next-page",
+		`<https://elsewhere.invalid/pages/2>; rel=next`:         "!next-page",
 	} {
 		w.routes = http.NewServeMux()
 		w.routes.HandleFunc("/", func(rw http.ResponseWriter, _ *http.Request) { rw.Header().Set("Link", link) })
@@ -154,15 +168,23 @@ func TestRedirects(t *testing.T) {
 	expect(t, w.ok("audit", "--json"), `"detail":"redirected"`, `"host":"`+storage.URL+`"`, "!0123456789")
 }
 
+// createRepository makes a private repository on a test's Gitea.
+func createRepository(t *testing.T, baseURL, giteaToken, name string, withReadme bool) {
+	t.Helper()
+	body := fmt.Sprintf(`{"name":%q,"private":true,"auto_init":%t}`, name, withReadme)
+	request, err := http.NewRequest(http.MethodPost, baseURL+"/api/v1/user/repos", strings.NewReader(body))
+	must(t, err)
+	request.Header = http.Header{"Authorization": {"token " + giteaToken}, "Content-Type": {"application/json"}}
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	must(t, response.Body.Close())
+}
+
 func TestAnAgentFinishesTasksOnGitea(t *testing.T) {
 	w := newWorld(t)
 	baseURL, giteaToken := startGitea(w)
 	for i := range 60 {
-		request, _ := http.NewRequest(http.MethodPost, baseURL+"/api/v1/user/repos", strings.NewReader(fmt.Sprintf(`{"name":"r%d","private":true,"auto_init":%t}`, i, i == 0)))
-		request.Header = http.Header{"Authorization": {"token " + giteaToken}, "Content-Type": {"application/json"}}
-		response, err := http.DefaultClient.Do(request)
-		must(t, err)
-		must(t, response.Body.Close())
+		createRepository(t, baseURL, giteaToken, fmt.Sprint("r", i), i == 0)
 	}
 	adding := w.onTerminal("preset", "add", "read", "--template", "gitea-read", "--base-url", baseURL)
 	expect(t, adding.reply("(hidden)", giteaToken+"\r").ends(0), "Token: ", "bound to "+baseURL+`\.`)
@@ -170,21 +192,26 @@ func TestAnAgentFinishesTasksOnGitea(t *testing.T) {
 	w.approveBy("cat >>asked")
 	s := w.serve()
 
-	names, pages := map[string]bool{}, 0
-	for next := `{"preset":"read","path":"/user/repos","query":{"limit":25},"fields":["name"]}`; next != ""; pages++ {
+	names := map[string]bool{}
+	pages := 0
+	next := `{"preset":"read","path":"/user/repos","query":{"limit":25},"fields":["name"]}`
+	for {
 		page := s.tool("proxy_http", next)
+		pages++
 		for _, name := range regexp.MustCompile(`\{"name":"r\d+"\}`).FindAllString(page, -1) {
 			names[name] = true
 		}
-		if next = ""; strings.Contains(page, "warden-next-page") {
-			next = hint(t, page, "warden-next-page")
+		if !strings.Contains(page, "warden-next-page") {
+			break
 		}
+		next = hint(t, page, "warden-next-page")
 	}
 	if len(names) != 60 || pages != 3 {
 		t.Errorf("%d repositories on %d pages", len(names), pages)
 	}
 	expect(t, s.call("read GET /repos/dev/r0/raw/README.md"), "\n\n# r0")
-	expect(t, s.call("write POST /repos/dev/r0/issues", `"body":{"title":"Found a bug"}`, `"fields":["number","title"]`), "^HTTP 201", `"number":1,"title":"Found a bug"`)
+	issue := s.call("write POST /repos/dev/r0/issues", `"body":{"title":"Found a bug"}`, `"fields":["number","title"]`)
+	expect(t, issue, "^HTTP 201", `"number":1,"title":"Found a bug"`)
 	expect(t, w.read("asked"), `^.*"path":"/user/repos".*\n.*Found a bug.*\n$`)
 	expect(t, s.call("write DELETE /repos/dev/r0"), "warden: (method|path)_not_allowed")
 	expect(t, s.call("read GET /repos/dev/r0"), "^HTTP 200")

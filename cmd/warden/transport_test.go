@@ -38,8 +38,10 @@ func TestInheritedPipesStayBlocking(t *testing.T) {
 	must(t, err)
 	// What holds while it runs holds after any kind of exit.
 	for _, fd := range shared {
-		if flags, err := unix.FcntlInt(fd, unix.F_GETFL, 0); err != nil || flags&unix.O_NONBLOCK != 0 {
-			t.Errorf("flags %o, %v", flags, err)
+		flags, err := unix.FcntlInt(fd, unix.F_GETFL, 0)
+		must(t, err)
+		if flags&unix.O_NONBLOCK != 0 {
+			t.Errorf("descriptor %d was made non-blocking", fd)
 		}
 	}
 }
@@ -159,7 +161,8 @@ func TestALongResultArrivesWhole(t *testing.T) {
 		Result struct{ Content []struct{ Text string } }
 	}
 	must(t, json.Unmarshal([]byte(event), &message))
-	if got := message.Result.Content[0].Text; !strings.HasSuffix(got, "\n\n"+text) || strings.Contains(event, "\u2028") {
+	got := message.Result.Content[0].Text
+	if !strings.HasSuffix(got, "\n\n"+text) || strings.Contains(event, "\u2028") {
 		t.Errorf("the daemon gave %.200q", got)
 	}
 }

@@ -28,21 +28,25 @@ const (
 )
 
 var cases = map[string]string{
-	`{"key":"x","a":{"key" : [1,{"b":2}]},"c":[{"key":7}]}`: `{"key":"[redacted]","a":{"key" : "[redacted]"},"c":[{"key":"[redacted]"}]}`,
-	`{"n":NaN,"t":"a` + "\t" + `\'","key":"x"}`:             `{"n":NaN,"t":"a` + "\t" + `\'","key":"[redacted]"}`,
-	`<b>"odd</b>{"key":"x"}`:                                `<b>"odd</b>{"key":"[redacted]"}`,
-	`{"\u006bey":"x"}`:                                      `{"\u006bey":"[redacted]"}`,
-	"{\"key\"\n:\n\"x\"\n}":                                 "{\"key\"\n:\n\"[redacted]\"\n}",
-	`{"p":"{\"key\": \"a\\\"b\\\\\",\"c\":1}"}`:             `{"p":"{\"key\": \"[redacted]\",\"c\":1}"}`,
-	`{"p":"{\"key\":{\"a\":1}}","q":1}`:                     `{"p":"{\"key\":[redacted]","q":1}`,
-	`{"p":"{\u0022key\u0022:\u0022x\u0022}"}`:               `{"p":"{\u0022key\u0022:[redacted]"}`,
-	`{"u":"/a?b=1\u0026key=x","v":"a\nkey: x"}`:             `{"u":"/a?b=1\u0026key=[redacted]","v":"a\nkey:[redacted]"}`,
+	`{"key":"x","c":[{"key":7}]}`:               `{"key":"[redacted]","c":[{"key":"[redacted]"}]}`,
+	`{"a":{"key" : [1,{"b":2}]},"c":1}`:         `{"a":{"key" : "[redacted]"},"c":1}`,
+	`{"n":NaN,"t":"a` + "\t" + `\'","key":"x"}`: `{"n":NaN,"t":"a` + "\t" + `\'","key":"[redacted]"}`,
+	`<b>"odd</b>{"key":"x"}`:                    `<b>"odd</b>{"key":"[redacted]"}`,
+	`{"\u006bey":"x"}`:                          `{"\u006bey":"[redacted]"}`,
+	"{\"key\"\n:\n\"x\"\n}":                     "{\"key\"\n:\n\"[redacted]\"\n}",
+	`{"p":"{\"key\": \"a\\\"b\\\\\",\"c\":1}"}`: `{"p":"{\"key\": \"[redacted]\",\"c\":1}"}`,
+	`{"p":"{\"key\":{\"a\":1}}","q":1}`:         `{"p":"{\"key\":[redacted]","q":1}`,
+	`{"p":"{\u0022key\u0022:\u0022x\u0022}"}`:   `{"p":"{\u0022key\u0022:[redacted]"}`,
+	`{"u":"/a?b=1\u0026key=x","v":"a\nkey: x"}`: `{"u":"/a?b=1\u0026key=[redacted]","v":"a\nkey:[redacted]"}`,
 
 	`{"key":null,"a":{"key":""},"p":"{\"key\":null}"}`:               unchanged,
 	`{"a":"the key is lost","b":["key"],"monkey":1,"key_id":2}`:      unchanged,
 	"[2027-01-02 INFO] caf\xe9\ndata: {\"a\":\"a key\"}\n\n[DONE]\n": unchanged,
 
 	`{"x":"<key type=\"s\">x</key>"}`:          `{"x":"<key[redacted]"}`,
+	`{"x":"<td>key</td><td>x</td>"}`:           `{"x":"<td>key</td><t[redacted]"}`,
+	`{"x":"**key**: x"}`:                       `{"x":"**key**:[redacted]"}`,
+	`{"x":"the <b>key</b> is lost"}`:           unchanged,
 	`{"x":"a&amp;key&#61;x"}`:                  `{"x":"a&amp;key&#61;[redacted]"}`,
 	`{"x":"<input name=\"key\" value=\"x\">"}`: `{"x":"<input name=\"key[redacted]"}`,
 	`{"x":"\u001b[36mkey\u001b[0m=x"}`:         `{"x":"\u001b[36mkey\u001b[0m=[redacted]"}`,
@@ -144,7 +148,11 @@ func document(t *rapid.T, depth int, hidden bool) any {
 	case 2:
 		return text
 	default:
-		return map[string]any{"a": document(t, depth-1, hidden), "key": document(t, depth-1, true), "z": document(t, depth-1, hidden)}
+		return map[string]any{
+			"a":   document(t, depth-1, hidden),
+			"key": document(t, depth-1, true),
+			"z":   document(t, depth-1, hidden),
+		}
 	}
 }
 

@@ -2,7 +2,6 @@ package shape_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -11,25 +10,57 @@ import (
 )
 
 func TestSelect(t *testing.T) {
-	for _, c := range []struct{ body, fields, want string }{
-		{`[{"id": 9007199254740993, "x": 1, "owner": {"login": "a", "id": 2}}, {"owner": null}]`, "id owner.login", `[{"id":9007199254740993,"owner":{"login":"a"}},{"owner":null}] []`},
-		{`{"items": [[{"a": 1.10, "b": 2}]], "n": 1}`, "items[].a nope", `{"items":[[{"a":1.10}]]} [nope]`},
-		{`{"a": {"b": [1, "\u00e9"], "c": 2}}`, "a.b a", `{"a":{"b":[1,"\u00e9"],"c":2}} []`},
-		{`{"owner": "a secret", "list": ["secret", {"id": 1}]}`, "owner.login list.id", `{"list":[{"id":1}]} [owner.login]`},
-		{`{"@odata.nextLink": "u", "\u0069d": 1}`, "@odata.nextLink id", `{"@odata.nextLink":"u","\u0069d":1} []`},
-		{`"secret"`, "id", " []"}, {`{"id": 1} {"secret": 2}`, "id", " []"}, {`{"id": 1`, "id", " []"}, {strings.Repeat("[", 1<<20), "id", " []"},
+	for _, c := range []struct{ body, fields, want, missing string }{
+		{
+			body:   `[{"id": 9007199254740993, "x": 1, "owner": {"login": "a", "id": 2}}, {"owner": null}]`,
+			fields: "id owner.login",
+			want:   `[{"id":9007199254740993,"owner":{"login":"a"}},{"owner":null}]`,
+		},
+		{
+			body:    `{"items": [[{"a": 1.10, "b": 2}]], "n": 1}`,
+			fields:  "items[].a nope",
+			want:    `{"items":[[{"a":1.10}]]}`,
+			missing: "nope",
+		},
+		{
+			body:   `{"a": {"b": [1, "\u00e9"], "c": 2}}`,
+			fields: "a.b a",
+			want:   `{"a":{"b":[1,"\u00e9"],"c":2}}`,
+		},
+		{
+			body:    `{"owner": "a secret", "list": ["secret", {"id": 1}]}`,
+			fields:  "owner.login list.id",
+			want:    `{"list":[{"id":1}]}`,
+			missing: "owner.login",
+		},
+		{
+			body:   `{"@odata.nextLink": "u", "\u0069d": 1}`,
+			fields: "@odata.nextLink id",
+			want:   `{"@odata.nextLink":"u","\u0069d":1}`,
+		},
 	} {
 		selected, missing, err := shape.Select([]byte(c.body), strings.Fields(c.fields))
-		if got := fmt.Sprint(string(selected), " ", missing); got != c.want || (err != nil) != (selected == nil) {
-			t.Errorf("%s of %.80s: got %s, %v", c.fields, c.body, got, err)
+		if err != nil || string(selected) != c.want || strings.Join(missing, " ") != c.missing {
+			t.Errorf("%s of %s: got %s without %v, %v", c.fields, c.body, selected, missing, err)
+		}
+	}
+}
+
+func TestSelectTakesOnlyOneObjectOrArray(t *testing.T) {
+	for _, body := range []string{`"secret"`, `{"id": 1} {"secret": 2}`, `{"id": 1`, strings.Repeat("[", 1<<20)} {
+		if selected, _, err := shape.Select([]byte(body), []string{"id"}); err == nil || selected != nil {
+			t.Errorf("%.80s became %s", body, selected)
 		}
 	}
 }
 
 func TestOutline(t *testing.T) {
+	const records = `[{"id":1,"owner":{"login":"a","deep":{"x":1}}},{"extra":[{"k":1}]}]`
 	for body, want := range map[string]string{
-		`[{"id":1,"owner":{"login":"a","deep":{"x":1}}},{"extra":[{"k":1}]}]`: "id, owner, extra, owner.login, owner.deep, extra.k",
-		`[]`: "", `text`: "", `{"a":`: "",
+		records: "id, owner, extra, owner.login, owner.deep, extra.k",
+		`[]`:    "",
+		`text`:  "",
+		`{"a":`: "",
 	} {
 		if got := shape.Outline([]byte(body)); got != want {
 			t.Errorf("%s: got %q", body, got)
@@ -37,7 +68,7 @@ func TestOutline(t *testing.T) {
 	}
 }
 
-// obvious keeps a.b of a decoded value.
+// obvious keeps one path of a decoded value, in the plainest way that can be written.
 func obvious(value any, path ...string) (any, bool) {
 	if len(path) == 0 {
 		return value, true
@@ -71,8 +102,11 @@ func FuzzSelect(f *testing.F) {
 		shape.Outline([]byte(body))
 		selected, _, err := shape.Select([]byte(body), []string{"a.b"})
 		var whole, got any
+		if err != nil || json.Unmarshal([]byte(body), &whole) != nil {
+			return
+		}
 		// A dotted or repeated name is read in more than one way.
-		if err != nil || json.Unmarshal([]byte(body), &whole) != nil || strings.ContainsAny(body, `.\`) || strings.Count(body, `"a"`) > 1 {
+		if strings.ContainsAny(body, `.\`) || strings.Count(body, `"a"`) > 1 {
 			return
 		}
 		want, _ := obvious(whole, "a", "b")

@@ -21,7 +21,10 @@ func alwaysDigest(t *testing.T, r Request) string {
 	if refusal != nil {
 		t.Fatal(refusal)
 	}
-	return append(action.AlwaysDigests, "")[0]
+	if len(action.AlwaysDigests) == 0 {
+		return ""
+	}
+	return action.AlwaysDigests[0]
 }
 
 // fromProgram returns a request as the proxy makes it. A body is streamed.

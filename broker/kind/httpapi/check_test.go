@@ -80,9 +80,12 @@ func TestPathCases(t *testing.T) {
 	for _, c := range file.Cases {
 		p := parse(t, base+fmt.Sprintf("allowed_paths = ['%s']", strings.Join(c.Allowed, "','")))
 		for given, want := range c.Sent {
-			if g, refusal := check(p, Request{Path: given}); refusal != nil {
+			g, refusal := check(p, Request{Path: given})
+			if refusal != nil {
 				t.Errorf("%q: %v", given, refusal)
-			} else if got := g.url.RequestURI(); got != want {
+				continue
+			}
+			if got := g.url.RequestURI(); got != want {
 				t.Errorf("%q is sent as %q, want %q", given, got, want)
 			}
 		}
@@ -120,8 +123,9 @@ const openWithPrefix = "base_url = 'https://api.example.com/v%201/'"
 func TestWhatIsSentDecodesToWhatWasMatched(t *testing.T) {
 	p := parse(t, openWithPrefix)
 	pieces := rapid.SampledFrom([]string{
-		"/", "/", "/", "a", "b", "é", ".", "..", "%2e", "%2F", "%2f", "%25", "%", "2F", "%3B", ";", "%23", "%3F", "?", "&", "=", "+",
-		" ", "[", "|", "\"", "\\", "%5C", "%00", "／", "．", "％", "%EF%BC%8F", "%C3", "%A9", "*", "@", ":",
+		"/", "/", "/", "a", "b", "é", ".", "..", "%2e", "%2F", "%2f", "%25", "%", "2F", "%3B", ";", "%23", "%3F",
+		"?", "&", "=", "+", " ", "[", "|", "\"", "\\", "%5C", "%00", "／", "．", "％",
+		"%EF%BC%8F", "%C3", "%A9", "*", "@", ":",
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		checkSentIsMatched(t, p, "/"+strings.Join(rapid.SliceOfN(pieces, 0, 7).Draw(t, "path"), ""))
@@ -149,8 +153,13 @@ func TestOrdinaryNamesPass(t *testing.T) {
 
 func TestDefaults(t *testing.T) {
 	expect(t, parse(t, base), map[string]string{
-		"GET /any/thing": "prompt", " /no/method": "prompt", "get /": "prompt",
-		"POST /x": "method_not_allowed", "HEAD /x": "method_not_allowed", "TRACE /x": "method_not_allowed",
+		"GET /any/thing": "prompt",
+		" /no/method":    "prompt",
+		"get /":          "prompt",
+		"POST /x":        "method_not_allowed",
+		"HEAD /x":        "method_not_allowed",
+		"TRACE /x":       "method_not_allowed",
+
 		"GET /" + strings.Repeat("a", MaxPathBytes): "too_large",
 	})
 	expect(t, &kind.Preset{Preset: &preset.Preset{}}, map[string]string{"GET /": "approval_denied"})
@@ -216,15 +225,21 @@ query = { service = ".*", x = "1" }
 }
 
 func TestRulesAloneAreTheAllowList(t *testing.T) {
-	expect(t, parse(t, base+"[[rule]]\npath = '/a'\napproval = 'auto'"), map[string]string{"GET /a": "auto", "GET /b": "path_not_allowed"})
-	expect(t, parse(t, base+"approval = 'deny'\n[[rule]]\npath = '/a'\napproval = 'auto'"), map[string]string{"GET /a": "approval_denied"})
+	const rule = "[[rule]]\npath = '/a'\napproval = 'auto'"
+	expect(t, parse(t, base+rule), map[string]string{"GET /a": "auto", "GET /b": "path_not_allowed"})
+	expect(t, parse(t, base+"approval = 'deny'\n"+rule), map[string]string{"GET /a": "approval_denied"})
 }
 
 func TestAlwaysIsLiteralAndOnlyForReads(t *testing.T) {
 	expect(t, parse(t, base+`allowed_methods = ["GET", "POST"]
 denied_paths = ["/no"]
 always = [{method = "GET", path = "/a/.*"}, {method = "POST", path = "/w"}, {method = "GET", path = "/no"}]`),
-		map[string]string{"GET /a/.*": "auto", "GET /a/b": "prompt", "POST /w": "prompt", "GET /no": "path_not_allowed"})
+		map[string]string{
+			"GET /a/.*": "auto",
+			"GET /a/b":  "prompt",
+			"POST /w":   "prompt",
+			"GET /no":   "path_not_allowed",
+		})
 }
 
 func TestExpiry(t *testing.T) {
@@ -232,7 +247,8 @@ func TestExpiry(t *testing.T) {
 	if _, _, refusal := p.Check(&Request{Path: "/"}, p.Expires.Add(-time.Second)); refusal != nil {
 		t.Error(refusal)
 	}
-	if _, _, refusal := p.Check(&Request{Path: "/"}, p.Expires); refusal == nil || refusal.Code != preset.PresetExpired {
+	_, _, refusal := p.Check(&Request{Path: "/"}, p.Expires)
+	if refusal == nil || refusal.Code != preset.PresetExpired {
 		t.Errorf("at its expiry: %v", refusal)
 	}
 }
@@ -244,8 +260,9 @@ func TestHeadersAndOverrides(t *testing.T) {
 		return Request{Headers: header("Content-Type", contentType), Body: []byte(body)}
 	}
 	const form = "application/x-www-form-urlencoded"
+	const multipart = "multipart/form-data; boundary=b"
 	part := func(disposition string) Request {
-		return typed("multipart/form-data; boundary=b", "--b\r\nContent-Disposition: "+disposition+"\r\n\r\nDELETE\r\n--b--\r\n")
+		return typed(multipart, "--b\r\nContent-Disposition: "+disposition+"\r\n\r\nDELETE\r\n--b--\r\n")
 	}
 	refused := []Request{
 		{Headers: header("Accept", "a\r\nHost: b")},
@@ -261,21 +278,28 @@ func TestHeadersAndOverrides(t *testing.T) {
 		typed(form+", text/plain", "_method=DELETE"),
 		part(`form-data; name="_method"`),
 		part(`form-data; name="_method"; name*=utf-8''x`),
-		typed("multipart/form-data; boundary=b", "--b--\r\n--b\r\nContent-Disposition: form-data; name=\"_method\"\r\n\r\nDELETE\r\n--b--"),
+		typed(multipart, "--b--\r\n--b\r\nContent-Disposition: form-data; name=\"_method\"\r\n\r\nDELETE\r\n--b--"),
 		typed("application/json", "\uFEFF{\"_method\":\"DELETE\"}"),
 		part(`attachment; name="_method"`),
 	}
-	for _, name := range []string{"Host", "Authorization", "Cookie", "Range", "X-HTTP-Method-Override", "Accept-Encoding", "X-Other"} {
+	for _, name := range []string{
+		"Host", "Authorization", "Cookie", "Range", "X-HTTP-Method-Override", "Accept-Encoding", "X-Other",
+	} {
 		refused = append(refused, Request{Headers: header(name, "x")})
 	}
 	admitted := []Request{
-		{Headers: header("x-team", "a")}, {Headers: header("Idempotency-Key", "a")}, {Query: header("method", "card")},
-		{Body: []byte(`{"note":{"_method":1}}`)}, {Body: []byte("about &_method=DELETE")}, typed(form, "payment_method=card"),
+		{Headers: header("x-team", "a")},
+		{Headers: header("Idempotency-Key", "a")},
+		{Query: header("method", "card")},
+		{Body: []byte(`{"note":{"_method":1}}`)},
+		{Body: []byte("about &_method=DELETE")},
+		typed(form, "payment_method=card"),
 		part(`form-data; name="file"`),
 	}
 	for want, requests := range map[string][]Request{"invalid_request": refused, "prompt": admitted} {
 		for _, r := range requests {
-			r.Method, r.Path = "POST", "/"
+			r.Method = "POST"
+			r.Path = "/"
 			if got := outcome(p, r); got != want {
 				t.Errorf("%v %v %s: got %s, want %s", r.Headers, r.Query, r.Body, got, want)
 			}

@@ -27,52 +27,80 @@ func document(text string) string {
 	return string(body)
 }
 
-func TestGraphQL(t *testing.T) {
+// The outcomes of a call through the preset graphQL.
+const (
+	asRead     = "auto"
+	asWrite    = "prompt"
+	notAllowed = "graphql_not_allowed"
+	invalid    = "invalid_request"
+)
+
+var graphQLBodies = map[string][]string{
+	asRead: {
+		document(`{ viewer { login } }`),
+		document("# mutation\r\nquery A { a(t: \"mutation {x}\") } query B { b }"),
+		`[{"query":"{a}"},{"query":"{b}","variables":null,"operationName":null}]`,
+	},
+	asWrite: {
+		document(`mutation M($i: I) { c: addComment(i: $i) { ...F } __typename } fragment F on C { id }`),
+	},
+	notAllowed: {
+		document(`mutation { deleteRepo }`),
+		document(`mutation { addComment: deleteRepo }`),
+		document(`mutation { addComment deleteRepo }`),
+		document(`mutation { ... on Mutation { deleteRepo } }`),
+		document(`mutation { ...F } fragment F on Mutation { addComment }`),
+		document(`query A { a } mutation B { addComment }`),
+		document(`subscription { a }`),
+		document(`{ a { ...F } } fragment F on A { ... on B { s: secret } }`),
+		`[{"query":"{a}"},{"query":"mutation{addComment}"}]`,
+	},
+	invalid: {
+		`{"query":"{a}","query":"mutation{deleteRepo}"}`,
+		`{"query":"{a}","Query":"mutation{deleteRepo}"}`,
+		`{"query":"{a}","variables":{"a":1,"a":2}}`,
+		`{"query":"{a}","extensions":{"persistedQuery":{}}}`,
+		`{"query":"query Q{a}","operationName":"M"}`,
+		`{"id":"abc"}`,
+		`{}`,
+		`[]`,
+		`{ viewer }`,
+		document(`query Q{a(t:["""x"""" "])} mutation M{deleteRepo a(t:[ #"` + "\n])}"),
+		document("{a} #\u2028mutation{deleteRepo}"),
+		document(strings.Repeat("{a", 1e5) + strings.Repeat("}", 1e5)),
+	},
+}
+
+func TestGraphQLBodies(t *testing.T) {
 	p := parse(t, graphQL)
-	const read, write, refused, invalid = "auto", "prompt", "graphql_not_allowed", "invalid_request"
-	for body, want := range map[string]string{
-		document(`{ viewer { login } }`):                                                                  read,
-		document("# mutation\r\nquery A { a(t: \"mutation {x}\") } query B { b }"):                        read,
-		`[{"query":"{a}"},{"query":"{b}","variables":null,"operationName":null}]`:                         read,
-		document(`mutation M($i: I) { c: addComment(i: $i) { ...F } __typename } fragment F on C { id }`): write,
-
-		document(`mutation { deleteRepo }`):                                   refused,
-		document(`mutation { addComment: deleteRepo }`):                       refused,
-		document(`mutation { addComment deleteRepo }`):                        refused,
-		document(`mutation { ... on Mutation { deleteRepo } }`):               refused,
-		document(`mutation { ...F } fragment F on Mutation { addComment }`):   refused,
-		document(`query A { a } mutation B { addComment }`):                   refused,
-		document(`subscription { a }`):                                        refused,
-		document(`{ a { ...F } } fragment F on A { ... on B { s: secret } }`): refused,
-		`[{"query":"{a}"},{"query":"mutation{addComment}"}]`:                  refused,
-
-		`{"query":"{a}","query":"mutation{deleteRepo}"}`:                                invalid,
-		`{"query":"{a}","Query":"mutation{deleteRepo}"}`:                                invalid,
-		`{"query":"{a}","variables":{"a":1,"a":2}}`:                                     invalid,
-		`{"query":"{a}","extensions":{"persistedQuery":{}}}`:                            invalid,
-		document(`query Q{a(t:["""x"""" "])} mutation M{deleteRepo a(t:[ #"` + "\n])}"): invalid,
-		`{"query":"query Q{a}","operationName":"M"}`:                                    invalid,
-		`{"id":"abc"}`: invalid,
-		`{}`:           invalid,
-		`[]`:           invalid,
-		`{ viewer }`:   invalid,
-		document("{a} #\u2028mutation{deleteRepo}"):                    invalid,
-		document(strings.Repeat("{a", 1e5) + strings.Repeat("}", 1e5)): invalid,
-	} {
-		request := Request{Method: "POST", Path: "/graphql", Body: []byte(body)}
-		if got := outcome(p, request); got != want {
-			t.Errorf("%.90s: got %s, want %s", body, got, want)
-		}
-		if g, _ := check(p, request); g != nil && g.read != (want == read) {
-			t.Errorf("%s: Read is %t", body, g.read)
+	for want, bodies := range graphQLBodies {
+		for _, body := range bodies {
+			request := Request{Method: "POST", Path: "/graphql", Body: []byte(body)}
+			if got := outcome(p, request); got != want {
+				t.Errorf("%.90s: got %s, want %s", body, got, want)
+			}
+			if g, _ := check(p, request); g != nil && g.read != (want == asRead) {
+				t.Errorf("%s: read is %t", body, g.read)
+			}
 		}
 	}
-	expect(t, p, map[string]string{
-		"GET /graphql?query={a}": read, "GET /graphql?query=mutation{addComment}": refused, "GET /graphql?query={a}&query={b}": invalid,
-		"POST /graphql?query=mutation{deleteRepo}": invalid, "PUT /graphql": invalid,
-		"POST /GraphQL/": "path_not_allowed", "POST /graphql.json": "path_not_allowed", "POST /graphqlish": "auto",
+}
+
+func TestGraphQLPathsAndQueries(t *testing.T) {
+	expect(t, parse(t, graphQL), map[string]string{
+		"GET /graphql?query={a}":                   asRead,
+		"GET /graphql?query=mutation{addComment}":  notAllowed,
+		"GET /graphql?query={a}&query={b}":         invalid,
+		"POST /graphql?query=mutation{deleteRepo}": invalid,
+		"PUT /graphql":                             invalid,
+		"POST /GraphQL/":                           "path_not_allowed",
+		"POST /graphql.json":                       "path_not_allowed",
+		"POST /graphqlish":                         "auto",
 	})
-	expect(t, parse(t, base+"graphql_path = '/'"), map[string]string{"GET /?query={a}": "prompt", "GET /other": "path_not_allowed"})
+	expect(t, parse(t, base+"graphql_path = '/'"), map[string]string{
+		"GET /?query={a}": "prompt",
+		"GET /other":      "path_not_allowed",
+	})
 }
 
 func FuzzGraphQL(f *testing.F) {
@@ -92,8 +120,9 @@ func FuzzGraphQL(f *testing.F) {
 		}
 		for _, operation := range parsed.Operations {
 			for _, selection := range operation.SelectionSet {
-				field, _ := selection.(*ast.Field)
-				if operation.Operation != ast.Query && (g.read || field == nil || field.Name != "addComment" && field.Name != "__typename") {
+				field, isField := selection.(*ast.Field)
+				isAllowed := isField && (field.Name == "addComment" || field.Name == "__typename")
+				if operation.Operation != ast.Query && (g.read || !isAllowed) {
 					t.Fatalf("admitted %q", text)
 				}
 			}

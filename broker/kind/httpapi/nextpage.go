@@ -20,7 +20,8 @@ var (
 // nextLink returns the target of the rel="next" link in a Link header, relative to from, or nil.
 func nextLink(header string, from *url.URL) *url.URL {
 	for _, match := range link.FindAllStringSubmatch(header, -1) {
-		address, parameters := match[1], match[2]
+		address := match[1]
+		parameters := match[2]
 		rel := relation.FindStringSubmatch(parameters)
 		if rel == nil || noResults.MatchString(parameters) {
 			continue

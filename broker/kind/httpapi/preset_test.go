@@ -46,7 +46,11 @@ func TestFaultsNameTheirCauseAndLine(t *testing.T) {
 
 func TestFaultsDoNotRepeatAPastedToken(t *testing.T) {
 	const token = "madeupAbCdEfGh0123456789zyxw"
-	for _, text := range []string{base + "auth_bearer = " + token, base + "auth_bearer = '" + token + "'", "base_url = 'https://u:" + token + "@a.io'"} {
+	for _, text := range []string{
+		base + "auth_bearer = " + token,
+		base + "auth_bearer = '" + token + "'",
+		"base_url = 'https://u:" + token + "@a.io'",
+	} {
 		if _, err := kinds.Parse("p", []byte(text)); err == nil || strings.Contains(err.Error(), token[:8]) {
 			t.Errorf("%q: %v", text, err)
 		}
@@ -63,10 +67,11 @@ func TestDigestIsOfTheMeaning(t *testing.T) {
 	}
 	clean := digest(base + "allowed_paths = ['/a']\n[[rule]]\npath = '/b'")
 	// Stored manifests hold digests, so this one must never change.
-	if want := "57bc92f7ff6360bd9c3cf02730b85881fa6f110a71d1b19af2f009c6cfe01c15"; clean != want {
+	if clean != "57bc92f7ff6360bd9c3cf02730b85881fa6f110a71d1b19af2f009c6cfe01c15" {
 		t.Errorf("the digest is now %s", clean)
 	}
-	saved := "\uFEFF# mine\r\nAllowed_Paths=[ ' /a', ]\r\nallowed_methods=['get']\r\napproval='Prompt'\r\nbase_url='HTTPS://API.example.com:443/'\r\n[[rule]]\r\npath='/b'"
+	saved := "\uFEFF# mine\r\nAllowed_Paths=[ ' /a', ]\r\nallowed_methods=['get']\r\n" +
+		"approval='Prompt'\r\nbase_url='HTTPS://API.example.com:443/'\r\n[[rule]]\r\npath='/b'"
 	if digest(saved) != clean {
 		t.Error("spelling changed the digest")
 	}
@@ -103,9 +108,13 @@ func TestWhatTheFirstReleaseConfirmedIsStillConfirmed(t *testing.T) {
 
 func TestParseOrigins(t *testing.T) {
 	for host, want := range map[string]string{
-		"API.example.com": "https://api.example.com", "https://a.io:443/v1": "https://a.io", "a.io:8443": "https://a.io:8443",
-		"127.0.0.1:80": "https://127.0.0.1:80 http://127.0.0.1", "[::1]:81": "https://[::1]:81 http://[::1]:81",
-		"http://a.io": "", "*.a.io": "",
+		"API.example.com":     "https://api.example.com",
+		"https://a.io:443/v1": "https://a.io",
+		"a.io:8443":           "https://a.io:8443",
+		"127.0.0.1:80":        "https://127.0.0.1:80 http://127.0.0.1",
+		"[::1]:81":            "https://[::1]:81 http://[::1]:81",
+		"http://a.io":         "",
+		"*.a.io":              "",
 	} {
 		if got, _ := ParseOrigins(host); strings.Join(got, " ") != want {
 			t.Errorf("%s: got %q, want %q", host, got, want)
