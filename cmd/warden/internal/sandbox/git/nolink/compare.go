@@ -1,0 +1,54 @@
+package nolink
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// openAndCompare is for a system that cannot refuse links by itself. It opens one name at a time, and checks that
+// what it has opened is what has that name.
+func openAndCompare(path string) (*os.File, error) {
+	parent, err := openRoot(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	defer parent.Close()
+	file, err := parent.OpenFile(filepath.Base(path), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	opened, _ := file.Stat()
+	if !isNamed(parent, path, opened) {
+		_ = file.Close()
+		return nil, &fs.PathError{Op: "open", Path: path, Err: syscall.ELOOP}
+	}
+	return file, nil
+}
+
+func openRoot(path string) (*os.Root, error) {
+	if path == filepath.Dir(path) {
+		return os.OpenRoot(path)
+	}
+	parent, err := openRoot(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	defer parent.Close()
+	root, err := parent.OpenRoot(filepath.Base(path) + "/.")
+	if err != nil {
+		return nil, err
+	}
+	opened, _ := root.Stat(".")
+	if !isNamed(parent, path, opened) {
+		_ = root.Close()
+		return nil, &fs.PathError{Op: "open", Path: path, Err: syscall.ELOOP}
+	}
+	return root, nil
+}
+
+func isNamed(parent *os.Root, path string, opened fs.FileInfo) bool {
+	named, err := parent.Lstat(filepath.Base(path))
+	return err == nil && os.SameFile(named, opened)
+}
