@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"flag"
 	"fmt"
 	"io"
@@ -286,9 +287,13 @@ func TestAClientThatStopsReadingHoldsItsCallsUp(t *testing.T) {
 	})
 }
 
-var soakCalls = flag.Int("calls", 10_000, "how many calls TestManyCallsLeaveTheServerFlat makes")
+var soakCalls = flag.Int("calls", 0, "how many calls TestManyCallsLeaveTheServerFlat makes")
 
 func TestManyCallsLeaveTheServerFlat(t *testing.T) {
+	if *soakCalls == 0 {
+		keychaintest.Stress(t)
+	}
+	half := cmp.Or(*soakCalls, 10_000) / 2
 	w := newWorld(t)
 	w.preset("api", "auto")
 	cmd, in, out := w.rawServer()
@@ -300,8 +305,8 @@ func TestManyCallsLeaveTheServerFlat(t *testing.T) {
 		must(t, err)
 		return procStatus(t, cmd.Process.Pid, "VmHWM"), len(open)
 	}
-	warmKiB, warmDescriptors := after(*soakCalls / 2)
-	kib, descriptors := after(*soakCalls / 2)
+	warmKiB, warmDescriptors := after(half)
+	kib, descriptors := after(half)
 	must(t, cmd.Process.Signal(syscall.SIGQUIT)) // This makes it print its goroutines.
 	_ = cmd.Wait()
 	goroutines := strings.Count(w.transcript.String(), "\ngoroutine ")

@@ -245,8 +245,9 @@ func TestProxyLoadStaysInBounds(t *testing.T) {
 	api := heavyAPI(t)
 	// A JSON upload is held to be checked, and a reply is held to hide its fields.
 	w.preset("heavy", "auto", "--base-url", api, "--hidden-fields", "id")
-	script := fmt.Sprintf(`curl -s --parallel --parallel-immediate --parallel-max 128 -o /dev/null -w '%%{http_code}\n' \
-		-H 'Content-Type: application/json' -X POST -T body.json '%s/gzip?n=[1-%d]'; echo .; read`, api, count)
+	script := fmt.Sprintf(`curl -s --parallel --parallel-immediate --parallel-max 128 -o /dev/null \
+		-w '%%{http_code}\n' -H 'Content-Type: application/json' -X POST -T body.json '%s/gzip?n=[1-%d]'
+		echo .; read`, api, count)
 	cmd := w.inProject("", script)
 	body := `{"text":"` + strings.Repeat("x", tenMiB-20) + `"}`
 	must(t, os.WriteFile(filepath.Join(cmd.Dir, "body.json"), []byte(body), 0o600))
