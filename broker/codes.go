@@ -37,6 +37,7 @@ func explain(err error) *preset.Refusal {
 	bad, isBad := errors.AsType[home.BadPresetError](err)
 	_, isUnbound := errors.AsType[*home.UnboundError](err)
 	_, isMoved := errors.AsType[*home.MovedError](err)
+	_, isVacated := errors.AsType[*home.VacatedError](err)
 	switch {
 	case errors.Is(err, home.ErrLocked):
 		return Locked.Refuse("%v, so no call goes out; tell the user if you need it", home.ErrLocked).
@@ -47,11 +48,11 @@ func explain(err error) *preset.Refusal {
 		return PresetUnconfirmed.Refuse(
 			"the file of preset %s has a fault; the user can see it with `warden preset list`",
 			preset.Loggable(bad.Name))
+	case isMoved, isVacated:
+		return preset.SecretUnavailable.Refuse(
+			"Warden's home was moved or deleted; `warden doctor` tells the user how to mend that")
 	case errors.Is(err, home.ErrUnconfirmed), errors.Is(err, home.ErrNoManifest):
 		return PresetUnconfirmed.Refuse("%v; ask the user to review it", err).LoggedAs("%v", err)
-	case isMoved:
-		return preset.SecretUnavailable.Refuse(
-			"Warden's home was moved; `warden doctor` tells the user how to mend that")
 	case isUnbound:
 		return preset.SecretUnavailable.Refuse("%v; only the user can change that", err).LoggedAs("%v", err)
 	default:

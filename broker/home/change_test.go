@@ -29,7 +29,7 @@ func TestAChangeThatCannotBeLoggedIsNotMade(t *testing.T) {
 	must(t, s.Close())
 	must(t, os.Remove(s.Path("audit.jsonl")))
 	must(t, os.Mkdir(s.Path("audit.jsonl"), 0o700))
-	if err := s.reopen().setApproval("api", preset.Auto); err == nil {
+	if err := s.reopen().setApproval(preset.Auto); err == nil {
 		t.Fatal("the change was made with no log")
 	}
 	expectEqual(t, s.usable("api").Approval, preset.Prompt)
@@ -60,7 +60,7 @@ func (s *scratch) crashWhileDenying() (storeBefore string) {
 	for _, name := range []string{"manifest.json", apiFile, "confirmed/" + apiFile} {
 		before[name] = s.read(name)
 	}
-	must(s.t, s.setApproval("api", preset.Deny))
+	must(s.t, s.setApproval(preset.Deny))
 	for name, content := range before {
 		s.write("staged/"+name, s.read(name))
 		s.write(name, content)
@@ -100,7 +100,7 @@ func TestAnEditKeepsCommentsAndALink(t *testing.T) {
 	if err := os.Symlink(target, s.Path(apiFile)); err != nil {
 		t.Skip("this account cannot make links: ", err)
 	}
-	must(t, s.setApproval("api", preset.Deny))
+	must(t, s.setApproval(preset.Deny))
 
 	_, err := os.Readlink(s.Path(apiFile))
 	must(t, err)
@@ -137,7 +137,7 @@ func TestAlwaysAllowHoldsOnlyForThePresetThatWasShown(t *testing.T) {
 	expectEqual(t, len(s.usable("api").Always), 1)
 	expectEqual(t, s.usable("api").Stamp, stamp)
 
-	must(t, s.setApproval("api", preset.Deny))
+	must(t, s.setApproval(preset.Deny))
 	question.Object = "b"
 	expectErrorText(t, s.AllowAlways(question), "has changed")
 }

@@ -16,7 +16,7 @@ func TestAHandEditCountsOnlyOnceItIsConfirmed(t *testing.T) {
 	stamp := s.usable("api").Stamp
 	s.write(apiFile, presetText(here, preset.Auto))
 	s.expectUnconfirmed("api")
-	expectError(t, s.setApproval("api", preset.Deny), home.ErrUnconfirmed)
+	expectError(t, s.setApproval(preset.Deny), home.ErrUnconfirmed)
 
 	review := s.review()
 	expectEqual(t, review.Confirmable(), []string{"api"})
@@ -107,7 +107,7 @@ func TestAManifestThatTheStoreDoesNotVouchForRefusesEverything(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := scratchWithPreset(t)
 			older := s.read("manifest.json")
-			must(t, s.setApproval("api", preset.Deny))
+			must(t, s.setApproval(preset.Deny))
 			spoil(s, older)
 
 			_, err := s.reopen().Policy()

@@ -49,13 +49,11 @@ func expectError(t *testing.T, err, want error) {
 	}
 }
 
-func expectErrorType[E error](t *testing.T, err error) E {
+func expectErrorType[E error](t *testing.T, err error) {
 	t.Helper()
-	typed, ok := errors.AsType[E](err)
-	if !ok {
-		t.Fatalf("got the error %v, want a %T", err, typed)
+	if want, ok := errors.AsType[E](err); !ok {
+		t.Fatalf("got the error %v, want a %T", err, want)
 	}
-	return typed
 }
 
 func expectErrorText(t *testing.T, err error, want string) {
@@ -130,8 +128,9 @@ func (s *scratch) addPreset(name, text string) ([]home.Effect, error) {
 	return s.AddPreset(p, []byte(text))
 }
 
-func (s *scratch) setApproval(name string, approval preset.Approval) error {
-	intent := audit.Intent{Action: "preset.approval", Preset: name}
+// setApproval changes the preset "api".
+func (s *scratch) setApproval(approval preset.Approval) error {
+	intent := audit.Intent{Action: "preset.approval", Preset: "api"}
 	_, err := s.EditPreset(intent, func(_ home.Confirmed, text *tomlfile.File) error {
 		return text.Set("approval", approval)
 	})

@@ -43,7 +43,7 @@ func TestALockStopsARunningServerAndEndsEveryStamp(t *testing.T) {
 func TestNoOtherChangeLiftsALock(t *testing.T) {
 	s := scratchWithPreset(t)
 	must(t, s.Lock(""))
-	must(t, s.setApproval("api", preset.Auto))
+	must(t, s.setApproval(preset.Auto))
 	expectEqual(t, s.has("locked"), false)
 	s.reopen().expectLocked()
 

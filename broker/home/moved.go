@@ -103,9 +103,16 @@ func (h *Home) InitMoved(from string) ([]Effect, error) {
 	if keyFile != "" {
 		return nil, errors.New("this home keeps its secrets in an encrypted file, which moves with it")
 	}
-	old, err := h.folder.formerStore(from)
+	place, err := h.folder.findFormerPlace(from)
 	if err != nil {
 		return nil, err
+	}
+	old := keychain.OS(place)
+	// A lock that was taken at the old path while the keychain was out of reach is only a marker there.
+	if exists(filepath.Join(place, markerFile)) {
+		if err := h.store.pending.mark(); err != nil {
+			return nil, err
+		}
 	}
 	var secrets []string
 	err = h.folder.exclusively(func() (err error) {
@@ -125,26 +132,25 @@ func (h *Home) InitMoved(from string) ([]Effect, error) {
 	return effects, nil
 }
 
-// formerStore returns the items of the home that was at from.
-func (f folder) formerStore(from string) (*keychain.Store, error) {
+// findFormerPlace returns the real path under which the keychain knows the home that was at from.
+func (f folder) findFormerPlace(from string) (string, error) {
 	from, err := filepath.Abs(from)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if f.isAnotherHome(from) {
-		return nil, fmt.Errorf("a home is still in use at %s, and would lose its secrets", from)
+		return "", fmt.Errorf("a home is still in use at %s, and would lose its secrets", from)
 	}
 	for _, place := range withLinksUndone(from) {
-		store := keychain.OS(place)
-		r, err := readRoot(store)
+		r, err := readRoot(keychain.OS(place))
 		if err != nil {
-			return nil, err
+			return "", err
 		}
 		if r.Manifest != "" && place != f.dir {
-			return store, nil
+			return place, nil
 		}
 	}
-	return nil, fmt.Errorf("the keychain has no record of another home at %s", from)
+	return "", fmt.Errorf("the keychain has no record of another home at %s", from)
 }
 
 // copyItems copies what old holds, overwrites no secret, and returns the names of the secrets.

@@ -26,8 +26,7 @@ func TestTheFirstPresetBindsASecretForGood(t *testing.T) {
 	must(t, err)
 
 	_, err = s.addPreset("other", presetText(elsewhere, preset.Prompt))
-	unbound := expectErrorType[*home.UnboundError](t, err)
-	expectEqual(t, unbound.Origin, "toy://"+elsewhere)
+	expectErrorText(t, err, "not to toy://"+elsewhere)
 	expectEqual(t, s.has("presets/other.toml"), false)
 }
 
@@ -167,5 +166,5 @@ func TestEachEnvironmentsValueHasItsOwnBinding(t *testing.T) {
 	s.expectSent("api", "prod", "prod-value")
 
 	_, err = s.addPreset("all-here", presetText(here, preset.Prompt))
-	expectEqual(t, expectErrorType[*home.UnboundError](t, err).Secret, prodID)
+	expectErrorText(t, err, "secret key (prod) is bound to")
 }

@@ -60,7 +60,7 @@ func (s *storeAccess) open() (*keychain.Store, root, error) {
 	return store, r, nil
 }
 
-// choose lets store.toml pick the file store only if the keychain does not know the home, since anyone can write a file.
+// choose picks the home's store. Anyone can write store.toml, so it counts only if the keychain does not know the home.
 func (s *storeAccess) choose() (*keychain.Store, error) {
 	if store := s.pinned.Load(); store != nil {
 		return store, nil

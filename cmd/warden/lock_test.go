@@ -19,10 +19,11 @@ var outages = map[string]outage{
 	"locked keyring": func(w *world) (begin, mend func()) {
 		bus := w.withBus()
 		keyring := bus.StartKeyring()
-		return keyring.Lock, func() {
+		mend = func() {
 			keyring.Stop()
 			bus.StartKeyring()
 		}
+		return keyring.Lock, mend
 	},
 	"silent keyring": func(w *world) (begin, mend func()) {
 		keyring := w.withBus().StartKeyring()
@@ -44,7 +45,8 @@ var outages = map[string]outage{
 			whole = w.read("manifest.json")
 			w.write("manifest.json", "spoilt")
 		}
-		return begin, func() { w.write("manifest.json", whole) }
+		mend = func() { w.write("manifest.json", whole) }
+		return begin, mend
 	},
 }
 

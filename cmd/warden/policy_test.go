@@ -8,11 +8,13 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gofrs/flock"
 )
 
+// snapshot copies the home's files, and returns what puts that copy in their place.
 func (w *world) snapshot() (restore func()) {
 	copied := filepath.Join(w.TempDir(), "home")
 	must(w, os.CopyFS(copied, os.DirFS(w.home)))
@@ -22,12 +24,21 @@ func (w *world) snapshot() (restore func()) {
 	}
 }
 
+// keyringWorld has a keychain home with the secret "key".
 func keyringWorld(t *testing.T) *world {
 	t.Helper()
 	w := bareWorld(t)
 	w.withBus().StartKeyring()
 	w.pipe(token, "secret", "add", "key")
 	return w
+}
+
+// spoilLockFile puts a folder where a lock file is, so that no process can take the lock.
+func (w *world) spoilLockFile(name string) {
+	w.Helper()
+	path := filepath.Join(w.home, name)
+	must(w, os.Remove(path))
+	must(w, os.Mkdir(path, 0o700))
 }
 
 func TestRestoringEveryFileWidensNothing(t *testing.T) {
@@ -43,7 +54,8 @@ func TestRestoringEveryFileWidensNothing(t *testing.T) {
 
 	// With the manifest gone, the binding still holds: it is kept with the value.
 	w.write("presets/evil.toml", "base_url = 'https://evil.invalid'\nauth_bearer = 'key'")
-	expect(t, w.fails("confirm", "--yes"), "everything is shown as new", `"evil" cannot be confirmed: secret key is bound to`, "Confirmed api.")
+	expect(t, w.fails("confirm", "--yes"),
+		"everything is shown as new", `"evil" cannot be confirmed: secret key is bound to`, "Confirmed api.")
 	expect(t, s.call("api GET /a"), "^HTTP 200")
 	expect(t, w.fails("audit", "verify"), "altered")
 }
@@ -61,7 +73,7 @@ func TestNoFileSwitchesAKeychainHomeToAnotherStore(t *testing.T) {
 	expect(t, w.pipe("v", "secret", "add", "second"), "in the OS keychain")
 }
 
-func TestLock(t *testing.T) {
+func TestALockStopsEveryCallAndOutlastsAnyFile(t *testing.T) {
 	w := keyringWorld(t)
 	w.preset("api", "auto")
 	w.preset("asks", "prompt")
@@ -73,13 +85,15 @@ func TestLock(t *testing.T) {
 	w.awaitPending(1)
 
 	w.ok("lock")
-	expect(t, s.call("api GET /a")+s.text(waiting)+s.tool("list_presets", "{}"), `^(ERROR warden: locked: [^:]*){3}$`)
+	const locked = "^ERROR warden: locked: [^:]*$"
+	expect(t, s.call("api GET /a"), locked)
+	expect(t, s.text(waiting), locked)
+	expect(t, s.tool("list_presets", "{}"), locked)
 	expect(t, w.fails("unlock"), "needs a person")
 	w.onTerminal("unlock").ends(0)
 	expect(t, s.call("api GET /a"), "^HTTP 200")
 
-	must(t, os.Remove(w.home+"/policy.lock"))
-	must(t, os.Mkdir(w.home+"/policy.lock", 0o700))
+	w.spoilLockFile("policy.lock")
 	w.ok("lock")
 	expect(t, s.call("api GET /a"), "warden: locked")
 	restore()
@@ -93,8 +107,7 @@ func TestSpoiltLockFilesStopNeitherTheAnchorNorTheKillSwitch(t *testing.T) {
 	w := newWorld(t)
 	w.preset("api", "auto")
 	before := w.read("audit.jsonl")
-	must(t, os.Remove(w.home+"/audit.jsonl.anchor.lock"))
-	must(t, os.Mkdir(w.home+"/audit.jsonl.anchor.lock", 0o700))
+	w.spoilLockFile("audit.jsonl.anchor.lock")
 	w.ok("call", "api", "DELETE", "/a")
 	w.write("audit.jsonl", before)
 	expect(t, w.fails("audit", "verify"), "cut short")
@@ -128,7 +141,8 @@ func TestRateLimitIsSharedAndOutlivesItsFile(t *testing.T) {
 	expect(t, s.call("api GET /admin"), "path_not_allowed")
 	w.ok("call", "api", "GET", "/a")
 	expect(t, s.call("api GET /a"), "^HTTP 200")
-	expect(t, w.fails("call", "api", "GET", "/a"), `rate_limited: preset api allows 2 calls a minute; try again in \d+ s`)
+	expect(t, w.fails("call", "api", "GET", "/a"),
+		`rate_limited: preset api allows 2 calls a minute; try again in \d+ s`)
 	must(t, os.RemoveAll(w.home+"/rates"))
 	expect(t, s.call("api GET /a"), "rate_limited")
 	w.expectSent(2)
@@ -158,15 +172,13 @@ func TestChangesFromManyProcessesAllLandAndNeverDisturbACall(t *testing.T) {
 			w.ok("approval", "api", "auto", "--confirm-auto", "--window", fmt.Sprint(i+1))
 		})
 	}
-	done := make(chan string)
-	go func() { writers.Wait(); close(done) }()
-	for busy := true; busy; {
+	var allWritten atomic.Bool
+	go func() {
+		writers.Wait()
+		allWritten.Store(true)
+	}()
+	for !allWritten.Load() {
 		expect(t, s.call("api GET /a"), "^HTTP 200")
-		select {
-		case <-done:
-			busy = false
-		default:
-		}
 	}
 	expect(t, w.ok("preset", "list"), `(?s)(p\d +ok.*){6}`)
 	expect(t, w.ok("audit", "verify"), "^ok")

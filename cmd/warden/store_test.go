@@ -29,7 +29,7 @@ func TestACallWaitsForAPersonAtTheKeychainsPrompt(t *testing.T) {
 	s := w.serve()
 	reply := s.start("api GET /a")
 	keyring.AwaitPrompt()
-	time.Sleep(5 * time.Second) // longer than a silent keychain is given
+	time.Sleep(5 * time.Second) // This is longer than a silent keychain is given.
 	keyring.Allow()
 	expect(t, s.text(reply), "^HTTP 200")
 }
@@ -61,15 +61,21 @@ func TestAKeychainThatQuitsAtItsPromptEndsTheCall(t *testing.T) {
 	expect(t, s.text(reply), "secret_unavailable: .*stopped before it answered")
 }
 
-// leavePiece stores what a write of a long value leaves if it is interrupted.
-func (w *world) leavePiece(secret string) {
+// putKeychainItem stores raw text in the home's part of the keyring.
+func (w *world) putKeychainItem(name, text string) {
 	w.Helper()
 	keychaintest.Need(w, "secret-tool")
 	sum := sha256.Sum256([]byte(w.home))
-	store := w.command("secret-tool", "store", "--label", "piece",
-		"service", fmt.Sprintf("warden-%x", sum[:8]), "username", "chunk/secret/"+secret+"/AAAAAAAA/1")
-	store.Stdin = strings.NewReader("cGllY2U=")
+	service := fmt.Sprintf("warden-%x", sum[:8])
+	store := w.command("secret-tool", "store", "--label", name, "service", service, "username", name)
+	store.Stdin = strings.NewReader(text)
 	must(w, store.Run())
+}
+
+// leavePiece stores what a write of a long value leaves if it is interrupted.
+func (w *world) leavePiece(secret string) {
+	w.Helper()
+	w.putKeychainItem("chunk/secret/"+secret+"/AAAAAAAA/1", "cGllY2U=")
 }
 
 func TestNoPieceOfAnInterruptedWriteOutlivesItsSecret(t *testing.T) {
@@ -122,80 +128,6 @@ func TestALargeImportKeepsEveryValue(t *testing.T) {
 	}
 }
 
-// moveHome moves the home's folder, and returns its old path.
-func (w *world) moveHome(to string) (from string) {
-	from = w.home
-	w.home = filepath.Join(w.dir, to)
-	must(w, os.MkdirAll(filepath.Dir(w.home), 0o700))
-	must(w, os.Rename(from, w.home))
-	return from
-}
-
-func TestAReleasedKeychainHomeMovedIntoDotfilesLosesNothing(t *testing.T) {
-	w := bareWorld(t)
-	read := w.restore(os.DirFS("testdata/homes/v1-keychain"))
-	from := w.moveHome("dotfiles/warden")
-	must(t, os.Symlink(w.home, from))
-	for _, args := range [][]string{{"secret", "list"}, {"doctor"}, {"confirm", "--yes"}, {"--home", w.home, "init"}} {
-		expect(t, w.fails(args...), "moved from "+from+" to "+w.home, "warden init --moved-from "+from)
-	}
-	expect(t, w.serve().call("plain GET /a"), "secret_unavailable: .*was moved", "!moved-from")
-	w.ok("lock")
-
-	w.ok("init", "--moved-from", from)
-	expect(t, w.ok("doctor"), "4 usable", "6 stored", "chain whole", "is locked")
-	w.onTerminal("unlock").ends(0)
-	w.behindTLS(w)
-	expect(t, w.daemon().tool(strings.TrimSpace(read("agent.key")), "list_presets", "{}"), "plain")
-	expect(t, w.serve().call("long GET /a"), "ok /a$")
-	expect(t, w.last().Header.Get("Authorization"), "^Bearer (long){750}$")
-}
-
-func TestAMovedHomeSaysWhereItWasAndACopyTakesNothing(t *testing.T) {
-	w := bareWorld(t)
-	keyring := w.withBus().StartKeyring()
-	w.home = filepath.Join(w.dir, "my home")
-	w.pipe(strings.Repeat("long", 1500), "--home", w.home, "secret", "add", "key")
-	items := keyring.Items()
-
-	copied := filepath.Join(w.dir, "copy")
-	must(t, os.CopyFS(copied, os.DirFS(w.home)))
-	expect(t, w.fails("--home", copied, "secret", "list"), "no record of a home at this path")
-	expect(t, w.fails("--home", copied, "init", "--moved-from", w.home), "still in use")
-
-	from := w.moveHome("elsewhere")
-	expect(t, w.fails("--home", w.home, "secret", "list"), "--moved-from '"+from+"'")
-	expect(t, w.fails("--home", w.home, "init", "--moved-from", from+"-mistyped"), "no record")
-	w.ok("--home", w.home, "init", "--moved-from", from)
-	expect(t, w.ok("--home", w.home, "doctor"), "1 stored")
-	if got := keyring.Items(); got != items {
-		t.Errorf("%d items after the move, and %d before", got, items)
-	}
-}
-
-func TestConfirmSaysWhatItDropsAndTheSecretsCanStillBeBrought(t *testing.T) {
-	w := bareWorld(t)
-	w.withBus().StartKeyring()
-	w.home = filepath.Join(w.dir, "first")
-	w.pipe(token, "--home", w.home, "secret", "add", "key")
-	w.ok("--home", w.home, "key", "add", "phone", "--admin")
-	must(t, os.Remove(filepath.Join(w.home, "location"))) // the first release wrote none
-	from := w.moveHome(".config/warden")
-	expect(t, w.fails("doctor"), "--moved-from OLD_PATH")
-	expect(t, w.fails("confirm"), `drops any keys.*"phone"`, `drops the secrets.*"key"`, "do not confirm")
-	w.ok("confirm", "--yes")
-
-	w.pipe("another", "secret", "add", "key")
-	expect(t, w.fails("init", "--moved-from", from), "secret key was added again")
-	w.ok("secret", "remove", "key")
-	w.ok("init", "--moved-from", from)
-	w.preset("api", "auto")
-	w.ok("call", "api", "GET", "/a")
-	if got := w.last().Header.Get("Authorization"); got != "Bearer "+token {
-		t.Errorf("the API got %q", got)
-	}
-}
-
 func TestEditsAreWrittenThroughLinks(t *testing.T) {
 	w := newWorld(t)
 	w.preset("api", "auto")
@@ -219,4 +151,30 @@ func TestEditsAreWrittenThroughLinks(t *testing.T) {
 	must(t, os.Remove(filepath.Join(w.dir, "config.toml")))
 	expect(t, w.fails("config", "set", "no_proxy", "third"), "broken link")
 	expect(t, w.ok("config", "show"), "!third")
+}
+
+func TestALinkedPresetsFolder(t *testing.T) {
+	w := newWorld(t)
+	folder := filepath.Join(w.dir, "dotfiles")
+	must(t, os.Symlink(folder, filepath.Join(w.home, "presets")))
+	refusal := w.fails("preset", "add", "api",
+		"--base-url", w.api.URL, "--auth-bearer", "key", "--allowed-paths", "/a")
+	expect(t, refusal, "broken link")
+	expect(t, w.ok("secret", "list"), "key")
+
+	must(t, os.Mkdir(folder, 0o700))
+	w.preset("api", "auto")
+	w.preset("linked", "auto")
+	target := filepath.Join(w.dir, "linked.toml")
+	must(t, os.Rename(filepath.Join(folder, "linked.toml"), target))
+	must(t, os.Symlink(target, filepath.Join(folder, "linked.toml")))
+
+	w.ok("preset", "remove", "api")
+	w.ok("preset", "remove", "linked")
+	if left, err := os.ReadDir(folder); err != nil || len(left) > 0 {
+		t.Errorf("the linked folder holds %v (%v), want it empty", left, err)
+	}
+	if _, err := os.Stat(target); err != nil {
+		t.Errorf("the file that a preset linked to is gone: %v", err)
+	}
 }

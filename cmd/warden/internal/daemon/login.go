@@ -16,7 +16,7 @@ const (
 	loginLife = 30 * 24 * time.Hour
 	// tokenHeader carries the second half of a login. A browser sends its cookie to every port of a host, an agent's
 	// dev server included. So the page also sends this token, which only its own origin can read.
-	tokenHeader = "X-Warden-Token" //nolint:gosec // This is a header's name.
+	tokenHeader = "X-Warden-Token"
 )
 
 // cookieName differs by home, so that two daemons on one host do not log each other out.
