@@ -91,3 +91,36 @@ func resolve(path string) string {
 	}
 	return resolved
 }
+
+// A worktree is a folder that git tracks.
+type worktree struct {
+	root string
+	// own is the git folder with its HEAD, and common the one with its objects. They differ for a linked worktree.
+	own, common string
+}
+
+// worktreeAt returns the worktree that has its .git in root.
+func worktreeAt(root string) (worktree, bool) {
+	own := readPointer(root, ".git", gitFilePrefix)
+	if own == "" {
+		own = filepath.Join(root, ".git")
+	}
+	return worktree{root: root, own: own, common: commonOf(own)}, exists(own, "HEAD")
+}
+
+// worktreeOf returns the innermost worktree that path is in.
+func worktreeOf(path string) (worktree, bool) {
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if tree, ok := worktreeAt(dir); ok {
+			return tree, true
+		}
+	}
+	return worktree{}, false
+}
+
+func commonOf(gitFolder string) string {
+	if common := readPointer(gitFolder, "commondir", ""); common != "" {
+		return common
+	}
+	return gitFolder
+}
