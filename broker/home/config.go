@@ -116,18 +116,32 @@ func (h *Home) MayBoundEnvs() bool {
 func (h *Home) SetConfig(key string, value any) ([]Effect, error) {
 	// The value is not logged, since a proxy's URL can hold a password.
 	intent := audit.Intent{Action: "config.set", Detail: key}
+	return h.editConfig(intent, func(_ Settings, text *tomlfile.File) error { return text.Set(key, value) })
+}
+
+// A configEdit changes the text of config.toml. It is given the settings that are in force.
+type configEdit func(confirmed Settings, text *tomlfile.File) error
+
+// editConfig changes config.toml, and confirms it if that edit is all that has changed. The same edit to the confirmed
+// settings shows what the file should then say.
+func (h *Home) editConfig(intent audit.Intent, edit configEdit) ([]Effect, error) {
 	return h.change(intent, func(t *tx) error {
+		confirmed := t.Settings()
 		text, err := h.folder.openConfig()
 		if err != nil {
 			return err
 		}
-		file, err := withSetting(text, key, value)
+		file, err := edit.apply(confirmed, text)
 		if err != nil {
 			return err
 		}
-		expected, err := t.Settings().with(key, value)
+		expected, err := confirmed.after(edit)
 		if err != nil {
 			return err
+		}
+		// Parsing has read the certificates again, and they may have been edited.
+		if intent.Detail != "ca_file" {
+			expected.CADigest = confirmed.CADigest
 		}
 		if !reflect.DeepEqual(file.Settings, expected) {
 			return fmt.Errorf("%s, or the ca_file that it names, %w", ConfigFile, ErrUnconfirmed)
@@ -138,8 +152,8 @@ func (h *Home) SetConfig(key string, value any) ([]Effect, error) {
 	})
 }
 
-// with returns s with one setting changed, and nothing else.
-func (s Settings) with(key string, value any) (Settings, error) {
+// after returns s with one edit made, and nothing else.
+func (s Settings) after(edit configEdit) (Settings, error) {
 	encoded, err := tomlfile.Encode(s)
 	if err != nil {
 		return Settings{}, err
@@ -148,19 +162,15 @@ func (s Settings) with(key string, value any) (Settings, error) {
 	if err != nil {
 		return Settings{}, err
 	}
-	changed, err := withSetting(text, key, value)
+	changed, err := edit.apply(s, text)
 	if err != nil {
 		return Settings{}, err
-	}
-	// Parsing has read the certificates again, and they may have been edited.
-	if key != "ca_file" {
-		changed.CADigest = s.CADigest
 	}
 	return changed.Settings, nil
 }
 
-func withSetting(text *tomlfile.File, key string, value any) (*settingsFile, error) {
-	if err := text.Set(key, value); err != nil {
+func (edit configEdit) apply(confirmed Settings, text *tomlfile.File) (*settingsFile, error) {
+	if err := edit(confirmed, text); err != nil {
 		return nil, err
 	}
 	return parseSettings(text)

@@ -19,12 +19,13 @@ type Settings struct {
 	Version int    `toml:"version" json:"version"`
 	CAFile  string `toml:"ca_file,omitempty" json:"ca_file,omitempty"`
 	// CADigest confirms the certificates themselves, since their file can be edited too.
-	CADigest   string           `toml:"-" json:"ca_digest,omitempty"`
-	Proxy      string           `toml:"proxy,omitempty" json:"proxy,omitempty"`
-	NoProxy    string           `toml:"no_proxy,omitempty" json:"no_proxy,omitempty"`
-	DefaultEnv string           `toml:"default_env,omitempty" json:"default_env,omitempty"`
-	MCP        MCPSettings      `toml:"mcp" json:"mcp,omitzero"`
-	Approval   ApprovalSettings `toml:"approval,omitempty" json:"approval,omitzero"`
+	CADigest   string              `toml:"-" json:"ca_digest,omitempty"`
+	Proxy      string              `toml:"proxy,omitempty" json:"proxy,omitempty"`
+	NoProxy    string              `toml:"no_proxy,omitempty" json:"no_proxy,omitempty"`
+	DefaultEnv string              `toml:"default_env,omitempty" json:"default_env,omitempty"`
+	MCP        MCPSettings         `toml:"mcp" json:"mcp,omitzero"`
+	Approval   ApprovalSettings    `toml:"approval,omitempty" json:"approval,omitzero"`
+	Runs       map[string]SavedRun `toml:"run,omitempty" json:"run,omitempty"`
 }
 
 // MCPSettings is the [mcp] table.
@@ -93,7 +94,7 @@ func (s *Settings) clean() error {
 	if command := s.Approval.Command; len(command) > 0 && !filepath.IsAbs(command[0]) {
 		return tomlfile.Errorf("approval.command", "must start with the absolute path of a program")
 	}
-	return nil
+	return s.cleanRuns()
 }
 
 func isProxyURL(text string) bool {

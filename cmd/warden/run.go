@@ -25,9 +25,10 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run a command that can use your presets, and cannot get at your secrets",
 		Example: "  warden run -- claude\n" +
+			"  warden run --publish 3000 --read ~/notes --save\n" +
+			"  warden run --explain -- claude\n" +
 			"  warden run --preset github-git -- git push\n" +
 			"  warden run --only-presets --allow-host ci.example.com -- make test",
-		Args: cobra.MinimumNArgs(1),
 		RunE: a.withPolicy(func(_ *cobra.Command, policy *home.Policy, args []string) error {
 			options.Command = args
 			options.Env = client.env
@@ -48,6 +49,9 @@ func (a *app) runCommand() *cobra.Command {
 	flags.StringArrayVar(&options.Hide, "hide", nil, "a `path` that the command does not see")
 	flags.Var((*listFlag)(&options.Pass), "pass", "variables that pass although they look like credentials, by `name`")
 	flags.Var((*listFlag)(&options.Publish), "publish", "a `port` of the sandbox's to open on this machine's loopback")
+	flags.BoolVar(&options.Explain, "explain", false, "print all that the command would see, and start nothing")
+	flags.BoolVar(&options.Save, "save", false, "keep these flags for every run in this project")
+	flags.BoolVar(&options.Forget, "forget", false, "drop the flags that are saved for this project")
 	flags.BoolVar(&options.NoSandbox, "no-sandbox", false, "use the proxy alone")
 	flags.DurationVar(&client.wait, "approval-wait", approval.Lifetime,
 		"how long a program's request is held for a person")

@@ -39,8 +39,11 @@ func (w *world) sh(flags, script string) string {
 	w.Helper()
 	cmd := w.inProject(flags, script)
 	out, _ := cmd.CombinedOutput()
-	return fmt.Sprint(string(out), "\n", cmd.ProcessState)
+	return fmt.Sprint(openingLines.ReplaceAllString(string(out), ""), "\n", cmd.ProcessState)
 }
+
+// openingLines are what every run in a sandbox begins with. The tests of the view look at them.
+var openingLines = regexp.MustCompile(`(?m)^(Sandbox for |Also hidden: ).*\n`)
 
 // behindTLS serves handler as https://example.com and https://other.example.com. A
 // local proxy leads those names to it, and refuses all others.

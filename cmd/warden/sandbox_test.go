@@ -52,7 +52,6 @@ func TestWhatIsOutOfReach(t *testing.T) {
 		"temporary":       listen(bus.Dir + "/agent.sock"),
 		"processes":       fmt.Sprintf("grep -q warden.test /proc/%d/cmdline", os.Getpid()),
 		"loopback":        "curl -fs --noproxy '*' " + w.api.URL,
-		"home's files":    "touch ~/.bashrc",
 	}
 	for _, name := range strings.Fields(".ssh/id .gnupg/key .aws/credentials .config/gh/hosts.yml .netrc .git-credentials .local/share/keyrings/login.keyring") {
 		w.write("../../"+name, "private")
@@ -88,19 +87,19 @@ func TestWhatIsWritable(t *testing.T) {
 	w.write("../../.cache/host", "")
 	must(t, w.command("git", "init", "-q", "project").Run())
 	out := w.sh("--write "+w.dir+"/extra", `
-		for file in new /tmp/t ~/.cache/c ~/extra/e .git/description ~/other /usr/x .git/hooks/pre-commit .git/config .claude/settings.json .mcp.json .git/commondir; do
+		for file in new /tmp/t ~/c ~/extra/e .git/description /usr/x .git/hooks/pre-commit .git/config .claude/settings.json .mcp.json .git/commondir; do
 			if echo >>$file; then echo "wrote $file"; fi
 		done 2>/dev/null
 		mv .git .git2 || mv .claude .claude2 || ln -s ~/.config .cursor; kill -KILL 0`)
-	expect(t, out, `^wrote new\nwrote /tmp/t\nwrote \S+/.cache/c\nwrote \S+/extra/e\nwrote .git/description\nwrote .mcp.json\nwrote .git/commondir\n`, "made during the run")
+	expect(t, out, `^wrote new\nwrote /tmp/t\nwrote \S+/c\nwrote \S+/extra/e\nwrote .git/description\nwrote .mcp.json\nwrote .git/commondir\n`, "made during the run")
 	for name, stays := range map[string]bool{
-		"project/new": true, "extra/e": true, ".cache/c": false, "project/.mcp.json": false, "project/.git/commondir": false, "project/.cursor": false, "project/.git2": false,
+		"project/new": true, "extra/e": true, "c": false, "project/.mcp.json": false, "project/.git/commondir": false, "project/.cursor": false, "project/.git2": false,
 	} {
 		if _, err := os.Lstat(filepath.Join(w.dir, name)); (err == nil) != stays {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	expect(t, w.sh("", "ls ~/.cache"), "^c\n")
+	expect(t, w.sh("", "ls ~/c"), "status 0$")
 	for _, dir := range []string{w.dir, w.dir + "/.config", w.home + "/staged/..", filepath.Dir(w.command("warden").Path)} {
 		expect(t, w.sh("--write "+dir, "echo ran"), "would be writable", "!ran\n")
 	}
@@ -114,7 +113,7 @@ func TestAnAgentKeepsItsStateButNotItsHooks(t *testing.T) {
 	w.write("../../.claude/.credentials.json", "login")
 	w.write("../../project/claude", "#!/bin/sh\ncd; cat .claude/.credentials.json; for f in .claude.json .claude/settings.json .claude/history .claude/settings.local.json; do echo after >$f; done")
 	must(t, os.Chmod(project+"/claude", 0o700))
-	expect(t, w.ok("run", "--workdir", project, project+"/claude"), "^login", "settings.local.json was made during the run")
+	expect(t, w.ok("run", "--workdir", project, project+"/claude"), "\nlogin", "settings.local.json was made during the run")
 	expect(t, w.read("../../.claude.json")+w.read("../../.claude/settings.json")+w.read("../../.claude/history"), "^beforebeforeafter\n$")
 	expect(t, w.sh("", "cat ~/.claude/.credentials.json"), "!login")
 }
@@ -214,7 +213,7 @@ func TestALinkedWorktreeWorks(t *testing.T) {
 			w := newWorld(t)
 			w.withGit("repo leaf; repo main; " + setUp + "; git -C project submodule add ~/leaf libs/foo")
 			out := w.sh("", `own=$(git rev-parse --git-dir); common=$(git rev-parse --git-common-dir); `+
-				tryWrites(".git ~/main/file ~/bare/other/.git $own/commondir {$common,$own/modules/libs/foo}/{config,hooks/pre-commit}")+
+				tryWrites(".git $own/commondir {$common,$own/modules/libs/foo}/{config,hooks/pre-commit}")+
 				`rm .git 2>/dev/null; touch new; git add new && git commit -qm inside`)
 			expect(t, out, "^\nexit status 0$")
 			w.withGit("git -C project cat-file -e HEAD:new")

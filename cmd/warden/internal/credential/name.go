@@ -82,6 +82,8 @@ func credentialIn(words []string) meaning {
 			named = key
 		case isAmong(word, keyWords) && !isAmong(before, plainKeys):
 			named = key
+		case word == "ident" && before == "auth":
+			return password // Yarn keeps a user and password there.
 		case word == "id" && before == "secret":
 			// A Vault role logs in with its secret ID.
 		case isAmong(word, settingWords), isAmong(word, labelWords):

@@ -1,7 +1,5 @@
 package run
 
-import "path/filepath"
-
 // planEnv decides which variables the command gets.
 func (s *sandboxed) planEnv() error {
 	env, err := s.tokenlessEnv()
@@ -9,8 +7,7 @@ func (s *sandboxed) planEnv() error {
 		return err
 	}
 	env = without(env, "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "TMUX", "DOCKER_HOST",
-		"GPG_AGENT_INFO", "XDG_CACHE_HOME", "GOCACHE", "SSH_AUTH_SOCK")
-	env = with(env, filepath.Join(s.project.UserHome, ".cache", "npm"), "npm_config_cache")
-	s.env = with(env, filepath.Join(s.project.UserHome, ".cache", "go-mod"), "GOMODCACHE")
+		"GPG_AGENT_INFO", "SSH_AUTH_SOCK")
+	s.env = env
 	return nil
 }

@@ -10,6 +10,9 @@ import (
 
 // withoutSandbox runs the command with the proxy alone.
 func (r *run) withoutSandbox() (process.Exit, error) {
+	if err := r.saveFlags(); err != nil || len(r.Command) == 0 {
+		return process.Exit{}, err
+	}
 	env, err := r.tokenlessEnv()
 	if err != nil {
 		return process.Exit{}, err

@@ -21,20 +21,12 @@ import (
 // Options are what the user asks of a run.
 type Options struct {
 	Command []string
-	// Env is the only environment that the run may use, or "".
-	Env string
-	// Presets are the only ones that the run may use, in order of preference. It is nil for all.
-	Presets []string
-	// OnlyPresets closes every host that is no preset's, and not among AllowedHosts.
-	OnlyPresets  bool
-	AllowedHosts []string
-	// Read, Write and Hide are further paths that the command may read, may write, and does not see.
-	Read, Write, Hide []string
-	// Pass are the names of variables that the command gets although they look like credentials.
-	Pass []string
-	// Publish are the sandbox's ports that are opened on the host's loopback.
-	Publish   []string
+	home.RunFlags
 	NoSandbox bool
+	// Explain prints the plan in place of running the command.
+	Explain bool
+	// Save adds RunFlags to those that are saved for the project. Forget drops the saved ones first.
+	Save, Forget bool
 }
 
 // A Host is what a run takes from the Warden that starts it.
@@ -54,6 +46,10 @@ type OptionError struct{ error }
 type run struct {
 	Host
 	Options
+	// savedWords are the saved flags that apply, and toSave is what Save or Forget leaves of them.
+	savedWords []string
+	toSave     home.SavedRun
+
 	agent agent.Agent
 	// served are the presets that the proxy serves.
 	served []servedPreset
@@ -65,9 +61,12 @@ type run struct {
 // Run runs the command, and returns how it ended. An error that wraps sandbox.ErrUnavailable means that it would run
 // with NoSandbox.
 func Run(host Host, options Options) (process.Exit, error) {
-	r := &run{Host: host, Options: options, agent: agent.Find(options.Command[0])}
-	r.Client.Name = "run " + filepath.Base(options.Command[0])
+	r := &run{Host: host, Options: options, agent: agent.Find(options.program())}
+	r.Client.Name = "run " + filepath.Base(options.program())
 	r.Client.Server = true
+	if err := r.settleFlags(); err != nil {
+		return process.Exit{}, err
+	}
 	if err := r.choosePresets(); err != nil {
 		return process.Exit{}, err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/bwrap"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/furnish"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/process"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/trap"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/view"
@@ -37,6 +38,16 @@ func (r *run) inSandbox() (process.Exit, error) {
 	if err := s.plan(); err != nil {
 		return process.Exit{}, err
 	}
+	if err := s.saveFlags(); err != nil {
+		return process.Exit{}, err
+	}
+	if s.Explain {
+		return process.Exit{}, ui.Print(s.explanation())
+	}
+	if len(s.Command) == 0 {
+		return process.Exit{}, nil
+	}
+	ui.Say(s.openingLines()...)
 	if err := s.startGuard(); err != nil {
 		return process.Exit{}, err
 	}
@@ -65,6 +76,11 @@ func (s *sandboxed) plan() error {
 
 // runInBox makes the sandbox, serves it, and runs the command. When it returns, nothing is left running inside.
 func (s *sandboxed) runInBox() (process.Exit, error) {
+	if err := furnish.PrivateFolders(s.view.Plan, s.project.State); err != nil {
+		return process.Exit{}, err
+	}
+	reportStrays := s.watchForStrays()
+	defer reportStrays()
 	var err error
 	s.box, err = bwrap.Open(bwrap.Spec{
 		Plan:    s.view.Plan,

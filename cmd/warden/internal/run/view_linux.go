@@ -1,22 +1,29 @@
 package run
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/warden/warden/approval"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/view"
+	"github.com/warden/warden/cmd/warden/internal/ui"
 )
 
 // planView decides which of the host's files the command sees.
 func (s *sandboxed) planView() error {
-	spec := view.Spec{Project: s.project, Binary: s.binary, Private: s.wardensOwnFiles()}
-	for _, dir := range s.Write {
-		dir, err := filepath.Abs(dir)
-		if err != nil {
-			return err
-		}
-		spec.Write = append(spec.Write, dir)
+	spec := view.Spec{
+		Project: s.project,
+		Env:     os.Environ(),
+		Program: s.program(),
+		Binary:  s.binary,
+		Private: s.wardensOwnFiles(),
+		Read:    s.Read,
+		Write:   slices.Clone(s.Write),
+		Hide:    s.Hide,
 	}
 	if state := s.agent.StateFolder(s.project.UserHome); state != "" {
 		if err := os.MkdirAll(state, 0o700); err != nil {
@@ -26,7 +33,46 @@ func (s *sandboxed) planView() error {
 	}
 	var err error
 	s.view, err = view.New(spec)
-	return err
+	if err != nil {
+		return err
+	}
+	s.findings.warnings = append(s.findings.warnings, s.view.Warnings...)
+	return nil
+}
+
+// watchForStrays returns a function that tells the user what the command has made beside the project, as
+// `git worktree add ../tree` does. That is in the private home, where the user would not look for it.
+func (s *sandboxed) watchForStrays() (report func()) {
+	parent := filepath.Dir(s.project.Root)
+	around := s.view.Plan.Covering(parent)
+	if !around.IsPrivateFolder() {
+		return func() {}
+	}
+	private := around.Source + strings.TrimPrefix(parent, around.Path)
+	before := repositoriesIn(private)
+	return func() {
+		for _, name := range repositoriesIn(private) {
+			if !slices.Contains(before, name) {
+				ui.Say(fmt.Sprintf("The command made %s, which only this project's runs see. It is kept in %s.",
+					s.short(filepath.Join(parent, name)), s.short(filepath.Join(private, name))))
+			}
+		}
+	}
+}
+
+// repositoriesIn returns the names of the repositories and worktrees in a folder that a run can write.
+func repositoriesIn(dir string) []string {
+	var names []string
+	files, _ := nolink.ReadDir(dir)
+	for _, file := range files {
+		if !file.IsDir() {
+			continue
+		}
+		if _, err := os.Lstat(filepath.Join(dir, file.Name(), ".git")); err == nil {
+			names = append(names, file.Name())
+		}
+	}
+	return names
 }
 
 func (s *sandboxed) wardensOwnFiles() []string {

@@ -39,10 +39,25 @@ func FindProject(folder string) (Project, error) {
 		return Project{}, err
 	}
 	project.Root = findRoot(project.Folder, project.UserHome)
-	digest := sha256.Sum256([]byte(project.Root))
-	name := fmt.Sprintf("%.40s-%x", filepath.Base(project.Root), digest[:8])
-	project.State = filepath.Join(StateFolder(project.UserHome), name)
+	project.State = filepath.Join(StateFolder(project.UserHome), stateName(project.Root))
 	return project, nil
+}
+
+// stateName names a project's State so that a person can find it, and no two projects share one.
+func stateName(root string) string {
+	digest := sha256.Sum256([]byte(root))
+	return fmt.Sprintf("%.40s-%x", filepath.Base(root), digest[:8])
+}
+
+// InAnyProject reports whether path lies in a project in which a run has been made, or in Warden's state for one.
+func (p Project) InAnyProject(path string) bool {
+	allStates := filepath.Dir(p.State)
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(allStates, stateName(dir))); err == nil {
+			return true
+		}
+	}
+	return Within(allStates, path)
 }
 
 // StateFolder returns the folder that holds the State of all projects.

@@ -20,7 +20,7 @@ import (
 
 // Spec describes one sandbox.
 type Spec struct {
-	// Plan must show Binary, and must have sandbox.Dir as an empty folder.
+	// Plan must show Binary, and must have sandbox.Dir as an empty folder. Its private folders must be furnished.
 	Plan *sandbox.Plan
 	// Binary is Warden's own program.
 	Binary string
@@ -70,6 +70,10 @@ func Open(spec Spec) (*Box, error) {
 	if first, _, _ := box.init.receive(); first.Verb != ready {
 		box.Close()
 		return nil, fmt.Errorf("%w: bubblewrap could not make one", sandbox.ErrUnavailable)
+	}
+	if err := box.verify(spec.Plan); err != nil {
+		box.Close()
+		return nil, err
 	}
 	return box, nil
 }

@@ -20,6 +20,7 @@ const (
 	// These go from the host to Init, which answers each with done or failed.
 	makeSocket   verb = iota + 1 // First and Second are its domain and type.
 	listenBroker                 // The answer has a listener on sandbox.BrokerSocket.
+	openRoot                     // The answer has the sandbox's root folder.
 	installTrap                  // The file is the program, and the answer has the listener.
 
 	// These go from the host to Init, and get no answer.

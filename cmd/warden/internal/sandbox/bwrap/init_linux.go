@@ -84,6 +84,8 @@ func (s *initState) obey(request message, file *os.File) error {
 		return s.answer(newSocket(int(request.First), int(request.Second)))
 	case listenBroker:
 		return s.answer(newBrokerListener())
+	case openRoot:
+		return s.answer(os.Open("/"))
 	case installTrap:
 		program, err := io.ReadAll(file)
 		if err != nil {

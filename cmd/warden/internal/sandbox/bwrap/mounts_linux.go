@@ -33,6 +33,9 @@ func (v *invocation) addMounts(plan *sandbox.Plan) error {
 	v.add("--dev", "/dev")
 	v.add("--proc", "/proc")
 	for _, entry := range plan.Entries() {
+		if entry.Access == sandbox.Link && plan.Around(entry).Access != sandbox.Hidden {
+			continue // A folder of the host's has its links already.
+		}
 		if err := v.addEntry(entry); err != nil {
 			return err
 		}
@@ -56,6 +59,7 @@ func (v *invocation) addEntry(entry sandbox.Entry) error {
 			return v.addFile(entry.Path, nil)
 		}
 		v.add("--tmpfs", entry.Path)
+	case sandbox.Seeded: // It is in its private folder already.
 	}
 	return nil
 }

@@ -1,26 +1,28 @@
-// Package view decides which of the host's files a command sees.
+// Package view decides which of the host's files a command sees: the system, the project, the user's toolchains and
+// plain settings, and a private home. All else is out of sight because nothing shows it.
 package view
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
-	"github.com/warden/warden/cmd/warden/internal/sandbox/sweep"
 )
 
-// Spec is what a view is made from.
+// Spec is what a view is made from. Its paths are absolute.
 type Spec struct {
 	Project sandbox.Project
+	// Env is the user's environment, which says where the toolchains and settings are.
+	Env []string
+	// Program is the command's first word.
+	Program string
 	// Binary is Warden's own program.
 	Binary string
-	// Write are further folders that the user wants writable.
-	Write []string
-	// Private are Warden's own files. They are hidden, and no writable folder may contain them.
+	// Private are Warden's own files. They are never shown, and no writable folder may contain them.
 	Private []string
+	// Read, Write and Hide are the user's adjustments.
+	Read, Write, Hide []string
 }
 
 // A View is what a command sees of the host.
@@ -28,120 +30,121 @@ type View struct {
 	Plan *sandbox.Plan
 	// Writable are the host's own folders that the command can change. The project's root comes first.
 	Writable []string
+	// Warnings are sentences for the user, about what could not be shown.
+	Warnings []string
+
+	spec Spec
+	home string
+	// programFolders has those that were looked through, without links.
+	programFolders map[string]bool
 }
 
-// credentials are hidden, under the user's home.
-var credentials = strings.Fields(`
-	.local/share/keyrings .local/share/kwalletd .local/share/warden-keys .config/warden .gnome2/keyrings .password-store .config/op .1password
-	.ssh .gnupg .aws .azure .config/gcloud .kube .docker .config/containers/auth.json .vault-token .terraform.d/credentials.tfrc.json
-	.config/gh .config/glab-cli .config/tea .netrc .git-credentials .config/git/credentials .git-credential-cache
-	.npmrc .pypirc .cargo/credentials.toml .gem/credentials .pgpass .Xauthority .ICEauthority
-	.mozilla .config/mozilla .config/google-chrome .config/chromium .config/BraveSoftware .config/microsoft-edge .var/app snap
-	.claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json`)
+// New returns the view. It changes nothing on disk.
+func New(spec Spec) (*View, error) {
+	v := &View{
+		Plan:           &sandbox.Plan{WasWritable: spec.Project.InAnyProject},
+		spec:           spec,
+		home:           spec.Project.UserHome,
+		programFolders: map[string]bool{},
+	}
+	v.addSystem()
+	v.addPrivateHome()
+	// The writable folders come first, since no link in them may be followed.
+	if err := v.addWritable(); err != nil {
+		return nil, err
+	}
+	if err := v.addReadable(); err != nil {
+		return nil, err
+	}
+	v.addNamedFolders()
+	v.addToolchains()
+	v.addSettings()
+	v.Plan.Add(sandbox.Entry{Path: spec.Binary, Access: sandbox.Read, Why: "Warden"})
+	v.dropRepeats()
+	v.hideWardensOwn()
+	v.hideSockets()
+	return v, v.addHidden()
+}
 
-// credentialVariables name such a place, when it is not the usual one.
-var credentialVariables = strings.Fields(`
-	GH_CONFIG_DIR GNUPGHOME PASSWORD_STORE_DIR AWS_SHARED_CREDENTIALS_FILE DOCKER_CONFIG KUBECONFIG NETRC XAUTHORITY SSH_AUTH_SOCK`)
+func (v *View) addPrivateHome() {
+	source := v.spec.Project.PrivateHome()
+	v.Plan.Add(sandbox.Entry{Path: v.home, Access: sandbox.Write, Source: source, Why: "the project's own home"})
+	_, _ = v.follow(v.getenv("HOME")) // The variable may lead there through a link.
+}
 
-func resolve(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && filepath.IsAbs(path) {
-		return resolved
+// getenv returns a variable of the user's, or "".
+func (v *View) getenv(name string) string {
+	for _, entry := range v.spec.Env {
+		if value, isIt := strings.CutPrefix(entry, name+"="); isIt {
+			return value
+		}
 	}
 	return ""
 }
 
-// New returns the view.
-func New(spec Spec) (*View, error) {
-	home := spec.Project.UserHome
-	v := &View{Plan: &sandbox.Plan{}}
-	top, err := os.ReadDir("/")
-	if err != nil {
-		return nil, err
+// locate returns the path that a variable holds, if it is absolute, and else the usual one within base.
+func (v *View) locate(variable, base, usual string) string {
+	if path := v.getenv(variable); filepath.IsAbs(path) {
+		return filepath.Clean(path)
 	}
-	for _, entry := range top {
-		path := "/" + entry.Name()
-		if target, err := os.Readlink(path); err == nil {
-			v.Plan.Add(sandbox.Entry{Path: path, Access: sandbox.Link, Target: target})
-		} else if entry.IsDir() && path != "/dev" && path != "/proc" {
-			v.Plan.Add(sandbox.Entry{Path: path, Access: sandbox.Read})
-		}
-	}
-	for _, dir := range []string{"/run", "/var/run", "/tmp", "/var/tmp", os.Getenv("XDG_RUNTIME_DIR"), os.Getenv("TMPDIR")} {
-		if dir = resolve(dir); dir != "" && dir != home {
-			v.Plan.Add(sandbox.Entry{Path: dir})
-		}
-	}
-	v.Plan.Add(sandbox.Entry{Path: home, Access: sandbox.Read}, sandbox.Entry{Path: sandbox.Dir})
-	writable := append([]string{spec.Project.Root}, spec.Write...)
-	if common := sweep.RepositoryOf(spec.Project.Root); common != "" {
-		writable = append(writable, common)
-	}
-	for _, dir := range writable {
-		if err := v.open(dir, append([]string{home, spec.Binary}, spec.Private...), spec.Private); err != nil {
-			return nil, err
-		}
-	}
-	cache := filepath.Join(home, ".cache")
-	own := filepath.Join(spec.Project.PrivateHome(), ".cache")
-	for _, dir := range []string{cache, own} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, err
-		}
-	}
-	v.Plan.Add(sandbox.Entry{Path: resolve(cache), Access: sandbox.Write, Source: own})
-	v.Plan.Add(sandbox.Entry{Path: spec.Binary, Access: sandbox.Read})
-	for _, path := range slices.Concat(spec.Private, credentialPaths(home), listeningSockets()) {
-		if path = resolve(path); v.Plan.Shows(path) && !slices.Contains(v.Writable, filepath.Dir(path)) {
-			v.Plan.Add(sandbox.Entry{Path: path})
-		}
-	}
-	return v, nil
+	return filepath.Join(base, usual)
 }
 
-func (v *View) open(given string, mustNotContain, mustNotBeIn []string) error {
-	dir := resolve(given)
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return fmt.Errorf("%s is not a folder", given)
-	}
-	for _, path := range mustNotContain {
-		if sandbox.Within(dir, resolve(path)) || sandbox.Within(dir, path) {
-			return fmt.Errorf("%s would be writable, and it contains %s; start in a project's own folder, and keep Warden out of it", dir, path)
-		}
-	}
-	if slices.ContainsFunc(mustNotBeIn, func(path string) bool { return sandbox.Within(resolve(path), dir) }) {
-		return fmt.Errorf("%s is among Warden's own files, and cannot be writable", dir)
-	}
-	v.Plan.Add(sandbox.Entry{Path: dir, Access: sandbox.Write})
-	v.Writable = append(v.Writable, dir)
-	return nil
-}
+func (v *View) configHome() string { return v.locate("XDG_CONFIG_HOME", v.home, ".config") }
+func (v *View) dataHome() string   { return v.locate("XDG_DATA_HOME", v.home, ".local/share") }
 
-func credentialPaths(home string) (paths []string) {
-	for _, name := range credentials {
-		paths = append(paths, filepath.Join(home, name))
-		for prefix, variable := range map[string]string{".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"} {
-			if rest, ok := strings.CutPrefix(name, prefix); ok && os.Getenv(variable) != "" {
-				paths = append(paths, filepath.Join(os.Getenv(variable), rest))
-			}
-		}
-	}
-	for _, variable := range credentialVariables {
-		paths = append(paths, filepath.SplitList(os.Getenv(variable))...)
-	}
-	return paths
-}
-
-// listeningSockets finds those outside the usual folders. Abstract ones stay behind with the network.
-func listeningSockets() (paths []string) {
-	table, _ := os.ReadFile("/proc/net/unix")
-	for line := range strings.Lines(string(table)) {
-		if _, path, ok := strings.Cut(line, " /"); ok {
-			paths = append(paths, "/"+strings.TrimSuffix(path, "\n"))
-		}
-	}
-	slices.Sort(paths)
-	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
-		info, err := os.Stat(path)
-		return err != nil || info.Mode().Type() != os.ModeSocket
+// follow returns path without links, and gives the sandbox the same links, so that path leads there inside too.
+func (v *View) follow(path string) (string, error) {
+	var links []sandbox.Entry
+	resolved, err := v.Plan.Resolve(path, func(link, target string) {
+		links = append(links, sandbox.Entry{Path: link, Access: sandbox.Link, Target: target})
 	})
+	if err != nil {
+		return "", err
+	}
+	for _, link := range links {
+		v.addUnlessDecided(link)
+	}
+	return resolved, nil
+}
+
+// addUnlessDecided adds an entry where nothing of the host's is shown yet, and the path has no entry of its own.
+func (v *View) addUnlessDecided(entry sandbox.Entry) {
+	if !v.Plan.Shows(entry.Path) && v.Plan.Covering(entry.Path).Path != entry.Path {
+		v.Plan.Add(entry)
+	}
+}
+
+// show lets the command read what is at path, if anything. A link is shown as a link, and is not followed.
+func (v *View) show(path, why string) {
+	info, err := os.Lstat(path)
+	switch {
+	case err != nil:
+	case info.Mode().Type() == os.ModeSymlink:
+		if target, err := os.Readlink(path); err == nil {
+			v.addUnlessDecided(sandbox.Entry{Path: path, Access: sandbox.Link, Target: target, Why: why})
+		}
+	case info.IsDir() || info.Mode().IsRegular():
+		v.addUnlessDecided(sandbox.Entry{Path: path, Access: sandbox.Read, Why: why})
+	}
+}
+
+// dropRepeats removes the entries for what a folder around them has come to show anyway, since each slows the start.
+func (v *View) dropRepeats() {
+	showsOwn := func(entry sandbox.Entry) bool { return entry.Access == sandbox.Read && entry.Source == "" }
+	for _, entry := range v.Plan.Entries() {
+		if showsOwn(entry) && showsOwn(v.Plan.Around(entry)) {
+			v.Plan.Drop(entry)
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
 }
