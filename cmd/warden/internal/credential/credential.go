@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// Placeholder is what Warden puts in a secret's place. It is no secret itself, even with a number after it.
+const Placeholder = "warden-placeholder"
+
 // A Span is the part text[Start:End] of a text.
 type Span struct{ Start, End int }
 

@@ -154,14 +154,17 @@ func isReference(value string) bool {
 
 // isExample reports whether value asks to be filled in.
 func isExample(value string) bool {
+	if number, ok := strings.CutPrefix(value, Placeholder); ok {
+		return lengthOf(number, digits+"-") == len(number)
+	}
 	value = strings.ToLower(value)
 	if !consistsOf(value, lowerLetters+"_-.*<> ") {
 		return false
 	}
 	firstWord := value[:lengthOf(value, lowerLetters)]
 	isBracketed := value[0] == '<' && value[len(value)-1] == '>'
-	return isBracketed || consistsOf(value, "x*._-") || strings.HasSuffix(value, "...") ||
-		isAmong(firstWord, "your changeme replaceme todo") || strings.HasSuffix(value, "placeholder")
+	return isBracketed || len(value) >= 3 && consistsOf(value, "x*._-") || strings.HasSuffix(value, "...") ||
+		isAmong(firstWord, "your changeme replaceme todo placeholder")
 }
 
 // lengthOf returns how many bytes at the start of text are in set.
