@@ -157,7 +157,7 @@ func TestStatusSignalsAndTheTerminal(t *testing.T) {
 func TestWithNoSandboxRunStops(t *testing.T) {
 	w := newWorld(t)
 	w.env = append(w.env, "PATH=/nonexistent")
-	expect(t, w.fails("run", "/bin/true"), "bubblewrap is not installed; --no-sandbox")
+	expect(t, w.fails("run", "/bin/true"), "bubblewrap is not installed.*--no-sandbox")
 }
 
 // withGit runs script on the host, in the scratch home, where repo makes a repository with one commit.

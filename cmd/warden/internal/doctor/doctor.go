@@ -35,7 +35,7 @@ func Examine(h *home.Home) []Finding {
 		areas = append(areas,
 			checkSettings(policy), checkPresets(h, policy), checkSecrets(policy), checkApproval(h, policy))
 	}
-	areas = append(areas, checkLog(h, storeWorks), checkClients(h))
+	areas = append(areas, checkLog(h, storeWorks), checkClients(h), checkSandbox())
 
 	var findings []Finding
 	for _, a := range areas {

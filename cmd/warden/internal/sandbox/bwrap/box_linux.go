@@ -1,6 +1,7 @@
 package bwrap
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -43,15 +44,6 @@ type Box struct {
 	killedBy syscall.Signal
 }
 
-// Check says quickly whether a sandbox can be tried.
-func Check() error {
-	if _, err := exec.LookPath("bwrap"); err != nil {
-		return fmt.Errorf("%w: bubblewrap is not installed", sandbox.ErrUnavailable)
-	}
-	_, err := auditArch()
-	return err
-}
-
 // Open makes a sandbox on this process's terminal. The caller must close it.
 func Open(spec Spec) (*Box, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
@@ -69,7 +61,10 @@ func Open(spec Spec) (*Box, error) {
 	}
 	if first, _, _ := box.init.receive(); first.Verb != ready {
 		box.Close()
-		return nil, fmt.Errorf("%w: bubblewrap could not make one", sandbox.ErrUnavailable)
+		if err := Probe(); err != nil {
+			return nil, err
+		}
+		return nil, errors.New("bubblewrap could not make this sandbox; --explain prints its plan")
 	}
 	if err := box.verify(spec.Plan); err != nil {
 		box.Close()

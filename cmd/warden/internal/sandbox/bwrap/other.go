@@ -12,5 +12,8 @@ import (
 // Check says that there is no sandbox on this system.
 func Check() error { return fmt.Errorf("%w on %s", sandbox.ErrUnavailable, runtime.GOOS) }
 
+// Probe fails as Check does.
+func Probe() error { return Check() }
+
 // Init fails as Check does.
 func Init([]string) error { return Check() }
