@@ -225,8 +225,8 @@ func TestSavedFlagsApplyToEveryRunInTheProject(t *testing.T) {
 	expect(t, w.read("config.toml"), "# My comment.", `\[run.project-\w+\]`)
 
 	const look = "cat ~/notes/a; " + findCanaries + "warden call second GET /a; "
-	expect(t, w.sh("", look+"git init -q sub"), "^shown\nwarden: preset_not_allowed|^shown\n.*--preset")
-	expect(t, w.sh("--workdir sub", look), "^shown\n.*--preset")
+	expect(t, w.sh("", look+"git init -q sub"), "^shown\nwarden: unknown_preset")
+	expect(t, w.sh("--workdir sub", look), "^shown\nwarden: unknown_preset")
 	expect(t, w.sh("--workdir ../other", look), "!shown", "ok /a")
 	expect(t, w.fails("run", "--workdir", "project", "--read", "missing", "--save"), "no such file")
 
