@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -136,7 +137,8 @@ func (f RunFlags) Words() []string {
 func (h *Home) SaveRunFlags(project string, flags RunFlags) ([]Effect, error) {
 	intent := audit.Intent{Action: "config.set", Detail: "run"}
 	return h.editConfig(intent, func(confirmed Settings, text *tomlfile.File) error {
-		table := "run." + confirmed.runName(project)
+		name := confirmed.runName(project)
+		table := toml.Key{"run", name}.String()
 		if len(flags.Words()) == 0 {
 			return text.RemoveTable(table)
 		}
@@ -144,7 +146,11 @@ func (h *Home) SaveRunFlags(project string, flags RunFlags) ([]Effect, error) {
 			return err
 		}
 		values := flags.values()
+		before := confirmed.Runs[name].values()
 		for _, key := range slices.Sorted(maps.Keys(values)) {
+			if reflect.DeepEqual(values[key], before[key]) {
+				continue // The user's own edit of this key must be noticed, and not overwritten.
+			}
 			if err := text.Set(table+"."+key, values[key]); err != nil {
 				return err
 			}
@@ -175,7 +181,7 @@ func (f RunFlags) values() map[string]any {
 func (s Settings) runName(project string) string {
 	for name, saved := range s.Runs {
 		if saved.Project == project {
-			return toml.Key{name}.String()
+			return name
 		}
 	}
 	plain := strings.Map(func(r rune) rune {
