@@ -102,7 +102,9 @@ func (r *rig) serveAsProxyClient(baseURL string) {
 		proxyURL, err := url.Parse(address)
 		r.must(err)
 		transport.Proxy = http.ProxyURL(proxyURL)
-		suffix = "" // The proxy adds the token.
+	}
+	if transport.Proxy != nil || inSandbox() {
+		suffix = "" // Warden adds the token.
 	}
 	client := &http.Client{Transport: transport}
 	for {
@@ -112,4 +114,9 @@ func (r *rig) serveAsProxyClient(baseURL string) {
 		}
 		fmt.Println(medianMillis(calls, r.get(client, baseURL+sizePath(size)+suffix, size)))
 	}
+}
+
+func inSandbox() bool {
+	_, err := os.Lstat("/run/warden")
+	return err == nil
 }

@@ -200,7 +200,5 @@ func TestANodeProgramCanAddressTheProxyItself(t *testing.T) {
 		const options = {host: proxy.hostname, port: proxy.port, path: url.href, headers}
 		http.get(options, reply => reply.pipe(process.stdout))
 	' `
-	for _, flags := range []string{"", "--no-sandbox"} {
-		expect(t, w.sh(flags, script+w.api.URL+"/a"), "ok /a")
-	}
+	expect(t, w.sh("--no-sandbox", script+w.api.URL+"/a"), "ok /a")
 }

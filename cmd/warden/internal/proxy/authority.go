@@ -12,6 +12,12 @@ import (
 	"time"
 )
 
+const (
+	authorityName = "Warden run"
+	// AuthorityHash is OpenSSL's hash of that name, under which it looks for the authority in a folder.
+	AuthorityHash = "4d5463dc"
+)
+
 // An authority signs one certificate, for this run's hosts, and its key is then dropped.
 type authority struct {
 	// pem is the authority's own certificate.
@@ -66,7 +72,7 @@ func newLeafTemplate(hosts []string) *x509.Certificate {
 // newCATemplate describes an authority that can vouch only for leaf's hosts.
 func newCATemplate(leaf *x509.Certificate) *x509.Certificate {
 	ca := &x509.Certificate{
-		Subject:                     pkix.Name{CommonName: "Warden run " + rand.Text()[:8]},
+		Subject:                     pkix.Name{CommonName: authorityName},
 		NotBefore:                   leaf.NotBefore,
 		NotAfter:                    leaf.NotAfter,
 		IsCA:                        true,

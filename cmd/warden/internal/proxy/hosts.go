@@ -107,3 +107,13 @@ func ownAddresses() []netip.Addr {
 	}
 	return own
 }
+
+// isWorthNaming reports whether the user should be advised to allow host. Many SDKs try a cloud's metadata service,
+// which would give the command the machine's credentials.
+func isWorthNaming(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	if err != nil {
+		return !isUnusualAddress(host) && !strings.HasPrefix(host, "metadata.")
+	}
+	return ip.IsLoopback() || !isLocal(ip, nil)
+}

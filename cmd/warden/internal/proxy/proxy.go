@@ -9,10 +9,11 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"encoding/base64"
+	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 	"time"
 
@@ -34,6 +35,8 @@ type Config struct {
 	// SpoolDir is where a large upload waits for a person. The command must not be able to write there.
 	SpoolDir string
 	Warn     func(error)
+	// Hint tells the user why a connection was not made. It gets the same text again for each further try.
+	Hint func(error)
 }
 
 // Proxy serves one run.
@@ -47,6 +50,7 @@ type Proxy struct {
 	hosts    *Hosts
 	spoolDir string
 	warn     func(error)
+	hint     func(error)
 
 	authority authority
 	server    *http.Server
@@ -55,6 +59,8 @@ type Proxy struct {
 	endCalls context.CancelFunc
 	// serving is held for reading by each request until it has logged its outcome.
 	serving sync.RWMutex
+	// connections has a token for each connection to a host.
+	connections chan struct{}
 	// room has a token for each request that is being relayed.
 	room chan struct{}
 	// turns has a token for each turn that is taken.
@@ -78,18 +84,20 @@ func New(ctx context.Context, config Config) (*Proxy, error) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	p := &Proxy{
-		User:      url.UserPassword("warden", rand.Text()),
-		broker:    config.Broker,
-		client:    config.Client,
-		presets:   config.Presets,
-		hosts:     config.Hosts,
-		spoolDir:  config.SpoolDir,
-		warn:      config.Warn,
-		authority: authority,
-		opened:    newOpenedTunnels(),
-		endCalls:  cancel,
-		room:      make(chan struct{}, maxRelayed),
-		turns:     make(chan struct{}, maxTurns),
+		User:        url.UserPassword("warden", rand.Text()),
+		broker:      config.Broker,
+		client:      config.Client,
+		presets:     config.Presets,
+		hosts:       config.Hosts,
+		spoolDir:    config.SpoolDir,
+		warn:        config.Warn,
+		hint:        config.Hint,
+		connections: make(chan struct{}, MaxConnections),
+		authority:   authority,
+		opened:      newOpenedTunnels(),
+		endCalls:    cancel,
+		room:        make(chan struct{}, maxRelayed),
+		turns:       make(chan struct{}, maxTurns),
 	}
 	p.server = &http.Server{
 		Handler:           p,
@@ -98,7 +106,9 @@ func New(ctx context.Context, config Config) (*Proxy, error) {
 		MaxHeaderBytes:    128 << 10,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ConnContext:       withConn,
+		ErrorLog:          log.New(io.Discard, "", 0), // The terminal is the command's, and it sees a failure itself.
 	}
+	go p.server.Serve(p.opened) //nolint:errcheck // It ends at Close.
 	return p, nil
 }
 
@@ -112,11 +122,9 @@ func withConn(ctx context.Context, conn net.Conn) context.Context {
 // Authority returns, in PEM, the certificate that the command must trust.
 func (p *Proxy) Authority() []byte { return p.authority.pem }
 
-// Serve answers on listener until Close.
+// Serve answers as an HTTP proxy on listener, until Close.
 func (p *Proxy) Serve(listener net.Listener) {
-	for _, l := range []net.Listener{listener, p.opened} {
-		go p.server.Serve(l) //nolint:errcheck // It ends at Close.
-	}
+	go p.server.Serve(limit(listener)) //nolint:errcheck // It ends at Close.
 }
 
 // Close returns once each call and tunnel has logged its outcome.
@@ -137,6 +145,11 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.serving.RLock()
 	defer p.serving.RUnlock()
 	if t, isWithinTunnel := r.Context().Value(connKey{}).(*tunnel); isWithinTunnel {
+		if t.refusal != nil {
+			refuse(w, t.refusal)
+			drain(w, r.Body)
+			return
+		}
 		r.URL.Scheme = t.origin.Scheme
 		r.URL.Host = cmp.Or(r.URL.Host, r.Host)
 		p.relay(w, r, t.origin.String())
@@ -148,7 +161,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Proxy-Authenticate", `Basic realm="warden"`)
 		http.Error(w, "warden: this proxy serves one command only", http.StatusProxyAuthRequired)
 	case r.Method == http.MethodConnect:
-		p.connect(w, r)
+		p.answerConnect(w, r)
 	case p.presets[httpapi.OriginOf(r.URL)] != nil:
 		p.relay(w, r, httpapi.OriginOf(r.URL))
 	case r.URL.Scheme == "http" || r.URL.Scheme == "https":
@@ -156,72 +169,4 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		p.reject(w, r.Host, preset.InvalidRequest.Refuse("this is a proxy; use CONNECT, or an absolute URL"))
 	}
-}
-
-// connect answers a CONNECT. A tunnel to a preset's origin ends here, and any other leads to its host.
-func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
-	address := strings.ToLower(r.Host)
-	for _, scheme := range []string{"https", "http"} {
-		origin := httpapi.OriginOf(&url.URL{Scheme: scheme, Host: address})
-		if p.presets[origin] != nil {
-			p.intercept(w, origin)
-			return
-		}
-	}
-	accepted := false
-	refusal := p.tunnelTo(r.Context(), address, func(ctx context.Context, far net.Conn) {
-		accepted = true
-		near, err := accept(w)
-		if err != nil {
-			return
-		}
-		context.AfterFunc(ctx, func() { _ = near.Close() }) // The context also ends once this has returned.
-		Splice(near, far)
-	})
-	if !accepted {
-		refuse(w, refusal)
-	}
-}
-
-// tunnelTo lets use have a connection to a host that no preset covers. It returns why the tunnel was not opened, in
-// which case use was never called, or why Warden ended it.
-func (p *Proxy) tunnelTo(ctx context.Context, address string, use func(context.Context, net.Conn)) *preset.Refusal {
-	checkIP, forbidden := p.hosts.decide(&url.URL{Host: address}, ownAddresses)
-	tunnel := broker.Tunnel{Address: address, Forbidden: forbidden, CheckIP: checkIP, Use: use}
-	result := p.broker.Tunnel(ctx, p.client, tunnel)
-	p.warnOfNotes(result)
-	return result.Refusal
-}
-
-// intercept ends the tunnel here, and serves the requests within it.
-func (p *Proxy) intercept(w http.ResponseWriter, origin string) {
-	t, err := accept(w)
-	if err != nil {
-		return
-	}
-	t.origin, _ = url.Parse(origin) // It is a preset's, so it parses.
-	if t.origin.Scheme == "http" {
-		p.opened.add(t)
-		return
-	}
-	p.opened.add(tls.Server(t, &tls.Config{
-		MinVersion:                  tls.VersionTLS12,
-		NextProtos:                  []string{"http/1.1"},
-		SessionTicketsDisabled:      true,
-		DynamicRecordSizingDisabled: true,
-		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return p.certificateFor(hello.ServerName, t.origin.Hostname())
-		},
-	}))
-}
-
-// certificateFor refuses a client that asks for another name than the host to which it opened the tunnel.
-func (p *Proxy) certificateFor(serverName, host string) (*tls.Certificate, error) {
-	// A client sends no name when it connects to an address.
-	if strings.EqualFold(serverName, host) || serverName == "" && net.ParseIP(host) != nil {
-		return &p.authority.leaf, nil
-	}
-	refusal := preset.InvalidRequest.Refuse("the TLS name is not %s", preset.Loggable(host))
-	p.broker.RejectAt(p.client, httpapi.ToolName, serverName, refusal)
-	return nil, refusal
 }

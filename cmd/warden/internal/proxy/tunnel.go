@@ -7,18 +7,27 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+
+	"github.com/warden/warden/preset"
 )
 
-// A tunnel is a client's connection after its CONNECT.
+// A tunnel is a program's connection that ends at the proxy. It has an origin, or else a refusal for every request.
 type tunnel struct {
 	net.Conn
+	origin  *url.URL
+	refusal *preset.Refusal
+}
+
+func (t *tunnel) CloseWrite() error { return closeWrite(t.Conn) }
+
+// A hijacked connection is one after its CONNECT.
+type hijacked struct {
+	net.Conn
 	reader io.Reader
-	// origin is set if the tunnel ends at the proxy.
-	origin *url.URL
 }
 
 // accept answers a CONNECT, and takes its connection over. After an error the client has gone.
-func accept(w http.ResponseWriter) (*tunnel, error) {
+func accept(w http.ResponseWriter) (net.Conn, error) {
 	conn, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return nil, err
@@ -26,15 +35,54 @@ func accept(w http.ResponseWriter) (*tunnel, error) {
 	// A client may send its first bytes without waiting for the answer.
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
 	_, _ = io.WriteString(conn, Established) // The next read reports a failure.
-	return &tunnel{Conn: conn, reader: io.MultiReader(bytes.NewReader(early), conn)}, nil
+	return hijacked{Conn: conn, reader: io.MultiReader(bytes.NewReader(early), conn)}, nil
 }
 
 // Established is the whole answer to a CONNECT that has worked.
 const Established = "HTTP/1.1 200 OK\r\n\r\n"
 
-func (t *tunnel) Read(p []byte) (int, error) { return t.reader.Read(p) }
+func (h hijacked) Read(p []byte) (int, error) { return h.reader.Read(p) }
 
-func (t *tunnel) CloseWrite() error { return closeWrite(t.Conn) }
+func (h hijacked) CloseWrite() error { return closeWrite(h.Conn) }
+
+// A watched connection calls onClose each time that it is closed.
+type watched struct {
+	net.Conn
+	onClose func()
+}
+
+func (w *watched) Close() error {
+	defer w.onClose()
+	return w.Conn.Close()
+}
+
+func (w *watched) CloseWrite() error { return closeWrite(w.Conn) }
+
+// A limited listener accepts only while fewer than MaxConnections of its own are open. Unlike netutil's, its
+// connections can be half closed.
+type limited struct {
+	net.Listener
+	open chan struct{}
+}
+
+func limit(listener net.Listener) net.Listener {
+	return &limited{Listener: listener, open: make(chan struct{}, MaxConnections)}
+}
+
+func (l *limited) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		select {
+		case l.open <- struct{}{}:
+			return &watched{Conn: conn, onClose: sync.OnceFunc(func() { <-l.open })}, nil
+		default:
+			_ = conn.Close() // Nothing was written to it.
+		}
+	}
+}
 
 // openedTunnels is a listener whose connections are the tunnels that end here.
 type openedTunnels struct {

@@ -3,9 +3,11 @@ package run
 import (
 	"net"
 	"os"
-	"path/filepath"
+	"slices"
 
+	"github.com/warden/warden/cmd/warden/internal/sandbox/network"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/process"
+	"github.com/warden/warden/cmd/warden/internal/trust"
 )
 
 // withoutSandbox runs the command with the proxy alone.
@@ -22,7 +24,12 @@ func (r *run) withoutSandbox() (process.Exit, error) {
 		return process.Exit{}, err
 	}
 	defer os.RemoveAll(dir)
-	if err := r.writeTrustFiles(dir); err != nil {
+	roots, err := r.roots()
+	if err != nil {
+		return process.Exit{}, err
+	}
+	variables, err := trust.Write(roots, dir)
+	if err != nil {
 		return process.Exit{}, err
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -30,20 +37,7 @@ func (r *run) withoutSandbox() (process.Exit, error) {
 		return process.Exit{}, err
 	}
 	r.proxy.Serve(listener)
-	env = withTrust(env, dir)
-	env = r.withProxy(env, listener.Addr().String())
+	env = withVariables(env, variables)
+	env = r.withProxy(env, listener.Addr().String(), slices.ContainsFunc(r.targets(), network.Target.IsLoopback))
 	return process.Run(r.Command, env, r.Client.Folder)
-}
-
-func (r *run) writeTrustFiles(dir string) error {
-	files, err := r.trustFiles()
-	if err != nil {
-		return err
-	}
-	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
-			return err
-		}
-	}
-	return nil
 }

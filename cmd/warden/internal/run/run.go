@@ -14,6 +14,7 @@ import (
 	"github.com/warden/warden/cmd/warden/internal/pace"
 	"github.com/warden/warden/cmd/warden/internal/proxy"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/agent"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/network"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/process"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
@@ -56,6 +57,9 @@ type run struct {
 	hosts  *proxy.Hosts
 	broker *broker.Broker
 	proxy  *proxy.Proxy
+	hints  hints
+	// published are the ports of Publish.
+	published []network.Publication
 }
 
 // Run runs the command, and returns how it ended. An error that wraps sandbox.ErrUnavailable means that it would run
@@ -73,7 +77,12 @@ func Run(host Host, options Options) (process.Exit, error) {
 	if err := r.chooseHosts(); err != nil {
 		return process.Exit{}, err
 	}
+	if err := r.choosePorts(); err != nil {
+		return process.Exit{}, err
+	}
 
+	takeBack := ui.Lend(notify)
+	defer takeBack()
 	pace.Start()
 	r.broker = broker.New(r.Home, ui.Warn)
 	defer r.broker.Close()
@@ -87,6 +96,7 @@ func Run(host Host, options Options) (process.Exit, error) {
 		Hosts:    r.hosts,
 		SpoolDir: r.Home.Dir,
 		Warn:     ui.Warn,
+		Hint:     r.hints.tell,
 	})
 	if err != nil {
 		return process.Exit{}, err

@@ -48,6 +48,9 @@ func (r *run) inSandbox() (process.Exit, error) {
 		return process.Exit{}, nil
 	}
 	ui.Say(s.openingLines()...)
+	if err := s.prepareNetwork(); err != nil {
+		return process.Exit{}, err
+	}
 	if err := s.startGuard(); err != nil {
 		return process.Exit{}, err
 	}

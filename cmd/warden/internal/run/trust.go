@@ -1,50 +1,34 @@
 package run
 
 import (
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
+	"strings"
+
+	"github.com/warden/warden/cmd/warden/internal/proxy"
+	"github.com/warden/warden/cmd/warden/internal/trust"
 )
 
-const (
-	// bundleFile has the run's authority with the system's roots, for programs whose variable replaces those.
-	bundleFile = "ca-bundle.pem"
-	// extraFile has it without them, for Node.js, whose variable adds to its own.
-	extraFile = "ca-extra.pem"
-)
-
-// systemBundles are where systems keep their roots. Go reads them too, but does not give them out.
-var systemBundles = []string{
-	"/etc/ssl/certs/ca-certificates.crt",
-	"/etc/pki/tls/certs/ca-bundle.crt",
-	"/etc/ssl/ca-bundle.pem",
-	"/etc/ssl/cert.pem",
-}
-
-// trustFiles returns, by name, the files that make a program trust the run's authority.
-func (r *run) trustFiles() (map[string][]byte, error) {
+// roots returns what the command must trust beside the system's roots.
+func (r *run) roots() (trust.Roots, error) {
 	configured, err := r.Policy.Certificates()
 	if err != nil {
-		return nil, err
+		return trust.Roots{}, err
 	}
-	inherited, _ := os.ReadFile(os.Getenv("NODE_EXTRA_CA_CERTS")) // Node.js goes on without it too.
-	newline := []byte("\n")
-	extra := slices.Concat(r.proxy.Authority(), configured, newline, inherited)
-	return map[string][]byte{extraFile: extra, bundleFile: slices.Concat(extra, newline, systemRoots())}, nil
+	roots := trust.Roots{Configured: configured}
+	if slices.ContainsFunc(r.served, servedPreset.isSecure) {
+		roots.Authority = r.proxy.Authority()
+		roots.AuthorityHash = proxy.AuthorityHash
+	}
+	return roots, nil
 }
 
-func systemRoots() []byte {
-	for _, path := range append([]string{os.Getenv("SSL_CERT_FILE")}, systemBundles...) {
-		if roots, _ := os.ReadFile(path); len(roots) > 0 {
-			return roots
-		}
-	}
-	return nil
-}
+func (p servedPreset) isSecure() bool { return strings.HasPrefix(p.rules.Origin(), "https:") }
 
-// withTrust adds to env what leads programs to the trust files in dir.
-func withTrust(env []string, dir string) []string {
-	env = with(env, filepath.Join(dir, bundleFile), "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
-		"REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO")
-	return with(env, filepath.Join(dir, extraFile), "NODE_EXTRA_CA_CERTS")
+// withVariables returns env with each of variables set.
+func withVariables(env []string, variables map[string]string) []string {
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		env = with(env, variables[name], name)
+	}
+	return env
 }

@@ -37,10 +37,17 @@ func Say(messages ...string) {
 	}
 }
 
-// Warn reports an error.
+// Warn reports an error. See Lend for when it waits.
 func Warn(err error) {
 	// The error can quote a file. Its later lines are marked, so that none can pass for a message of Warden's.
-	fmt.Fprintln(os.Stderr, "warden: "+strings.ReplaceAll(Lines(err.Error()), "\n", "\n  | "))
+	text := strings.ReplaceAll(Lines(err.Error()), "\n", "\n  | ")
+	if !holdBack(text) {
+		printWarning(text)
+	}
+}
+
+func printWarning(text string) {
+	fmt.Fprintln(os.Stderr, "warden: "+text)
 }
 
 // Progress returns a function that draws a bar for a fraction that is done, and one that clears it. If stderr is not

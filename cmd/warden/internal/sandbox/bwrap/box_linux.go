@@ -141,8 +141,8 @@ func (b *Box) awaitAnswerLocked() (*os.File, error) {
 }
 
 // Socket returns a new socket that belongs to the sandbox's network, whoever binds or connects it.
-func (b *Box) Socket(domain, socketType int32) (*os.File, error) {
-	return b.ask(message{Verb: makeSocket, First: domain, Second: socketType}, nil)
+func (b *Box) Socket(domain, socketType, protocol int32) (*os.File, error) {
+	return b.ask(message{Verb: makeSocket, First: domain, Second: socketType, Third: protocol}, nil)
 }
 
 // ListenBroker returns a listener on the sandbox's sandbox.BrokerSocket.
@@ -160,6 +160,9 @@ func (b *Box) ListenBroker() (*net.UnixListener, error) {
 // Trap lets handlers answer the command's calls. It may be called once, before Run. If the kernel refuses, the
 // sandbox still works, and no call is trapped.
 func (b *Box) Trap(handlers []trap.Handler, warn func(error)) error {
+	if err := trap.CanInspect(b.bubblewrap.Process.Pid); err != nil {
+		return err
+	}
 	program, err := trap.Program(handlers)
 	if err != nil {
 		return err
@@ -175,7 +178,6 @@ func (b *Box) Trap(handlers []trap.Handler, warn func(error)) error {
 	b.trapEnded = make(chan struct{})
 	go func() {
 		defer close(b.trapEnded)
-		defer listener.Close()
 		if err := trap.Serve(listener, handlers); err != nil {
 			warn(fmt.Errorf("the command's system calls are no longer answered: %w", err))
 		}

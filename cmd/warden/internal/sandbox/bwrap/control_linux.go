@@ -18,7 +18,7 @@ type verb int32
 
 const (
 	// These go from the host to Init, which answers each with done or failed.
-	makeSocket   verb = iota + 1 // First and Second are its domain and type.
+	makeSocket   verb = iota + 1 // First to Third are its domain, type and protocol.
 	listenBroker                 // The answer has a listener on sandbox.BrokerSocket.
 	openRoot                     // The answer has the sandbox's root folder.
 	installTrap                  // The file is the program, and the answer has the listener.
@@ -36,8 +36,8 @@ const (
 
 // A message is one packet on the control socket. It may carry a file.
 type message struct {
-	Verb          verb
-	First, Second int32
+	Verb                 verb
+	First, Second, Third int32
 }
 
 // control is one end of the control socket.

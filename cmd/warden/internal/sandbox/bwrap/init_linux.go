@@ -81,7 +81,7 @@ func (s *initState) obey(request message, file *os.File) error {
 	defer file.Close()
 	switch request.Verb {
 	case makeSocket:
-		return s.answer(newSocket(int(request.First), int(request.Second)))
+		return s.answer(newSocket(int(request.First), int(request.Second), int(request.Third)))
 	case listenBroker:
 		return s.answer(newBrokerListener())
 	case openRoot:
@@ -110,8 +110,8 @@ func (s *initState) answer(file *os.File, err error) error {
 	return s.host.send(message{Verb: failed, First: int32(errno)}, nil) //nolint:gosec // An errno fits.
 }
 
-func newSocket(domain, socketType int) (*os.File, error) {
-	fd, err := unix.Socket(domain, socketType|unix.SOCK_CLOEXEC, 0)
+func newSocket(domain, socketType, protocol int) (*os.File, error) {
+	fd, err := unix.Socket(domain, socketType|unix.SOCK_CLOEXEC, protocol)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func newSocket(domain, socketType int) (*os.File, error) {
 }
 
 func newBrokerListener() (*os.File, error) {
-	socket, err := newSocket(unix.AF_UNIX, unix.SOCK_STREAM)
+	socket, err := newSocket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err != nil {
 		return nil, err
 	}

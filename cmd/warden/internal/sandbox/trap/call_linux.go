@@ -6,9 +6,35 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
+
+// CanInspect tries on a child process whether the kernel lets this one read a caller's memory and borrow its files.
+// Yama's third level does not, nor do some containers.
+func CanInspect(child int) error {
+	if _, err := readMemory(child, 0, make([]byte, 1)); err != nil && !errors.Is(err, unix.EFAULT) {
+		return fmt.Errorf("reading a process's memory: %w", err)
+	}
+	process, err := unix.PidfdOpen(child, 0)
+	if err != nil {
+		return fmt.Errorf("opening a process: %w", err)
+	}
+	defer unix.Close(process)
+	const noFile = -1
+	if _, err := unix.PidfdGetfd(process, noFile, 0); !errors.Is(err, unix.EBADF) {
+		return fmt.Errorf("borrowing a process's file: %w", err)
+	}
+	return nil
+}
+
+func readMemory(thread int, address uint64, buffer []byte) (int, error) {
+	local := unix.Iovec{Base: &buffer[0]}
+	local.SetLen(len(buffer))
+	remote := unix.RemoteIovec{Base: uintptr(address), Len: len(buffer)}
+	return unix.ProcessVMReadv(thread, []unix.Iovec{local}, []unix.RemoteIovec{remote}, 0)
+}
 
 // A Call is a system call that waits for its answer. If the caller has died, an answer does nothing.
 type Call struct {
@@ -19,7 +45,7 @@ type Call struct {
 	Thread int
 
 	id       uint64
-	listener *os.File
+	listener syscall.RawConn
 }
 
 // Int returns an argument that the kernel takes as an int, such as a descriptor.
@@ -37,10 +63,7 @@ func (c *Call) Read(address uint64, buffer []byte) (int, error) {
 	if len(buffer) == 0 {
 		return 0, nil
 	}
-	local := unix.Iovec{Base: &buffer[0]}
-	local.SetLen(len(buffer))
-	remote := unix.RemoteIovec{Base: uintptr(address), Len: len(buffer)}
-	size, err := unix.ProcessVMReadv(c.Thread, []unix.Iovec{local}, []unix.RemoteIovec{remote}, 0)
+	size, err := readMemory(c.Thread, address, buffer)
 	if err != nil {
 		return 0, err
 	}

@@ -3,6 +3,7 @@ package trap
 import (
 	"errors"
 	"os"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -27,8 +28,8 @@ type notification struct {
 	args               [6]uint64
 }
 
-// Serve hands each trapped call to its handler. It returns when no process is left in the sandbox.
-func Serve(listener *os.File, handlers []Handler) error {
+// Serve hands each trapped call to its handler, and closes file. It returns when no process is left in the sandbox.
+func Serve(file *os.File, handlers []Handler) error {
 	handlerFor := map[uint32]func(*Call){}
 	for _, handler := range handlers {
 		for _, rule := range handler.Rules {
@@ -36,7 +37,16 @@ func Serve(listener *os.File, handlers []Handler) error {
 		}
 	}
 	// From Linux 6.6 on, this wakes the other side on the same processor, which halves the cost of a call.
-	_ = unix.IoctlSetInt(int(listener.Fd()), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	_ = unix.IoctlSetInt(int(file.Fd()), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	file, err := pollable(file)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	listener, err := file.SyscallConn()
+	if err != nil {
+		return err
+	}
 	for {
 		hasCall, err := await(listener)
 		if !hasCall {
@@ -54,31 +64,50 @@ func Serve(listener *os.File, handlers []Handler) error {
 	}
 }
 
+// pollable closes file, and returns a copy that Go's poller watches. A goroutine that waited in a system call would
+// keep its processor for up to 10 ms, and a run often has only one.
+func pollable(file *os.File) (*os.File, error) {
+	defer file.Close()
+	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.SetNonblock(fd, true); err != nil {
+		return nil, errors.Join(err, unix.Close(fd))
+	}
+	return os.NewFile(uintptr(fd), file.Name()), nil
+}
+
 // await waits for a call. It returns false if none can come any more.
-func await(listener *os.File) (bool, error) {
-	events := []unix.PollFd{{Fd: int32(listener.Fd()), Events: unix.POLLIN}} //nolint:gosec // A descriptor fits.
+func await(listener syscall.RawConn) (bool, error) {
+	var events int16
+	var pollErr error
+	err := listener.Read(func(fd uintptr) bool {
+		events, pollErr = eventsOf(fd)
+		return pollErr != nil || events != 0
+	})
+	return events&unix.POLLIN != 0, errors.Join(err, pollErr)
+}
+
+func eventsOf(fd uintptr) (int16, error) {
+	polled := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}} //nolint:gosec // A descriptor fits.
 	for {
-		_, err := unix.Poll(events, -1)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		}
-		if err != nil {
-			return false, err
-		}
-		if events[0].Revents&unix.POLLIN != 0 {
-			return true, nil
-		}
-		if events[0].Revents&(unix.POLLHUP|unix.POLLNVAL) != 0 {
-			return false, nil
+		_, err := unix.Poll(polled, 0)
+		// The listener reports an error when a signal interrupts the wait for its lock.
+		if !errors.Is(err, unix.EINTR) && polled[0].Revents != unix.POLLERR {
+			return polled[0].Revents, err
 		}
 	}
 }
 
-func ioctl[T any](listener *os.File, request uintptr, argument *T) error {
-	//nolint:gosec // These requests take a pointer, and x/sys has no wrapper for them.
-	_, _, errno := unix.Syscall(unix.SYS_IOCTL, listener.Fd(), request, uintptr(unsafe.Pointer(argument)))
+func ioctl[T any](listener syscall.RawConn, request uintptr, argument *T) error {
+	var errno unix.Errno
+	err := listener.Control(func(fd uintptr) {
+		//nolint:gosec // These requests take a pointer, and x/sys has no wrapper for them.
+		_, _, errno = unix.Syscall(unix.SYS_IOCTL, fd, request, uintptr(unsafe.Pointer(argument)))
+	})
 	if errno != 0 {
 		return errno
 	}
-	return nil
+	return err
 }

@@ -1,0 +1,218 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"golang.org/x/net/bpf"
+	"golang.org/x/sys/unix"
+
+	"github.com/warden/warden/cmd/warden/internal/proxy"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/trap"
+	"github.com/warden/warden/keychain/keychaintest"
+)
+
+// pythonScript returns a shell command that runs code, with the modules that these tests need.
+func (w *world) pythonScript(code string) string {
+	w.Helper()
+	keychaintest.Need(w, "python3")
+	return "exec python3 -u -c 'import errno, os, select, signal, sys\nfrom socket import *\n" + code + "'"
+}
+
+// greeter starts a server that speaks first, and then echoes. It returns its address.
+func (w *world) greeter(greeting string) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(w, err)
+	w.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				defer conn.Close()
+				fmt.Fprintln(conn, greeting)
+				_, _ = io.Copy(conn, conn)
+			}()
+		}
+	}()
+	return listener.Addr().String()
+}
+
+// behindGreeters makes every host answer with the host and port that Warden asked for.
+func (w *world) behindGreeters() { w.behindProxy(w.greeter) }
+
+func portOf(address string) string { return address[strings.LastIndex(address, ":")+1:] }
+
+func TestAConnectionArrivesWithItsHostAndPort(t *testing.T) {
+	w := newWorld(t)
+	w.behindGreeters()
+	w.env = append(w.env, "HTTPS_PROXY=http://unused.test:3128", "no_proxy=unused.test")
+	out := w.sh("", "env | grep -i _proxy; "+w.pythonScript(`
+mapped = "::ffff:" + gethostbyname("mapped.test")
+targets = [(AF_INET, "Db.Test.", 3306), (AF_INET, "short", 22), (AF_INET, "203.0.113.1", 5432),
+	(AF_INET6, "2001:db8::1", 22), (AF_INET6, mapped, 25), (AF_INET6, "::ffff:203.0.113.2", 25)]
+for timeout in None, 60:
+	for family, host, port in targets:
+		s = socket(family)
+		s.settimeout(timeout)
+		s.connect((host, port))
+		assert os.get_blocking(s.fileno()) == (timeout is None)
+		print(s.makefile().readline().strip(), end=" ")`))
+	const each = `db.test:3306 short:22 203.0.113.1:5432 \[2001:db8::1\]:22 mapped.test:25 203.0.113.2:25 `
+	expect(t, out, "^"+each+each+"\nexit status 0$")
+	expect(t, w.ok("audit"), "tunnel +- +auto +ok +db.test:3306")
+}
+
+func TestALookupSendsNothingOut(t *testing.T) {
+	w := newWorld(t)
+	w.behindProxy(func(address string) string {
+		t.Errorf("Warden connected to %s", address)
+		return ""
+	})
+	out := w.sh("", w.pythonScript(`
+print(getaddrinfo("a.test", 1, AF_INET, SOCK_STREAM, 0, AI_ADDRCONFIG)[0][4][0], gethostbyname("b.test"))
+print(gethostbyname("app.localhost"), gethostbyname(gethostname()))
+print(errno.errorcode[socket(type=SOCK_DGRAM).connect_ex(("203.0.113.1", 53))])`))
+	expect(t, out, "^198.18.1.1 198.18.1.2\n127.0.0.1 127.0.0.1\nENETUNREACH\n")
+	expect(t, w.ok("audit"), "!tunnel")
+}
+
+func TestConnectWaitsForItsTargetAndFailsWithIt(t *testing.T) {
+	w := newWorld(t)
+	decided := make(chan struct{})
+	w.behindProxy(func(address string) string {
+		if address == "decide.test:1" {
+			close(decided)
+		}
+		<-decided
+		if strings.HasPrefix(address, "down.") {
+			return ""
+		}
+		return w.greeter(address)
+	})
+	out := w.sh("", w.pythonScript(`
+def start(host):
+	s = socket()
+	s.setblocking(False)
+	print(errno.errorcode[s.connect_ex((host, 1))], errno.errorcode[s.connect_ex((host, 1))])
+	return s
+up, down = start("up.test"), start("down.test")
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+try:
+	signal.setitimer(signal.ITIMER_REAL, 0.2)
+	socket().connect(("interrupted.test", 1))
+except KeyboardInterrupt:
+	print("interrupted, and ready:", select.select([], [up, down], [], 0)[1])
+create_connection(("decide.test", 1))
+for s in up, down:
+	select.select([], [s], [])
+	print(os.strerror(s.getsockopt(SOL_SOCKET, SO_ERROR)))
+print(errno.errorcode[socket().connect_ex(("down.test", 1))])`))
+	expect(t, out, `^(EINPROGRESS EALREADY\n){2}interrupted, and ready: \[\]\n`,
+		"(?s)Success\n.*Connection refused\n.*ECONNREFUSED\n", "could not reach down.test:1: .*502")
+	if strings.Count(out, "could not reach") != 1 {
+		t.Errorf("the user is not told once:\n%s", out)
+	}
+}
+
+func TestARefusalOverPlainHTTPIsASentence(t *testing.T) {
+	w := newWorld(t)
+	w.behindGreeters()
+	out := w.sh("--only-presets", "for i in {1..30}; do curl -si -d body http://a$i.test/; done")
+	expect(t, out, "403 Forbidden", "warden: host_not_allowed: .* not a30.test:80",
+		"--allow-host a1.test:80 would", "more such hints", "!--allow-host a30")
+}
+
+func TestANetworkWithinTheSandboxStaysClosed(t *testing.T) {
+	w := newWorld(t)
+	w.behindGreeters()
+	script := w.pythonScript(`print(errno.errorcode[socket().connect_ex(("203.0.113.1", 22))])`)
+	w.writeUserFile("project/connect.sh", script)
+	if w.command("bwrap", "--unshare-all", "--dev-bind", "/", "/",
+		"bwrap", "--unshare-all", "--dev-bind", "/", "/", "true").Run() != nil {
+		t.Skip("this system allows no sandbox within another")
+	}
+	keychaintest.Need(t, "unshare")
+	expect(t, w.sh("", "unshare --user --net sh connect.sh"), "^ENETUNREACH\n")
+	expect(t, w.ok("audit"), "!tunnel")
+}
+
+func TestACommandHoldsOnlySoManyConnections(t *testing.T) {
+	w := newWorld(t)
+	w.preset("api", "auto")
+	out := w.sh("", w.pythonScript(`
+import resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (2048, 2048))
+target = ("127.0.0.1", `+portOf(w.api.URL)+`)
+held = [create_connection(target) for _ in range(`+strconv.Itoa(proxy.MaxConnections)+`)]
+print(errno.errorcode[socket().connect_ex(target)])
+held.pop().close()
+while socket().connect_ex(target): pass`))
+	expect(t, out, "ECONNREFUSED", "connections open, which is the most", "exit status 0$")
+}
+
+// outputUnder runs cmd under a seccomp filter that gives verdict to one system call. The filter has a listener while
+// it notifies.
+func outputUnder(t *testing.T, cmd *exec.Cmd, call, verdict uint32) string {
+	t.Helper()
+	program, err := trap.Assemble(slices.Concat(
+		[]bpf.Instruction{trap.Load(trap.NumberOffset)},
+		trap.When(call, bpf.RetConstant{Val: verdict}),
+		[]bpf.Instruction{bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}},
+	))
+	must(t, err)
+	output := make(chan string)
+	go func() {
+		runtime.LockOSThread() // The thread ends with this goroutine, and the filter with it.
+		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+		listener, err := trap.Install(program)
+		if err != nil {
+			output <- err.Error()
+			return
+		}
+		defer listener.Close()
+		if verdict != unix.SECCOMP_RET_USER_NOTIF {
+			_ = listener.Close()
+		}
+		out, _ := cmd.CombinedOutput()
+		output <- string(out)
+	}()
+	return <-output
+}
+
+func TestWithoutTheTrapTheVariablesServe(t *testing.T) {
+	systems := map[string]struct{ call, verdict uint32 }{
+		"another listener":  {unix.SYS_ACCT, unix.SECCOMP_RET_USER_NOTIF},
+		"no reading memory": {unix.SYS_PROCESS_VM_READV, unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)},
+		"no borrowing":      {unix.SYS_PIDFD_GETFD, unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
+	}
+	for name, system := range systems {
+		t.Run(name, func(t *testing.T) {
+			w := secureWorld(t)
+			w.pipe(token, "secret", "add", "second")
+			w.ok("preset", "add", "local", "--base-url", w.api.URL, "--auth-bearer", "second",
+				"--allowed-paths", "/b", "--approval", "auto", "--confirm-auto")
+			service := w.greeter("hello")
+			cmd := w.inProject("--allow-host "+service, `curl -sS https://{,other.}example.com/a `+w.api.URL+`/b
+				head -1 </dev/tcp/127.0.0.1/`+portOf(service))
+			out := outputUnder(t, cmd, system.call, system.verdict)
+			expect(t, out, "only programs that heed HTTPS_PROXY", "ok /aok /aok /bhello\n")
+			expect(t, w.requests()[0].Header.Get("Authorization"), "Bearer canary")
+			expect(t, w.last().Header.Get("Authorization"), "Bearer canary")
+
+			cmd = w.inProject("--preset api --allow-host 127.0.0.1", "curl -sS "+w.api.URL+"/any-port")
+			expect(t, outputUnder(t, cmd, system.call, system.verdict), "ok /any-port")
+		})
+	}
+}
