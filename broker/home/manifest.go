@@ -26,6 +26,8 @@ type root struct {
 	Locked   bool   `json:"locked"`
 	// Unlocked is when a lock was last lifted.
 	Unlocked time.Time `json:"unlocked,omitzero"`
+	// SealingKey opens the file of fingerprints.
+	SealingKey string `json:"sealing_key,omitempty"`
 }
 
 // readRoot returns the root in store, or an empty one if there is none.

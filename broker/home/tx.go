@@ -87,6 +87,7 @@ func (t *tx) commit() error {
 		}
 	}
 	t.root.Manifest = digest(data)
+	t.addSealingKey()
 	if err := t.store.Batch(t.writeItems); err != nil {
 		return err
 	}
@@ -94,6 +95,7 @@ func (t *tx) commit() error {
 		return err
 	}
 	t.sweep()
+	t.noteFingerprints()
 	return nil
 }
 
