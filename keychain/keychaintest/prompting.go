@@ -81,11 +81,14 @@ func (k *PromptingKeyring) Guard(name string) {
 // AwaitPrompt returns once a prompt is showing.
 func (k *PromptingKeyring) AwaitPrompt() {
 	k.t.Helper()
-	Eventually(k.t, "the keyring's prompt", func() bool {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		return k.showing
-	})
+	Eventually(k.t, "the keyring's prompt", k.IsPrompting)
+}
+
+// IsPrompting reports whether a prompt is showing.
+func (k *PromptingKeyring) IsPrompting() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.showing
 }
 
 // Allow answers the prompt that is showing.
@@ -165,5 +168,9 @@ func (k *PromptingKeyring) create(
 func (k *PromptingKeyring) secret(call dbus.Message, session dbus.ObjectPath) (secretservice.Secret, *dbus.Error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return secretservice.NewSecret(session, string(k.items[pathOf(call)].value)), nil
+	wanted := k.items[pathOf(call)]
+	if wanted.attributes["username"] == k.guarded {
+		return secretservice.Secret{}, dbus.NewError("org.freedesktop.Secret.Error.IsLocked", nil)
+	}
+	return secretservice.NewSecret(session, string(wanted.value)), nil
 }

@@ -31,7 +31,7 @@ const (
 	// These count only as a whole word, and some only as the last one.
 	keyWords          = "key keys creds"
 	lastPasswordWords = "pass pwd pw pin passcode sshpass mnemonic"
-	lastKeyWords      = "auth authorization bearer cookie jwt pat salt pepper sig signature otp totp ident"
+	lastKeyWords      = "auth authorization bearer cookie jwt pat salt pepper sig signature otp totp"
 
 	// plainKeys stand before a "key" that opens nothing.
 	plainKeys = "sort partition cache config foreign idempotency hot prefix routing object row site host gpg"

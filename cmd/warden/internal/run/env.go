@@ -4,10 +4,9 @@ import (
 	"os"
 	"slices"
 	"strings"
-)
 
-// placeholder stands in a variable for a preset's token.
-const placeholder = "warden-placeholder"
+	"github.com/warden/warden/cmd/warden/internal/credential"
+)
 
 // tokenlessEnv is this process's environment, with placeholders for the tokens of the served presets, and without
 // those of the others. The agent keeps its model's.
@@ -23,10 +22,27 @@ func (r *run) tokenlessEnv() ([]string, error) {
 			env = without(env, confirmed.Rules.About().Variables...)
 		}
 	}
+	env = with(env, credential.Placeholder, r.servedVariables()...)
+	return r.withPassed(env), nil
+}
+
+// servedVariables returns the names of the variables that the served presets' tokens would be in.
+func (r *run) servedVariables() []string {
+	var names []string
 	for _, p := range r.served {
-		env = with(env, placeholder, p.rules.About().Variables...)
+		names = append(names, p.rules.About().Variables...)
 	}
-	return env, nil
+	return names
+}
+
+// withPassed returns env with the user's own value for each variable that --pass names.
+func (r *run) withPassed(env []string) []string {
+	for _, name := range r.Pass {
+		if value, isSet := os.LookupEnv(name); isSet {
+			env = with(env, value, name)
+		}
+	}
+	return env
 }
 
 // without returns env without the variables of these names.

@@ -20,6 +20,7 @@ type sandboxed struct {
 	binary string
 	view   *view.View
 	guard  guarding
+	masking
 	// env is the command's environment.
 	env []string
 	// findings are what the user is told of the plan.
@@ -51,6 +52,7 @@ func (r *run) inSandbox() (process.Exit, error) {
 	if err := s.prepareNetwork(); err != nil {
 		return process.Exit{}, err
 	}
+	_ = s.rememberStored() // If this fails, the next run reads them again.
 	if err := s.startGuard(); err != nil {
 		return process.Exit{}, err
 	}
@@ -69,7 +71,7 @@ func (s *sandboxed) plan() error {
 	if err != nil {
 		return err
 	}
-	for _, step := range []func() error{s.planView, s.planEnv, s.planNetwork, s.planGuard} {
+	for _, step := range []func() error{s.planMasker, s.planView, s.planEnv, s.planNetwork, s.planGuard} {
 		if err := step(); err != nil {
 			return err
 		}
