@@ -3,6 +3,8 @@ package run
 import (
 	"slices"
 
+	"github.com/warden/warden/cmd/warden/internal/sandbox/guard"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/hostruns"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/sweep"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/trap"
 	"github.com/warden/warden/cmd/warden/internal/ui"
@@ -18,6 +20,16 @@ func (s *sandboxed) planGuard() error {
 	state := s.agent.StateFolder(s.project.UserHome)
 	s.guard.sweep = sweep.Protect(s.view.Plan, s.view.Writable, s.wardensPrograms(), state, s.agent.Runs)
 	return nil
+}
+
+// finders returns all that say what is guarded.
+func (s *sandboxed) finders() []guard.Finder {
+	// This judges what editors, agents and Warden would run.
+	var judge guard.Judge = guard.Hold{}
+	folders := append(slices.Clone(s.view.Writable), s.project.Folder)
+	return []guard.Finder{
+		hostruns.Finder{Folders: folders, Programs: s.wardensPrograms(), Judge: judge},
+	}
 }
 
 // wardensPrograms returns the words of the commands that Warden itself runs on the host. Any of them may name a file.

@@ -4,14 +4,23 @@
 // This package knows no file's format. A [Finder] says which files are guarded, and each one's [Judge] reads it.
 package guard
 
-import "io/fs"
+import (
+	"bytes"
+	"io/fs"
+)
 
-// A Rule guards one file or folder of the host's.
+// A Rule guards one file or folder of the host's. It has no effect where the plan hides or generates the path. In the
+// private home, it shows the user's own file at that path.
+//
+// Of one finder's rules over a file, the deepest decides. If several finders name a file, a change is harmless only
+// if all their judges say so, and the first judge that hides something in the file decides what is shown.
 type Rule struct {
 	// Path is absolute, and need not exist.
 	Path string
 	// Folder is set if all that is below Path is guarded. The judge then sees each file in there.
 	Folder bool
+	// Locked is set if writers of the file first create Path+".lock", as git does. The guard then does so too.
+	Locked bool
 	// Why says in a few words why, such as "git runs it".
 	Why   string
 	Judge Judge
@@ -30,6 +39,7 @@ type Finder interface {
 	// Find is called at the start, and at the end.
 	Find() (Found, error)
 	// Appeared returns what a file or folder that is new in a watched folder calls for, which is usually nothing.
+	// It is also called just before the command creates path, so it should go by the name where it can.
 	Appeared(path string) Found
 }
 
@@ -42,11 +52,20 @@ type Version struct {
 	Data []byte
 }
 
+// Equal reports whether two versions are the same.
+func (v Version) Equal(other Version) bool {
+	return v.Exists == other.Exists && v.Mode == other.Mode && bytes.Equal(v.Data, other.Data)
+}
+
+// IsLink reports whether the version is a symbolic link.
+func (v Version) IsLink() bool { return v.Mode&fs.ModeSymlink != 0 }
+
 // A Change is what the command did to its copy of one file.
 type Change struct {
 	// Path is the host's file.
 	Path string
-	// Base is what the host had when the copy was made, and Shown is what the copy began as.
+	// Base is what the host had when the copy was made, and Shown is what the copy began as. Both move on
+	// when a change is settled. If all of it was harmless, Shown is then what the command wrote.
 	Base, Shown Version
 	// Edited is what the copy is now. The command wrote it, so it can be anything.
 	Edited Version
