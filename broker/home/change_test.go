@@ -121,6 +121,50 @@ func TestRemovingAPresetTakesItsFileInAnyState(t *testing.T) {
 	expectError(t, err, home.ErrUnknownPreset)
 }
 
+func TestAChangeInAnUnwritableFolderLeavesAllAsItWas(t *testing.T) {
+	for _, dir := range []string{"presets", "confirmed/presets"} {
+		t.Run(dir, func(t *testing.T) {
+			s := scratchWithPreset(t)
+			must(t, os.Chmod(s.Path(dir), 0o500))
+			t.Cleanup(func() { must(t, os.Chmod(s.Path(dir), 0o700)) })
+			if os.Mkdir(s.Path(dir, "trial"), 0o700) == nil {
+				t.Skip("a folder's mode does not bind this account")
+			}
+			_, err := s.RemovePreset("api")
+			expectErrorText(t, err, "cannot be removed")
+			expectErrorText(t, s.setApproval(preset.Deny), "cannot be written")
+			expectEqual(t, s.has("confirmed/"+apiFile), true)
+			expectEqual(t, s.usable("api").Approval, preset.Prompt)
+			s.addSecret(home.SecretID{Name: "other"}, "value")
+			expectEqual(t, s.has(apiFile), true)
+		})
+	}
+}
+
+func TestAnInterruptedRemovalHappensOnlyIfTheRootWasWritten(t *testing.T) {
+	for _, isWritten := range []bool{true, false} {
+		t.Run(fmt.Sprint(isWritten), func(t *testing.T) {
+			s := scratchWithPreset(t)
+			before := map[string]string{}
+			for _, name := range []string{"manifest.json", "secrets.age", apiFile} {
+				before[name] = s.read(name)
+			}
+			_, err := s.RemovePreset("api")
+			must(t, err)
+			s.write("staged/manifest.json", s.read("manifest.json"))
+			s.write("staged/"+apiFile+".removed", "")
+			if isWritten {
+				delete(before, "secrets.age")
+			}
+			for name, content := range before {
+				s.write(name, content)
+			}
+			s.reopen().addSecret(home.SecretID{Name: "other"}, "value")
+			expectEqual(t, s.has(apiFile), !isWritten)
+		})
+	}
+}
+
 func TestAlwaysAllowHoldsOnlyForThePresetThatWasShown(t *testing.T) {
 	s := scratchWithPreset(t)
 	stamp := s.usable("api").Stamp

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/natefinch/atomic"
 	"github.com/rogpeppe/go-internal/robustio"
@@ -14,31 +15,73 @@ import (
 	"github.com/warden/warden/keychain/atomicfile"
 )
 
-// stage readies one file of a change, or removes it if content is nil. It refuses
-// a file that could not be published, since by then the change would have happened.
+// removalSuffix ends the name of an empty staged file, which says that the file of that name is to be removed.
+const removalSuffix = ".removed"
+
+// stage readies one file of a change, or its removal if content is nil. It touches nothing outside the staging folder.
+// It refuses what could not be published, since by then the change would have happened.
 func (f folder) stage(name string, content []byte) error {
-	path := f.path(name)
+	staged := f.path(stagingDir, name)
+	check := f.checkReplaceable
 	if content == nil {
-		return robustio.RemoveAll(path)
+		staged += removalSuffix
+		check = f.checkRemovable
 	}
-	place, err := f.destination(name)
-	if err != nil {
+	if err := check(name); err != nil {
 		return err
 	}
-	if place != path {
-		if err := checkWritable(filepath.Dir(place)); err != nil {
-			return fmt.Errorf("%s links to %s, which cannot be replaced: %w", path, place, err)
-		}
-	}
-	staged := f.path(stagingDir, name)
 	if err := os.MkdirAll(filepath.Dir(staged), 0o700); err != nil {
 		return err
 	}
 	return atomic.WriteFile(staged, bytes.NewReader(content))
 }
 
+func (f folder) checkReplaceable(name string) error {
+	path := f.path(name)
+	place, err := f.destination(name)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(place)
+	if dir == f.dir {
+		return nil // Staging itself fails if this cannot be written.
+	}
+	err = checkWritable(dir)
+	switch {
+	case err == nil:
+		return nil
+	case place != path:
+		return fmt.Errorf("%s links to %s, which cannot be replaced: %w", path, place, err)
+	default:
+		return fmt.Errorf("%s cannot be written: %w", path, err)
+	}
+}
+
+// checkRemovable does not follow a link to a file, since only the link is removed.
+func (f folder) checkRemovable(name string) error {
+	path := f.path(name)
+	info, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil && info.IsDir() {
+		err = checkWritable(path)
+	}
+	if err == nil {
+		err = checkWritable(filepath.Dir(path))
+	}
+	if err != nil {
+		return fmt.Errorf("%s cannot be removed: %w", path, err)
+	}
+	return nil
+}
+
+// checkWritable passes a folder that has yet to be made.
 func checkWritable(dir string) error {
 	trial, err := os.CreateTemp(dir, ".warden")
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -84,7 +127,11 @@ func (f folder) publish(r root) error {
 		if err != nil || entry.IsDir() || name == manifestFile {
 			return err
 		}
-		return f.publishFile(filepath.FromSlash(name))
+		name = filepath.FromSlash(name)
+		if removed, isRemoval := strings.CutSuffix(name, removalSuffix); isRemoval {
+			return f.publishRemoval(removed)
+		}
+		return f.publishFile(name)
 	})
 	if err != nil {
 		return err
@@ -94,6 +141,13 @@ func (f folder) publish(r root) error {
 		return err
 	}
 	return robustio.RemoveAll(staging)
+}
+
+func (f folder) publishRemoval(name string) error {
+	if err := robustio.RemoveAll(f.path(name)); err != nil {
+		return err
+	}
+	return os.Remove(f.path(stagingDir, name+removalSuffix))
 }
 
 func (f folder) publishFile(name string) error {
