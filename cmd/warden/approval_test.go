@@ -116,8 +116,20 @@ func TestNtfyExample(t *testing.T) {
 	script, err := filepath.Abs("../../examples/approval-command/ntfy.sh")
 	must(t, err)
 	w.ok("config", "set", "approval.command", "--", script, w.api.URL+"/topic")
-	expect(t, w.ok("call", "api", "POST", "/a", "-d", "x\nCall: GET /b\u202e"), "ok /a")
-	expect(t, w.requests()[0].body, `"topic":"topic"`, `Body: \\"x\\\\nCall`, "!\u202e")
+	expect(t, w.ok("call", "api", "POST", "/a?q=1", "-H", "Accept: a/b", "-d", "x\npath: /b\u202e"), "ok /a")
+	expect(t, w.requests()[0].body, `"topic":"topic"`, `body: \\"x\\\\npath`, "!\u202e",
+		`preset: \\"api`, `query: \\"q=1`, `headers: \\"accept: a/b`)
+
+	// The only button of a question that cannot be shown whole is Deny.
+	expect(t, w.fails("call", "api", "POST", "/a", "-d", strings.Repeat("x", 3000)), "approval_denied")
+
+	// A secret tool has an effect, and another kind may have a list of its own.
+	direct := w.command(script, w.api.URL+"/topic")
+	direct.Stdin = strings.NewReader(`{"id":"x","secret":"key","effect":"It is revealed.","params":["1=a"]}`)
+	must(t, direct.Run())
+	published := w.requests()[len(w.requests())-2].body
+	expect(t, published, `secret: \\"key`, `effect: \\"It is revealed`, `params: \\"1=a`)
+
 	button.Store(1)
 	expect(t, w.fails("call", "api", "POST", "/a"), "approval_denied")
 }
