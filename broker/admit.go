@@ -20,6 +20,9 @@ type Admitted struct {
 	Action kind.Action
 }
 
+// OffersWindow reports whether an approval of the call can open a window, and whether one can cover it.
+func (a Admitted) OffersWindow() bool { return a.Window > 0 && a.Action.Scope != "" }
+
 // Check runs the pipeline's first steps, the lock and the check, for a door that must choose among presets. It logs
 // nothing, and gives no right to send: only Do does.
 func (b *Broker) Check(client Client, call Call) (Admitted, *preset.Refusal) {

@@ -64,7 +64,7 @@ func describeQuestion(q approval.Question, a Admitted) approval.Question {
 	for _, group := range action.Details {
 		q.Details = withDetails(q.Details, group)
 	}
-	if a.Window > 0 {
+	if a.OffersWindow() {
 		q.Window = a.Window
 		q.Scope = action.Scope
 	}

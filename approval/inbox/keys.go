@@ -87,7 +87,7 @@ func (m *model) approveWindow() tea.Cmd {
 	case !q.OffersWindow() && q.Preset == "":
 		m.showNotice("No window covers a secret.")
 	case !q.OffersWindow():
-		m.showNotice("This preset has no window: warden approval " + q.Preset + " prompt --window 60")
+		m.showNotice("No window covers this call. Its preset has none (warden approval --help), or its rule bars one.")
 	case m.legend == nil:
 		m.showNotice(legendDoesNotFit)
 	default:

@@ -177,3 +177,24 @@ func TestApprovalCommandGetsALargeBodyWholeAfterItsCallHasReturned(t *testing.T)
 		t.Errorf("%s is left behind", left)
 	}
 }
+
+func TestNoWindowCoversARuleThatBarsIt(t *testing.T) {
+	w := newWorld(t)
+	w.presetWith(`allowed_paths = ["/.*"]
+allowed_methods = ["GET", "HEAD", "POST"]
+rule = [{methods = ["GET", "POST"], path = "/notes", no_window = true}]`)
+	w.approveBy("cat >>asked")
+	s := w.serve()
+	for _, call := range []string{"api GET /a", "api GET /b", "api POST /a", "api POST /b"} {
+		expect(t, s.call(call), isSent)
+	}
+	expect(t, w.read("asked"), `^(.*"window_seconds":600.*\n){2}$`)
+
+	w.write("asked", "")
+	for _, call := range []string{"api POST /notes", "api POST /Notes/", "api GET /notes", "api HEAD /notes"} {
+		expect(t, s.call(call), isSent)
+		expect(t, s.call(call), isSent)
+	}
+	expect(t, w.read("asked"), `^(.*"window_seconds":0.*\n){8}$`, "!window_covers")
+	expect(t, w.ok("preset", "test", "api", "POST", "/notes"), "a person is asked\n")
+}

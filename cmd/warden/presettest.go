@@ -81,7 +81,7 @@ func describeAdmitted(a broker.Admitted) string {
 	asks := "auto: nobody is asked"
 	if a.Action.Approval != preset.Auto {
 		asks = "prompt: a person is asked"
-		if a.Window > 0 {
+		if a.OffersWindow() {
 			asks += fmt.Sprintf(", and can open a window of %d s", a.Window)
 		}
 	}

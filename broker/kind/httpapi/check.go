@@ -29,9 +29,11 @@ type Grant struct {
 	// unread is set for a body that the check did not look into, or has yet to.
 	unread bool
 
-	rule     *rule
-	approval preset.Approval
-	read     bool
+	// decidedAs is the method that the rules see. For a GraphQL query it is GET, however the query is sent.
+	decidedAs string
+	rule      *rule
+	approval  preset.Approval
+	read      bool
 }
 
 // Check implements kind.Rules.
@@ -55,8 +57,7 @@ func (p *Rules) check(r *Request) (*Grant, *preset.Refusal) {
 	if refusal != nil {
 		return nil, refusal
 	}
-	// A GraphQL query is decided as the read that it is, and a mutation as a POST.
-	decidedAs := g.method
+	g.decidedAs = g.method
 	isMutation := false
 	if g.path == p.GraphQLPath {
 		isMutation, refusal = g.checkGraphQL()
@@ -64,17 +65,17 @@ func (p *Rules) check(r *Request) (*Grant, *preset.Refusal) {
 			return nil, refusal
 		}
 		if !isMutation {
-			decidedAs = "GET"
+			g.decidedAs = "GET"
 		}
 	} else if p.nearGraphQL(g.path) {
 		return nil, PathNotAllowed.Refuse("preset %s takes GraphQL at exactly %s, and nothing beneath it",
 			preset.Loggable(p.name), preset.Loggable(p.GraphQLPath))
 	}
-	g.rule, g.approval, refusal = p.decide(g, decidedAs)
+	g.rule, g.approval, refusal = p.decide(g)
 	if refusal != nil {
 		return nil, refusal
 	}
-	g.read = isRead(decidedAs) || g.rule.read && !isMutation
+	g.read = isRead(g.decidedAs) || g.rule.read && !isMutation
 	// git's probe carries nothing, so it counts as a read, and one push asks once.
 	if g.approval == preset.Prompt && g.isGitProbe() {
 		g.approval = p.approval

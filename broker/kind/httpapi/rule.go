@@ -21,6 +21,7 @@ type rule struct {
 	query    map[string]preset.Pattern
 	approval preset.Approval
 	read     bool
+	noWindow bool
 	graphQL  bool
 }
 
@@ -69,7 +70,7 @@ func (r *Rule) compile(inherited preset.Approval) (rule, *tomlfile.KeyError) {
 			return fail("approval", err)
 		}
 	}
-	compiled := rule{methods: r.Methods, approval: cmp.Or(r.Approval, inherited), read: r.Read}
+	compiled := rule{methods: r.Methods, approval: cmp.Or(r.Approval, inherited), read: r.Read, noWindow: r.NoWindow}
 	r.Path = strings.TrimSpace(r.Path)
 	if compiled.path, err = compilePath(r.Path); err != nil {
 		return fail("path", err)
@@ -107,11 +108,11 @@ func (r *rule) allowsQuery(query []Field) bool {
 	})
 }
 
-// decide finds the first rule that admits g under method, and what approval it needs.
+// decide finds the first rule that admits g, and what approval it needs.
 //
 // A rule that g only just misses (by its query, letter case or a trailing slash) still sets the least approval.
 // Otherwise a respelt request could slip past a strict rule to a lenient one further down.
-func (p *Rules) decide(g *Grant, method string) (*rule, preset.Approval, *preset.Refusal) {
+func (p *Rules) decide(g *Grant) (*rule, preset.Approval, *preset.Refusal) {
 	if refusal := p.checkDeniedPaths(g.path); refusal != nil {
 		return nil, preset.Deny, refusal
 	}
@@ -125,11 +126,11 @@ func (p *Rules) decide(g *Grant, method string) (*rule, preset.Approval, *preset
 		}
 		fitsQuery := r.allowsQuery(g.query)
 		stricter := preset.Stricter(least, r.approval)
-		if slices.Contains(r.methods, method) && fitsQuery && r.path.Matches(g.path) {
+		if slices.Contains(r.methods, g.decidedAs) && fitsQuery && r.path.Matches(g.path) {
 			return r, stricter, nil
 		}
 		restricts := !fitsQuery || stricter != least
-		if r.number == 0 || !restricts || !r.resembles(method, g.path) {
+		if r.number == 0 || !restricts || !r.resembles(g.decidedAs, g.path) {
 			continue
 		}
 		least = stricter

@@ -41,6 +41,8 @@ type Rule struct {
 	Approval preset.Approval `toml:"approval,omitempty" json:"approval,omitempty"`
 	// Read marks calls that change nothing, whatever their method.
 	Read bool `toml:"read,omitempty" json:"read,omitzero"`
+	// NoWindow marks calls that open no window, and that none covers.
+	NoWindow bool `toml:"no_window,omitempty" json:"no_window,omitzero"`
 	// Query maps each allowed key to a pattern for its values. Nil allows any query.
 	Query map[string]string `toml:"query" json:"query,omitzero"`
 }

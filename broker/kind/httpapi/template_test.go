@@ -13,6 +13,7 @@ import (
 type templateCase struct {
 	line, want string
 	// effect names what a write does. Two writes must share a window if, and only if, they have the same effect.
+	// A write whose effect is "any" must take no window.
 	effect  string
 	request Request
 }
@@ -114,6 +115,12 @@ func TestATemplatesWindowCoversOneEffect(t *testing.T) {
 					t.Fatalf("%s must be admitted, and name its effect: %v", c.line, refusal)
 				}
 				scope := g.Action().Scope
+				if (scope == "") != (c.effect == "any") {
+					t.Errorf("%s has the window %q", c.line, scope)
+				}
+				if scope == "" {
+					continue
+				}
 				if other, isKnown := effectOfScope[scope]; isKnown && other != c.effect {
 					t.Errorf("a window for %q covers both %s and %s", scope, other, c.effect)
 				}

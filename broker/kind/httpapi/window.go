@@ -7,7 +7,11 @@ import (
 
 // windowScope says, in words for a person, which calls a window that is opened on this one covers.
 // Two calls on one preset share a window only if their scopes are equal, so the label is the rule.
+// It is empty if no window may cover the call.
 func (g *Grant) windowScope() string {
+	if g.barsWindows() {
+		return ""
+	}
 	if g.read {
 		return "reads"
 	}
@@ -31,6 +35,20 @@ func (g *Grant) windowScope() string {
 	default:
 		return verb + " to paths that match " + matched.path.String()
 	}
+}
+
+// barsWindows reports whether the call is under a no_window rule, or only just misses an earlier one.
+func (g *Grant) barsWindows() bool {
+	for i := range g.rules.rules {
+		r := &g.rules.rules[i]
+		if r == g.rule {
+			return r.noWindow
+		}
+		if r.noWindow && r.resembles(g.decidedAs, g.path) {
+			return true
+		}
+	}
+	return false
 }
 
 // resemblesEarlierRule finds a call such as POST /Payouts/, which an upstream may
