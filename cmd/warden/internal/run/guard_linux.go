@@ -25,10 +25,11 @@ func (s *sandboxed) planGuard() error {
 // finders returns all that say what is guarded.
 func (s *sandboxed) finders() []guard.Finder {
 	// This judges what editors, agents and Warden would run.
-	var judge guard.Judge = guard.Hold{}
+	judge := s.git.history.Judge()
 	folders := append(slices.Clone(s.view.Writable), s.project.Folder)
 	return []guard.Finder{
 		hostruns.Finder{Folders: folders, Programs: s.wardensPrograms(), Judge: judge},
+		s.git.finder,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/warden/warden/cmd/warden/internal/sandbox/furnish"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/process"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/trap"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/tree"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/view"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
@@ -19,7 +20,10 @@ type sandboxed struct {
 	// binary is Warden's own program.
 	binary string
 	view   *view.View
-	guard  guarding
+	// tree is the walk through the writable folders.
+	tree  *tree.Tree
+	git   repositories
+	guard guarding
 	masking
 	// env is the command's environment.
 	env []string
@@ -53,6 +57,10 @@ func (r *run) inSandbox() (process.Exit, error) {
 		return process.Exit{}, err
 	}
 	_ = s.rememberStored() // If this fails, the next run reads them again.
+	if err := s.beginHistory(); err != nil {
+		return process.Exit{}, err
+	}
+	defer s.endHistory()
 	if err := s.startGuard(); err != nil {
 		return process.Exit{}, err
 	}
@@ -71,7 +79,7 @@ func (s *sandboxed) plan() error {
 	if err != nil {
 		return err
 	}
-	for _, step := range []func() error{s.planMasker, s.planView, s.planEnv, s.planNetwork, s.planGuard} {
+	for _, step := range []func() error{s.planMasker, s.planView, s.planGit, s.planEnv, s.planNetwork, s.planGuard} {
 		if err := step(); err != nil {
 			return err
 		}

@@ -21,6 +21,21 @@ var plainNames = []string{"signingkey", "merge", "fetch", "push", "branch", "pat
 // userInfo finds what stands before the host in a URL. Git takes an @ in a password as it comes.
 var userInfo = regexp.MustCompile(`(?i)([a-z][a-z0-9+.-]*)://([^/\s]*)@`)
 
+// HasTokens reports whether the file may not be shown as it is.
+func (f *File) HasTokens() bool {
+	return slices.ContainsFunc(f.pieces, func(p piece) bool {
+		if plain, _ := p.entry.WithoutTokens(); plain != p.entry {
+			return true
+		}
+		start := strings.IndexAny(p.text, "#;")
+		if start < 0 {
+			return false
+		}
+		comment := p.text[start+1:]
+		return withoutUserInfo(comment) != comment || strings.Contains(comment, "=") || credential.Holds("", comment)
+	})
+}
+
 // WithoutTokens returns the file without its credentials, and without what leads git to them. Comments go too, since
 // people keep old tokens in them.
 func (f *File) WithoutTokens() []byte {

@@ -10,6 +10,7 @@ import (
 // openAndCompare is for a system that cannot refuse links by itself. It opens one name at a time, and checks that
 // what it has opened is what has that name.
 func openAndCompare(path string) (*os.File, error) {
+	path = filepath.Clean(path)
 	parent, err := openRoot(filepath.Dir(path))
 	if err != nil {
 		return nil, err

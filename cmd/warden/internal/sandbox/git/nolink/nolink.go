@@ -1,5 +1,5 @@
 // Package nolink reads in folders that a run can write. It follows no link anywhere in a path, and opens no pipe or
-// device for reading, whatever another run does to the folders meanwhile. Paths must be absolute and clean.
+// device for reading, whatever another run does to the folders meanwhile. Paths must be absolute.
 package nolink
 
 import (

@@ -2,6 +2,12 @@
 
 package nolink
 
-import "os"
+import (
+	"errors"
+	"os"
+)
 
 func open(path string, _ bool) (*os.File, error) { return openAndCompare(path) }
+
+// Reopen gives the owner of a folder all permissions on it.
+func Reopen(string) error { return errors.ErrUnsupported }

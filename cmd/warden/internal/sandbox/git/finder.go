@@ -1,0 +1,154 @@
+package git
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/warden/warden/cmd/warden/internal/sandbox"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/git/gitconfig"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/guard"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/tree"
+)
+
+// systemConfig is the config of all users.
+const systemConfig = "/etc/gitconfig"
+
+// A Finder is the guard.Finder for all that decides what git runs, in the folders that a command can write.
+type Finder struct {
+	history  *History
+	tree     *tree.Tree
+	writable []string
+	userHome string
+	// userFiles are the configs that count in every repository.
+	userFiles []string
+
+	mu sync.Mutex
+	// hasLooked is set once the first listing of the tree is used.
+	hasLooked bool
+	// gitFolders are all that were ever found. One stays guarded even if a run makes it look like something else.
+	gitFolders map[string]bool
+	// wasClosed has the folders that could not be read at first, and those that were opened since.
+	wasClosed map[string]bool
+}
+
+// NewFinder returns the finder for the writable folders, which must be the roots of folders.
+func NewFinder(project sandbox.Project, writable []string, folders *tree.Tree) *Finder {
+	return &Finder{
+		history:    NewHistory(project),
+		tree:       folders,
+		writable:   writable,
+		userHome:   project.UserHome,
+		userFiles:  append([]string{systemConfig}, gitconfig.UserFiles(project.UserHome, os.Getenv)...),
+		gitFolders: map[string]bool{},
+		wasClosed:  map[string]bool{},
+	}
+}
+
+// Find implements guard.Finder. It changes one thing on disk: a folder that has lost its permissions since the first
+// call gets them back. Git can work in a folder that cannot be listed, so a run could hide a repository there.
+func (f *Finder) Find() (guard.Found, error) {
+	f.mu.Lock()
+	isFirst := !f.hasLooked
+	f.hasLooked = true
+	known := slices.Sorted(maps.Keys(f.gitFolders))
+	f.mu.Unlock()
+
+	s := f.newSearch()
+	list := f.tree.First
+	s.onClosed = f.noteClosed
+	if !isFirst {
+		list = f.tree.Again
+		s.onClosed = f.reopen
+	}
+	s.useConfigs(s.userConfigs(), "")
+	for _, folder := range f.writable {
+		s.watch(folder)
+		s.dotGit(folder)
+		if outer, ok := worktreeOf(folder); ok { // its hooks may be in here
+			s.dotGit(outer.root)
+		}
+	}
+	s.listing(list())
+	for _, gitFolder := range known {
+		s.gitFolder(gitFolder)
+	}
+	return s.finish(), nil
+}
+
+// Appeared implements guard.Finder.
+func (f *Finder) Appeared(path string) guard.Found {
+	s := f.newSearch()
+	parent := filepath.Dir(path)
+	switch {
+	case filepath.Base(path) == ".git":
+		s.dotGit(parent)
+	case filepath.Base(parent) == "worktrees" && f.isKnown(filepath.Dir(parent)):
+		s.gitFolder(path)
+	case f.isKnown(parent):
+		if name := filepath.Base(path); name == "modules" || name == "worktrees" {
+			s.gitFolder(parent)
+		}
+	case isInModules(path):
+		s.modules(path)
+	default:
+		s.listing(tree.Below(path))
+	}
+	return s.finish()
+}
+
+// Repositories returns the git folders with objects that have been found so far, and that the command can write.
+func (f *Finder) Repositories() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.gitFolders)), func(gitFolder string) bool {
+		return !f.isWritable(gitFolder) || commonOf(gitFolder) != gitFolder
+	})
+}
+
+func (f *Finder) noteClosed(folder string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.wasClosed[folder] = true
+	return false
+}
+
+func (f *Finder) reopen(folder string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.wasClosed[folder] {
+		return false
+	}
+	f.wasClosed[folder] = true
+	return f.isWritable(folder) && nolink.Reopen(folder) == nil
+}
+
+func (f *Finder) isKnown(gitFolder string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.gitFolders[gitFolder]
+}
+
+func (f *Finder) isWritable(path string) bool {
+	return slices.ContainsFunc(f.writable, func(folder string) bool { return sandbox.Within(folder, path) })
+}
+
+// isPlainlyWritable reports whether the command can write path, and no link leads there.
+func (f *Finder) isPlainlyWritable(path string) bool {
+	if !f.isWritable(path) {
+		return false
+	}
+	_, links := followLinks(path)
+	return len(links) == 0
+}
+
+// isSetElsewhere reports whether any config of a repository but the one at path has the key.
+func (f *Finder) isSetElsewhere(gitFolder, path string, key gitconfig.Key) bool {
+	s := f.newSearch()
+	return slices.ContainsFunc(s.configsOf(gitFolder), func(other config) bool {
+		return other.path != path && len(other.file.Get(key)) > 0
+	})
+}

@@ -1,0 +1,109 @@
+package git
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/warden/warden/cmd/warden/internal/sandbox/guard"
+)
+
+// An exceptionJudge holds every change to a file, but for those that it is told are harmless.
+type exceptionJudge struct {
+	guard.Hold
+	isHarmless func(guard.Change) bool
+}
+
+// Divide implements guard.Judge.
+func (j exceptionJudge) Divide(change guard.Change) (guard.Verdict, error) {
+	if change.Host.Equal(change.Base) && j.isHarmless(change) {
+		return guard.Verdict{Harmless: change.Edited, Whole: change.Edited}, nil
+	}
+	return j.Hold.Divide(change)
+}
+
+// Judge returns the judge for a file that the host runs and that git may track. Only a checkout is harmless.
+func (h *History) Judge() guard.Judge { return exceptionJudge{isHarmless: h.IsCheckout} }
+
+// isHarmlessHook lets the samples of `git init` come and go. People turn one on by renaming it, so it may not change.
+func (f *Finder) isHarmlessHook(change guard.Change) bool {
+	isSample := strings.HasSuffix(change.Path, ".sample") && !change.Edited.IsLink()
+	return isSample && change.Host.Exists != change.Edited.Exists || f.history.IsCheckout(change)
+}
+
+// isHarmlessGitFile lets a submodule or worktree come and go. The finder guards the git folder that it points to.
+func (f *Finder) isHarmlessGitFile(change guard.Change) bool {
+	root := filepath.Dir(change.Path)
+	if !change.Edited.Exists {
+		return !change.Host.IsLink() && !slices.Contains(f.writable, root)
+	}
+	target := parsePointer(root, change.Edited.Data, gitFilePrefix)
+	if !isNewPlainFile(change) || !isPlainPointer(change.Edited.Data, gitFilePrefix) || !f.isPlainlyWritable(target) {
+		return false
+	}
+	return isGitFolder(target) || isWorktreeEntry(target)
+}
+
+// isHarmlessCommondir lets `git worktree` add and remove a worktree.
+func (f *Finder) isHarmlessCommondir(change guard.Change) bool {
+	own := filepath.Dir(change.Path)
+	if !change.Edited.Exists {
+		// Git can only work in a writable folder while that folder's own entry is whole.
+		return !slices.ContainsFunc(f.writable, func(root string) bool {
+			return readPointer(root, ".git", gitFilePrefix) == own
+		})
+	}
+	return isNewPlainFile(change) && string(change.Edited.Data) == "../..\n" && isWorktreeEntry(own)
+}
+
+// isWorktreeEntry reports whether dir is where a repository keeps the git folder of a linked worktree.
+func isWorktreeEntry(dir string) bool {
+	entries := filepath.Dir(dir)
+	return filepath.Base(entries) == "worktrees" && isGitFolder(filepath.Dir(entries))
+}
+
+// isHarmlessAlternates lets a repository borrow only objects that the command can read anyway. Git on the host would
+// copy others in, where the next run finds them.
+func (f *Finder) isHarmlessAlternates(change guard.Change) bool {
+	objects := filepath.Dir(filepath.Dir(change.Path))
+	for line := range strings.Lines(string(change.Edited.Data)) {
+		if !isPlainPointer([]byte(line), "") || !f.isPlainlyWritable(parsePointer(objects, []byte(line), "")) {
+			return false
+		}
+	}
+	return !change.Edited.IsLink()
+}
+
+func isNewPlainFile(change guard.Change) bool { return !change.Host.Exists && !change.Edited.IsLink() }
+
+// isPlainPointer reports whether git and parsePointer take a path in the same way. They do not if it has quotes, or
+// goes into a folder and out again, since that folder may be a link.
+func isPlainPointer(data []byte, prefix string) bool {
+	path := strings.TrimSuffix(strings.TrimPrefix(string(data), prefix), "\n")
+	return len(data) <= maxPointer && filepath.Clean(path) == path && hasShape(path, `[^"\x00-\x1f]+`)
+}
+
+// rebaseRuns returns what a file of a rebase in progress tells `git rebase --continue` to run.
+func rebaseRuns(path string, data []byte) []string {
+	var runs []string
+	for line := range strings.Lines(string(data)) {
+		words := strings.Fields(line)
+		switch {
+		case len(words) == 0:
+		case filepath.Base(path) == "strategy":
+			if !hasShape(strings.TrimSpace(line), `ort|recursive|resolve|octopus|ours|subtree`) {
+				runs = append(runs, line)
+			}
+		case words[0] == "exec" || words[0] == "x":
+			runs = append(runs, line)
+		}
+	}
+	return runs
+}
+
+// isHarmlessRebase lets a rebase go on as long as it gains nothing to run.
+func isHarmlessRebase(change guard.Change) bool {
+	before := rebaseRuns(change.Path, change.Host.Data)
+	isNew := func(line string) bool { return !slices.Contains(before, line) }
+	return !change.Edited.IsLink() && !slices.ContainsFunc(rebaseRuns(change.Path, change.Edited.Data), isNew)
+}

@@ -1,0 +1,227 @@
+package git
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/guard"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/tree"
+)
+
+const (
+	whyRun     = "git runs it"
+	whyConfig  = "it says what git runs"
+	whyPointer = "it says where git finds a repository"
+
+	// modulesPart is in the path of each submodule's git folder.
+	modulesPart = "/modules/"
+	// maxLinks is how many links Linux follows in one path.
+	maxLinks = 40
+)
+
+// bulkyFolders are those in a git folder that hold many others, and no submodule.
+var bulkyFolders = []string{"objects", "refs", "logs", "lfs", "rr-cache"}
+
+// A search collects the rules for one call of a Finder.
+type search struct {
+	*Finder
+	found guard.Found
+	// hasRule and isSearched keep a path from being dealt with twice.
+	hasRule, isSearched map[string]bool
+	// configs has each file that was read, with those that it includes.
+	configs map[string][]config
+	// onClosed is told of a folder that cannot be read, and reports whether it now can.
+	onClosed func(folder string) bool
+}
+
+func (f *Finder) newSearch() *search {
+	return &search{
+		Finder:     f,
+		hasRule:    map[string]bool{},
+		isSearched: map[string]bool{},
+		configs:    map[string][]config{},
+		onClosed:   func(string) bool { return false },
+	}
+}
+
+func (s *search) finish() guard.Found {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.Copy(s.gitFolders, s.isSearched)
+	return s.found
+}
+
+// guard adds a rule for what the rule's path leads to, and returns that path.
+func (s *search) guard(rule guard.Rule) string {
+	rule.Path = s.follow(rule.Path)
+	s.add(rule)
+	return rule.Path
+}
+
+// follow returns where path leads, and guards the links on the way.
+func (s *search) follow(path string) string {
+	target, links := followLinks(path)
+	for _, link := range links {
+		s.add(guard.Rule{Path: link, Why: "git follows it", Judge: s.history.Judge()})
+	}
+	return target
+}
+
+func (s *search) add(rule guard.Rule) {
+	if s.isWritable(rule.Path) && !s.hasRule[rule.Path] {
+		s.hasRule[rule.Path] = true
+		s.found.Rules = append(s.found.Rules, rule)
+	}
+}
+
+func (s *search) watch(folder string) {
+	if s.isWritable(folder) {
+		s.found.Watch = append(s.found.Watch, folder)
+	}
+}
+
+// listing looks at each .git in a listing, and at each folder with a HEAD, which may be a bare repository.
+func (s *search) listing(listing tree.Listing) {
+	for _, name := range listing.Names {
+		dir := filepath.Dir(name.Path)
+		switch filepath.Base(name.Path) {
+		case ".git":
+			s.dotGit(dir)
+		case "HEAD":
+			if isGitFolder(dir) {
+				s.gitFolder(dir)
+			}
+		}
+	}
+	for _, folder := range listing.Closed {
+		if s.onClosed(folder) {
+			s.listing(tree.Below(folder))
+		}
+	}
+}
+
+// readDir returns what is in a folder, which need not exist.
+func (s *search) readDir(folder string) []fs.DirEntry {
+	entries, err := nolink.ReadDir(folder + "/.") // with the dot, a folder that cannot be entered fails too
+	if errors.Is(err, fs.ErrPermission) && s.onClosed(folder) {
+		entries, _ = nolink.ReadDir(folder)
+	}
+	return entries
+}
+
+// dotGit covers the repository whose .git is in root, or may come to be.
+func (s *search) dotGit(root string) {
+	path := s.follow(filepath.Join(root, ".git"))
+	info, err := os.Lstat(path)
+	if err != nil || !info.IsDir() {
+		s.add(guard.Rule{Path: path, Why: whyPointer, Judge: exceptionJudge{isHarmless: s.isHarmlessGitFile}})
+	}
+	if err == nil && !info.IsDir() {
+		data, _ := nolink.ReadFile(path, maxPointer)
+		path = s.follow(parsePointer(root, data, gitFilePrefix))
+		if path == "" || !isGitFolder(path) {
+			return
+		}
+	}
+	s.gitFolder(path)
+	s.hooks(filepath.Join(commonOf(path), "hooks"), root)
+	s.useConfigs(s.configsOf(path), root)
+}
+
+// gitFolder covers a git folder, with those of its worktrees and submodules.
+func (s *search) gitFolder(dir string) {
+	if s.isSearched[dir] || !s.isWritable(dir) {
+		return
+	}
+	s.isSearched[dir] = true
+	s.readDir(dir) // it may be closed
+	for _, name := range []string{"config", "config.worktree"} {
+		judge := configJudge{finder: s.Finder, gitFolder: dir}
+		s.guard(guard.Rule{Path: filepath.Join(dir, name), Locked: true, Why: whyConfig, Judge: judge})
+	}
+	for name, isHarmless := range map[string]func(guard.Change) bool{
+		"commondir":               s.isHarmlessCommondir,
+		"objects/info/alternates": s.isHarmlessAlternates,
+	} {
+		s.guard(guard.Rule{Path: filepath.Join(dir, name), Why: whyPointer, Judge: exceptionJudge{isHarmless: isHarmless}})
+	}
+	s.hooks(filepath.Join(dir, "hooks"), "")
+	// Hooks run in the git folder itself if it is bare, or is pushed to.
+	s.useConfigs(s.configsOf(dir), dir)
+	s.gitFolder(s.follow(commonOf(dir)))
+
+	worktrees := s.follow(filepath.Join(dir, "worktrees"))
+	s.watch(worktrees)
+	for _, entry := range s.readDir(worktrees) {
+		s.gitFolder(s.follow(filepath.Join(worktrees, entry.Name())))
+	}
+	s.modules(s.follow(filepath.Join(dir, "modules")))
+}
+
+// modules looks for git folders below dir. A submodule's name may have slashes, and a run can make a folder on the way
+// look like a git folder, so it looks inside those too.
+func (s *search) modules(dir string) {
+	if !s.isWritable(dir) {
+		return
+	}
+	entries := s.readDir(dir)
+	isRepository := isGitFolder(dir)
+	if isRepository {
+		s.gitFolder(dir)
+	} else {
+		s.watch(dir)
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		switch {
+		case entry.Type() == fs.ModeSymlink:
+			if target := s.follow(path); isGitFolder(target) {
+				s.gitFolder(target)
+			}
+		case !entry.IsDir():
+		case isRepository && (entry.Name() == "modules" || entry.Name() == "worktrees") && !isGitFolder(path):
+			// gitFolder has been there.
+		case !isRepository || !slices.Contains(bulkyFolders, entry.Name()) || isGitFolder(path):
+			s.modules(path)
+		}
+	}
+}
+
+func isInModules(path string) bool {
+	gitFolder, _, ok := strings.Cut(path, ".git"+modulesPart)
+	return ok && gitFolder != ""
+}
+
+// followLinks returns where an absolute path leads, whether or not anything is there, and the links on the way. It
+// opens nothing. For a loop it returns no path.
+func followLinks(path string) (target string, links []string) {
+	if !filepath.IsAbs(path) {
+		return "", nil
+	}
+	target = "/"
+	remaining := strings.Split(path, "/")
+	for len(remaining) > 0 {
+		next := filepath.Join(target, remaining[0])
+		remaining = remaining[1:]
+		text, err := os.Readlink(next)
+		if err != nil {
+			target = next
+			continue
+		}
+		links = append(links, next)
+		if len(links) > maxLinks {
+			return "", links
+		}
+		if filepath.IsAbs(text) {
+			target = "/"
+		}
+		remaining = append(strings.Split(text, "/"), remaining...)
+	}
+	return target, links
+}
