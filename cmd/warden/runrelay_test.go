@@ -68,7 +68,8 @@ func TestWhatTheProxyRefuses(t *testing.T) {
 	for args, want := range refusals {
 		expect(t, strings.ReplaceAll(w.sh("", "u=https://example.com; curl -si "+args), "\n", " "), want)
 	}
-	expect(t, w.sh("--no-sandbox", "curl -si --proxy http://warden:wrong@${https_proxy#*@} https://example.com/a"), "407")
+	const wrongPassword = "curl -si --proxy http://warden:wrong@${https_proxy#*@} https://example.com/a"
+	expect(t, w.sh("--no-sandbox", wrongPassword), "407")
 	w.expectSent(0)
 	expect(t, w.ok("audit", "--decision", "refused", "--json"), `"detail":"other.example.com"`)
 }

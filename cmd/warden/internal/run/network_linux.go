@@ -68,8 +68,7 @@ func (s *sandboxed) describeNetwork() []string {
 	sentences = append(sentences, "The loopback is the sandbox's own.")
 	for _, target := range s.targets() {
 		if target.IsLoopback() {
-			sentences = append(sentences, fmt.Sprintf("%s leads to this machine's, unless a server inside listens there.",
-				target))
+			sentences = append(sentences, target.String()+" leads to this machine's, unless a server inside has it.")
 		}
 	}
 	for _, p := range s.published {

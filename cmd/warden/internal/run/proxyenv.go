@@ -26,7 +26,8 @@ func (r *run) withProxy(env []string, address string, forLoopback bool) []string
 	env = with(env, via.String(), proxyVariables...)
 	direct := "localhost,127.0.0.1,::1,0.0.0.0"
 	if forLoopback {
-		direct = ""
+		// Node.js would otherwise try to proxy what a library such as axios already addresses to the proxy, and fail.
+		direct = address
 	}
 	env = with(env, direct, bypassVariables...)
 	env = with(env, "1", "NODE_USE_ENV_PROXY")

@@ -37,7 +37,7 @@ func (p *planner) planJava() error {
 	if java == "" || ofPath != nil {
 		return nil
 	}
-	// That java is a version manager's shim, which may start any JDK. This reaches them all, but each says so on stderr.
+	// That java is a version manager's shim, which may start any JDK. This reaches all, but each says so on stderr.
 	path := filepath.Join(sandbox.Dir, "cacerts")
 	p.Variables["JAVA_TOOL_OPTIONS"] = strings.TrimSpace("-Djavax.net.ssl.trustStore=" + path + " " +
 		p.Getenv("JAVA_TOOL_OPTIONS"))

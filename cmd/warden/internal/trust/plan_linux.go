@@ -129,7 +129,8 @@ func (p *planner) planVariables() {
 		case !hasSystem:
 			p.generate(path, slices.Concat(p.added, inherited))
 		case inherited == nil && p.bundles != nil:
-			p.entries = append(p.entries, sandbox.Entry{Path: path, Access: sandbox.Link, Target: p.bundles[0], Why: why})
+			link := sandbox.Entry{Path: path, Access: sandbox.Link, Target: p.bundles[0], Why: why}
+			p.entries = append(p.entries, link)
 		default:
 			p.generate(path, slices.Concat(p.added, inherited, p.system))
 		}

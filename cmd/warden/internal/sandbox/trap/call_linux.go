@@ -122,7 +122,7 @@ func (c *Call) openProcess() (int, error) {
 // response is the kernel's seccomp_notif_resp.
 type response struct {
 	id    uint64
-	value int64
+	_     int64 // The result is always 0.
 	errno int32
 	flags uint32
 }
@@ -142,7 +142,7 @@ func (c *Call) Return(err error) {
 	if !isErrno {
 		errno = unix.EIO
 	}
-	c.answer(response{errno: -int32(errno)}) //nolint:gosec // An errno fits.
+	c.answer(response{errno: -int32(errno)})
 }
 
 func (c *Call) answer(r response) {

@@ -89,8 +89,8 @@ func Install(program []byte) (*os.File, error) {
 func install(filters []unix.SockFilter, flags uintptr) (*os.File, error) {
 	program := unix.SockFprog{Len: uint16(len(filters)), Filter: &filters[0]} //nolint:gosec // A filter is short.
 	flags |= unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
-	//nolint:gosec // The call takes a pointer, and x/sys has no wrapper for it.
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
+	pointer := unsafe.Pointer(&program) //nolint:gosec // The call takes a pointer, and x/sys has no wrapper for it.
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(pointer))
 	runtime.KeepAlive(filters)
 	if errno != 0 {
 		return nil, errno

@@ -19,13 +19,13 @@ type Handler struct {
 
 // notification is the kernel's seccomp_notif.
 type notification struct {
-	id                 uint64
-	pid                uint32
-	flags              uint32
-	number             uint32
-	arch               uint32
-	instructionPointer uint64
-	args               [6]uint64
+	id     uint64
+	pid    uint32
+	_      uint32 // flags
+	number uint32
+	_      uint32 // architecture
+	_      uint64 // instruction pointer
+	args   [6]uint64
 }
 
 // Serve hands each trapped call to its handler, and closes file. It returns when no process is left in the sandbox.
