@@ -79,11 +79,13 @@ func (a *app) rootCommand() *cobra.Command {
 		a.mcpCommand(),
 		a.pendingCommand(),
 		a.presetCommand(),
+		reviewCommand(),
 		a.runCommand(),
 		a.secretCommand(),
 		a.serveCommand(),
 		a.unlockCommand(),
 		sandboxInitCommand(),
+		sandboxMountCommand(),
 	)
 	root.AddCommand(taggedCommands...)
 	root.Example = "  warden secret add gh_pat\n" +

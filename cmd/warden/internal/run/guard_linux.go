@@ -5,20 +5,19 @@ import (
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox/guard"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/hostruns"
-	"github.com/warden/warden/cmd/warden/internal/sandbox/sweep"
-	"github.com/warden/warden/cmd/warden/internal/sandbox/trap"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
 
-// guarding is the state of a run's guard.
-type guarding struct {
-	sweep func() []string
-}
-
 // planGuard finds what must be guarded.
 func (s *sandboxed) planGuard() error {
-	state := s.agent.StateFolder(s.project.UserHome)
-	s.guard.sweep = sweep.Protect(s.view.Plan, s.view.Writable, s.wardensPrograms(), state, s.agent.Runs)
+	var err error
+	s.guard, err = guard.New(s.project, s.finders())
+	if err != nil {
+		return err
+	}
+	for _, rule := range s.guard.Existing() {
+		s.findings.guarded = append(s.findings.guarded, guardedPath{rule.Path, rule.Why})
+	}
 	return nil
 }
 
@@ -43,10 +42,17 @@ func (s *sandboxed) wardensPrograms() []string {
 }
 
 // startGuard makes the private copies, before there is a sandbox.
-func (*sandboxed) startGuard() error { return nil }
-
-// attachGuard watches over the sandbox, and returns the handlers that it needs.
-func (*sandboxed) attachGuard() ([]trap.Handler, error) { return nil, nil }
+func (s *sandboxed) startGuard() error {
+	warnings, err := s.guard.Start(s.view.Plan)
+	ui.Say(warnings...)
+	return err
+}
 
 // finishGuard settles the command's changes, once nothing runs in the sandbox any more.
-func (s *sandboxed) finishGuard() { ui.Say(s.guard.sweep()...) }
+func (s *sandboxed) finishGuard() {
+	report := s.guard.Finish()
+	for _, fault := range report.Faults {
+		ui.Warn(fault)
+	}
+	ui.Say(report.Message(s.project)...)
+}

@@ -6,6 +6,7 @@ import (
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/bwrap"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/furnish"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/guard"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/process"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/trap"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/tree"
@@ -23,7 +24,7 @@ type sandboxed struct {
 	// tree is the walk through the writable folders.
 	tree  *tree.Tree
 	git   repositories
-	guard guarding
+	guard *guard.Guard
 	masking
 	// env is the command's environment.
 	env []string
@@ -97,6 +98,7 @@ func (s *sandboxed) runInBox() (process.Exit, error) {
 	var err error
 	s.box, err = bwrap.Open(bwrap.Spec{
 		Plan:    s.view.Plan,
+		Pins:    s.guard.Pins(),
 		Binary:  s.binary,
 		Folder:  s.project.Folder,
 		Command: s.Command,
@@ -118,11 +120,10 @@ func (s *sandboxed) runInBox() (process.Exit, error) {
 		return process.Exit{}, err
 	}
 	defer s.closeNetwork()
-	guardHandlers, err := s.attachGuard()
-	if err != nil {
+	if err := s.guard.Attach(s.box); err != nil {
 		return process.Exit{}, err
 	}
-	if err := s.trap(append(networkHandlers, guardHandlers...)); err != nil {
+	if err := s.trap(append(networkHandlers, s.guard.Handler())); err != nil {
 		return process.Exit{}, err
 	}
 	return s.box.Run(s.env)
@@ -131,6 +132,9 @@ func (s *sandboxed) runInBox() (process.Exit, error) {
 // trap lets handlers answer the command's calls. If the kernel refuses that, the run makes do without.
 func (s *sandboxed) trap(handlers []trap.Handler) error {
 	refused := s.box.Trap(handlers, ui.Warn)
+	if err := s.guard.Watch(refused == nil); err != nil {
+		return err
+	}
 	if refused == nil {
 		return nil
 	}

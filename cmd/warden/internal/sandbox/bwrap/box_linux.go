@@ -23,6 +23,8 @@ import (
 type Spec struct {
 	// Plan must show Binary, and must have sandbox.Dir as an empty folder. Its private folders must be furnished.
 	Plan *sandbox.Plan
+	// Pins are folders of the host's that the command must not rename, with each before those in it.
+	Pins []string
 	// Binary is Warden's own program.
 	Binary string
 	// Folder is where Command starts.
@@ -88,6 +90,7 @@ func (b *Box) start(spec Spec, initsEnd *os.File) error {
 	}
 	v.add("bwrap", "--unshare-all", "--as-pid-1", "--die-with-parent", "--cap-drop", "ALL")
 	v.add("--seccomp", v.inherit(programFile))
+	v.addPins(spec.Pins)
 	if err := v.addMounts(spec.Plan); err != nil {
 		return err
 	}

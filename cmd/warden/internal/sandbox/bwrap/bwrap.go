@@ -6,3 +6,6 @@ package bwrap
 
 // InitCommand is the hidden subcommand that calls Init.
 const InitCommand = "__init"
+
+// MountCommand is the hidden subcommand that calls ServeMounts.
+const MountCommand = "__mount"

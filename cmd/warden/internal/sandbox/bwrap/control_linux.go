@@ -22,6 +22,7 @@ const (
 	listenBroker                 // The answer has a listener on sandbox.BrokerSocket.
 	openRoot                     // The answer has the sandbox's root folder.
 	installTrap                  // The file is the program, and the answer has the listener.
+	openMounts                   // The answer has its mount namespace.
 
 	// These go from the host to Init, and get no answer.
 	startCommand // The file is the environment, with a NUL after each entry.

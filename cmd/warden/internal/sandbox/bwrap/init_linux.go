@@ -86,6 +86,8 @@ func (s *initState) obey(request message, file *os.File) error {
 		return s.answer(newBrokerListener())
 	case openRoot:
 		return s.answer(os.Open("/"))
+	case openMounts:
+		return s.answer(os.Open("/proc/self/ns/mnt"))
 	case installTrap:
 		program, err := io.ReadAll(file)
 		if err != nil {

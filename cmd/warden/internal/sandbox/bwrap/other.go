@@ -17,3 +17,6 @@ func Probe() error { return Check() }
 
 // Init fails as Check does.
 func Init([]string) error { return Check() }
+
+// ServeMounts fails as Check does.
+func ServeMounts() error { return Check() }

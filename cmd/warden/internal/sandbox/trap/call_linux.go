@@ -122,7 +122,7 @@ func (c *Call) openProcess() (int, error) {
 // response is the kernel's seccomp_notif_resp.
 type response struct {
 	id    uint64
-	_     int64 // The result is always 0.
+	value int64
 	errno int32
 	flags uint32
 }

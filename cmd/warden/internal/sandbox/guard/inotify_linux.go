@@ -1,0 +1,124 @@
+package guard
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	newName  = unix.IN_CREATE | unix.IN_MOVED_TO
+	lostName = unix.IN_DELETE | unix.IN_MOVED_FROM
+	watched  = newName | lostName | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB | unix.IN_EXCL_UNLINK
+)
+
+// A watcher is inotify. Unlike a library's, it can be asked for all that has happened up to now, which the trap needs.
+type watcher struct {
+	// fd is -1 if the kernel has refused.
+	fd int
+	// labels has the names under which the events of each watch are reported.
+	labels map[int32][]string
+	// hasGaps is set once something could not be watched. The caller must then look for itself now and then.
+	hasGaps bool
+}
+
+// An event is a change at a path, which begins with a watch's label. An event with no path says that some were lost.
+type event struct {
+	path string
+	mask uint32
+}
+
+func newWatcher() *watcher {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	return &watcher{fd: fd, labels: map[int32][]string{}, hasGaps: err != nil}
+}
+
+// add watches the file or folder at path, if there is one.
+func (w *watcher) add(path, label string) {
+	handle, err := openHandle(path)
+	if err != nil {
+		return
+	}
+	defer handle.Close()
+	w.addHandle(handle, label)
+}
+
+func (w *watcher) addHandle(handle *os.File, label string) {
+	watch, err := unix.InotifyAddWatch(w.fd, procPath(handle), watched)
+	if err != nil {
+		w.hasGaps = true
+		return
+	}
+	key := int32(watch) //nolint:gosec // The kernel's is this size.
+	if !slices.Contains(w.labels[key], label) {
+		w.labels[key] = append(w.labels[key], label)
+	}
+}
+
+func (w *watcher) hasEvents() bool {
+	size, err := unix.IoctlGetInt(w.fd, unix.TIOCINQ)
+	return err == nil && size > 0
+}
+
+// read returns the events that are there, and does not wait.
+func (w *watcher) read() []event {
+	if !w.hasEvents() {
+		return nil
+	}
+	var events []event
+	buffer := make([]byte, 16<<10)
+	const maxReads = 256 // That is more than the kernel's queue, so a flood cannot keep this going.
+	for range maxReads {
+		size, err := unix.Read(w.fd, buffer)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if err != nil {
+			break
+		}
+		events = append(events, w.parse(buffer[:size])...)
+	}
+	return events
+}
+
+func (w *watcher) parse(data []byte) []event {
+	var events []event
+	for {
+		var header unix.InotifyEvent
+		size, err := binary.Decode(data, binary.NativeEndian, &header)
+		if err != nil {
+			return events
+		}
+		end := size + int(header.Len)
+		name := string(bytes.TrimRight(data[size:end], "\x00"))
+		data = data[end:]
+		for _, label := range w.labels[header.Wd] {
+			events = append(events, event{path: filepath.Join(label, name), mask: header.Mask})
+		}
+		if header.Mask&unix.IN_Q_OVERFLOW != 0 {
+			events = append(events, event{})
+		}
+		if header.Mask&unix.IN_IGNORED != 0 {
+			delete(w.labels, header.Wd)
+		}
+	}
+}
+
+// close does not wait. The last close of an inotify descriptor takes 10 to 20 ms, also at exit. So that is left to the
+// kernel's collector of sockets that only hold each other.
+func (w *watcher) close() {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		_ = unix.Close(w.fd) // Nothing was written.
+		return
+	}
+	_ = unix.Sendmsg(pair[0], []byte{0}, unix.UnixRights(w.fd, pair[1]), nil, 0) // A failure only makes the close slow.
+	for _, fd := range []int{w.fd, pair[1], pair[0]} {
+		_ = unix.Close(fd) // Nothing was written that a close could lose.
+	}
+}

@@ -1,0 +1,132 @@
+package guard
+
+import (
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// An origin is who has put a file on the host where no copy covered it.
+//
+// Linux does not say who made a file. The trap sees every call of the command's that can make one, but it learns the
+// path from memory that the command can change meanwhile. So a file that the trap knows nothing of is the user's for
+// sure only if the command was making no file at all.
+type origin int
+
+const (
+	nobody origin = iota
+	theUser
+	// probablyTheUser means that the command was making other files. The file stays, and the user is told of it.
+	probablyTheUser
+	theCommand
+)
+
+// callTime is far longer than a call takes once the trap has let it go on.
+const callTime = time.Second
+
+// A claim is what the trap has seen the command make in a watched folder.
+type claim int
+
+const (
+	madeIt claim = iota + 1
+	// movedIt stands for all that is in a folder too.
+	movedIt
+)
+
+// originOfArrival returns who has just put a new file at a place.
+func (g *Guard) originOfArrival(p *place) origin {
+	switch {
+	case !p.isInPlace() || p.readOnly:
+		return theUser
+	case !g.isTrapped && !p.wasMounted():
+		return theCommand // Nothing tells the two apart. The user gets a file back by accepting it.
+	case !g.isTrapped || g.mayHaveCreated(callTime):
+		return probablyTheUser
+	default:
+		return theUser
+	}
+}
+
+// wasMounted reports whether the place had something that a copy was mounted on, and that the command could not move.
+func (p *place) wasMounted() bool {
+	for _, state := range p.Files {
+		if state.Base.Exists && (p.Folder || !state.Base.IsLink()) {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *Guard) mayHaveCreated(within time.Duration) bool {
+	last := g.lastCreation.Load()
+	return last != nil && time.Since(*last) < within
+}
+
+// originOfFound returns who has made what a finder has just named.
+func (g *Guard) originOfFound(path string) origin {
+	info := lookAt(path)
+	if g.started.IsZero() || info == nil || !g.view.IsWritable(path) {
+		return nobody
+	}
+	if g.claims[path] != 0 {
+		return theCommand
+	}
+	for folder := filepath.Dir(path); folder != "/"; folder = filepath.Dir(folder) {
+		if g.claims[folder] == movedIt {
+			return theCommand
+		}
+	}
+	status, _ := info.Sys().(*syscall.Stat_t)
+	changed := time.Unix(status.Ctim.Unix())
+	const clockTick = 10 * time.Millisecond // A file's times lag by up to this.
+	switch {
+	case changed.Add(clockTick).Before(g.started):
+		return theUser
+	case !g.isTrapped || g.mayHaveCreated(time.Since(changed)+callTime):
+		return probablyTheUser
+	default:
+		return theUser
+	}
+}
+
+// examineArrival judges a host's file that the command may have made. If the command did, and the file is not
+// harmless, it moves from the host into the copy.
+func (s *settling) examineArrival() error {
+	state := s.state()
+	if s.place.arrival == theUser {
+		return nil
+	}
+	verdict, err := s.ruleFor(s.path()).Judge.Divide(Change{
+		Path: s.hostPath(), Base: state.Base, Shown: state.Base, Edited: s.host, Host: state.Base,
+	})
+	if err == nil && len(verdict.Held) == 0 {
+		return nil
+	}
+	if s.place.arrival == probablyTheUser {
+		if !slices.Contains(s.report.Unclear, s.path()) {
+			s.report.Unclear = append(s.report.Unclear, s.path())
+		}
+		return nil
+	}
+	// The copy is saved first, so that a kill loses nothing.
+	if err := s.place.writeCopy(s.name, s.edited, s.host); err != nil {
+		return err
+	}
+	s.edited = s.host
+	if err := s.place.save(); err != nil {
+		return err
+	}
+	// The file is removed rather than rewritten, since the command may have another link to it.
+	if err := removeFile(s.hostPath(), s.host); err != nil {
+		return err
+	}
+	s.host = state.Base
+	if err := replaceFile(s.hostPath(), Version{}, state.Base); err != nil {
+		return err
+	}
+	if s.isOver {
+		return nil
+	}
+	return s.addMountpoint(s.place)
+}

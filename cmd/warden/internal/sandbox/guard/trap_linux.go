@@ -1,0 +1,124 @@
+package guard
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/warden/warden/cmd/warden/internal/sandbox/trap"
+)
+
+// errNotOurs means that the kernel should carry out the call, and errAnswered that the call has its answer.
+var (
+	errNotOurs  = errors.New("the call does not concern a copy")
+	errAnswered = errors.New("the call has been answered")
+)
+
+// Handler returns the trap's handler. A mounted file can be neither renamed nor removed, so the handler does that in
+// place. It also covers a guarded file at the moment that the command creates it.
+func (g *Guard) Handler() trap.Handler { return trap.Handler{Rules: trapRules(), Handle: g.handle} }
+
+// handle never waits. A signal can interrupt a call until the host has taken it, so none may queue up behind another.
+func (g *Guard) handle(call *trap.Call) {
+	if _, namesFile := signatures[call.Number]; !namesFile {
+		go g.noteNestedSandbox(call)
+		return
+	}
+	r, err := decode(call)
+	if err != nil || !g.mayConcern(&r) {
+		g.letGo(&r)
+		return
+	}
+	go g.answer(&r)
+}
+
+func (g *Guard) letGo(r *request) {
+	if r.creates() && r.to.path != os.DevNull {
+		now := time.Now()
+		g.lastCreation.Store(&now)
+	}
+	r.Continue()
+}
+
+func (g *Guard) noteNestedSandbox(call *trap.Call) {
+	defer call.Continue()
+	if call.Number != unix.SYS_LANDLOCK_RESTRICT_SELF {
+		g.startMounter() // Only then does the nested sandbox get the mounts that are made later.
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.landlocked[processOf(call.Thread)] = struct{}{}
+}
+
+// mayConcern says quickly whether a call may be about a name in a watched folder.
+func (g *Guard) mayConcern(r *request) bool {
+	if r.verb == opening && (!r.creates() || r.to.path == os.DevNull) {
+		return false
+	}
+	folders := []identity{r.guessFolder(r.to)}
+	if r.verb == renaming {
+		folders = append(folders, r.guessFolder(r.from))
+	}
+	if r.followsLink() && r.mayBeLink(r.to) || !g.mu.TryLock() {
+		return true
+	}
+	defer g.mu.Unlock()
+	// An event that has not been read may be for a new folder that is to be watched.
+	return g.watcher.hasEvents() || slices.ContainsFunc(folders, func(id identity) bool { return g.folders[id] != "" })
+}
+
+func (g *Guard) answer(r *request) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	err := g.carryOut(r)
+	switch {
+	case errors.Is(err, errNotOurs):
+		g.letGo(r)
+	case errors.Is(err, errBusy):
+		r.Return(unix.EBUSY)
+	case !errors.Is(err, errAnswered):
+		r.Return(err)
+	}
+}
+
+func (g *Guard) carryOut(r *request) error {
+	if !g.isRunning {
+		return errNotOurs
+	}
+	g.catchUp()
+	a := action{Guard: g, request: r}
+	var err error
+	a.target, err = g.locate(r, r.to, r.followsLink())
+	if err != nil {
+		return errNotOurs
+	}
+	defer a.target.close()
+	if r.verb == renaming || r.verb == linking {
+		// The call then fails by itself, unless it links a file by its descriptor.
+		a.source, _ = g.locate(r, r.from, r.verb == linking && r.flags&unix.AT_SYMLINK_FOLLOW != 0)
+		defer a.source.close()
+	}
+	if a.target.path == "" && a.source.path == "" || !r.IsWaiting() {
+		return errNotOurs
+	}
+	if r.creates() && a.target.path != "" {
+		g.askFinders(a.target.path)
+		g.applyRules()
+	}
+	// What came before this call is settled first, so that a program finds a removed file gone. But a file that is
+	// removed and made again, as by git, never leaves the host.
+	var again *place
+	if p := g.fileAt(a.target); p != nil && r.creates() && p.hasCopy && !p.isPresent() && !p.Virtual.Exists {
+		again = p
+	}
+	g.settleAll(again)
+	err = a.run()
+	if errors.Is(err, errNotOurs) && r.creates() {
+		a.claimTarget()
+	}
+	return err
+}
