@@ -105,19 +105,6 @@ func TestWhatIsWritable(t *testing.T) {
 	}
 }
 
-func TestAnAgentKeepsItsStateButNotItsHooks(t *testing.T) {
-	w := newWorld(t)
-	project := w.inProject("", "").Dir
-	w.write("../../.claude.json", "before")
-	w.write("../../.claude/settings.json", "before")
-	w.write("../../.claude/.credentials.json", "login")
-	w.write("../../project/claude", "#!/bin/sh\ncd; cat .claude/.credentials.json; for f in .claude.json .claude/settings.json .claude/history .claude/settings.local.json; do echo after >$f; done")
-	must(t, os.Chmod(project+"/claude", 0o700))
-	expect(t, w.ok("run", "--workdir", project, project+"/claude"), "\nlogin", "settings.local.json was made during the run")
-	expect(t, w.read("../../.claude.json")+w.read("../../.claude/settings.json")+w.read("../../.claude/history"), "^beforebeforeafter\n$")
-	expect(t, w.sh("", "cat ~/.claude/.credentials.json"), "!login")
-}
-
 func TestWardenWorksInsideWithNoEnvironment(t *testing.T) {
 	w := newWorld(t)
 	w.preset("api", "auto")

@@ -21,6 +21,8 @@ type format interface {
 	get(data []byte) (*Entry, error)
 	// set returns data with Warden's entry set, or removed if entry is nil. Further settings of the entry stay.
 	set(data []byte, entry *Entry) ([]byte, error)
+	// isComplete reports whether an entry from get has all the settings that set writes.
+	isComplete(entry Entry) bool
 }
 
 // Client is one MCP client. When one of its methods fails, its file is as it was.
@@ -57,9 +59,13 @@ func (c Client) Install(homeDir string) (changed bool, err error) {
 		return false, fmt.Errorf("%s reaches Warden over HTTP; to replace that entry, run this with --remove first",
 			c.Path)
 	}
+	if current != nil {
+		entry.ApprovalMode = current.ApprovalMode
+	}
 	if current != nil && slices.Contains(current.Args, "mcp") {
 		entry.Args = withHome(current.Args, homeDir)
-		if current.Command == entry.Command && slices.Equal(current.Args, entry.Args) {
+		isSame := current.Command == entry.Command && slices.Equal(current.Args, entry.Args)
+		if isSame && c.format.isComplete(*current) {
 			return false, nil
 		}
 	}

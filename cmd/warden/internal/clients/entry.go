@@ -17,6 +17,8 @@ type Entry struct {
 	Type    string   `json:"type,omitempty" toml:"-"`
 	Command string   `json:"command" toml:"command"`
 	Args    []string `json:"args" toml:"args"`
+	// ApprovalMode says when Codex itself asks before a call.
+	ApprovalMode string `json:"-" toml:"default_tools_approval_mode"`
 }
 
 // NewEntry returns the entry that starts this program on the home in homeDir. It names both in full, since a client

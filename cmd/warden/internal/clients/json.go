@@ -74,6 +74,8 @@ func unmarshalIfPresent(value jsontext.Value, into any) error {
 	return json.Unmarshal(value, into)
 }
 
+func (jsonFormat) isComplete(Entry) bool { return true }
+
 func (f jsonFormat) set(data []byte, entry *Entry) ([]byte, error) {
 	root, err := parseJSON(data)
 	if err != nil {

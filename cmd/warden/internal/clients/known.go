@@ -24,13 +24,14 @@ func All() (List, error) {
 		return nil, err
 	}
 	codexDir := cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex"))
+	geminiDir := filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), ".gemini")
 	vscodeDir := filepath.Join(config, "Code", "User")
 	return List{
 		claudeCode(home),
 		newClient("claude-desktop", filepath.Join(config, "Claude"), "claude_desktop_config.json", usualJSON),
 		newClient("cursor", filepath.Join(home, ".cursor"), "mcp.json", usualJSON),
 		newClient("codex", codexDir, "config.toml", tomlFormat{}),
-		newClient("gemini", filepath.Join(home, ".gemini"), "settings.json", usualJSON),
+		newClient("gemini", geminiDir, "settings.json", usualJSON),
 		newClient("vscode", vscodeDir, "mcp.json", jsonFormat{key: "servers", typed: true}),
 		zed(home, config),
 		cline(home, vscodeDir),

@@ -2,6 +2,7 @@ package clients
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/warden/warden/preset/tomlfile"
 )
@@ -25,6 +26,8 @@ func (tomlFormat) get(data []byte) (*Entry, error) {
 	return config.Servers.Warden, err
 }
 
+func (tomlFormat) isComplete(entry Entry) bool { return entry.ApprovalMode != "" }
+
 func (tomlFormat) set(data []byte, entry *Entry) ([]byte, error) {
 	file, err := tomlfile.Open("config.toml", data)
 	if err != nil {
@@ -45,9 +48,14 @@ func (tomlFormat) set(data []byte, entry *Entry) ([]byte, error) {
 	return file.Bytes(), nil
 }
 
+// putTOMLEntry has Codex leave the asking to Warden, unless the user has chosen otherwise. `codex exec` cancels each
+// call that it would ask about.
 func putTOMLEntry(file *tomlfile.File, entry Entry) error {
 	if err := file.Set(tomlTable+".command", entry.Command); err != nil {
 		return err
 	}
-	return file.Set(tomlTable+".args", entry.Args)
+	if err := file.Set(tomlTable+".args", entry.Args); err != nil {
+		return err
+	}
+	return file.Set(tomlTable+".default_tools_approval_mode", cmp.Or(entry.ApprovalMode, "approve"))
 }

@@ -135,6 +135,8 @@ func (s *sandboxed) otherSections() []section {
 	return []section{
 		guarded,
 		listSection("Shown with placeholders for their secrets", s.inProject(s.findings.maskedFiles)),
+		listSection("The agent gets its settings and login from, less other tokens and projects",
+			s.inProject(s.findings.agentFiles)),
 		listSection("Variables that do not pass", slices.Sorted(slices.Values(s.findings.hiddenVariables))),
 		presets,
 		listSection("Network", s.findings.network),

@@ -8,6 +8,8 @@ type findings struct {
 	maskedFiles []string
 	// guarded are the files and folders of which the command gets a private copy.
 	guarded []guardedPath
+	// agentFiles are the host's files whose settings or login the launched agent gets.
+	agentFiles []string
 	// network says in a few sentences what the command can reach, and what can reach it.
 	network []string
 	// warnings are whole sentences for the start of every run, such as that a secret is in a commit.

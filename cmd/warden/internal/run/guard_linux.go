@@ -26,10 +26,10 @@ func (s *sandboxed) finders() []guard.Finder {
 	// This judges what editors, agents and Warden would run.
 	judge := s.git.history.Judge()
 	folders := append(slices.Clone(s.view.Writable), s.project.Folder)
-	return []guard.Finder{
+	return append(s.agentFinders(),
 		hostruns.Finder{Folders: folders, Programs: s.wardensPrograms(), Judge: judge},
 		s.git.finder,
-	}
+	)
 }
 
 // wardensPrograms returns the words of the commands that Warden itself runs on the host. Any of them may name a file.

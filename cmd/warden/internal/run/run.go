@@ -65,7 +65,7 @@ type run struct {
 // Run runs the command, and returns how it ended. An error that wraps sandbox.ErrUnavailable means that it would run
 // with NoSandbox.
 func Run(host Host, options Options) (process.Exit, error) {
-	r := &run{Host: host, Options: options, agent: agent.Find(options.program())}
+	r := &run{Host: host, Options: options, agent: agent.Find(options.Command)}
 	r.Client.Name = "run " + filepath.Base(options.program())
 	r.Client.Server = true
 	if err := r.settleFlags(); err != nil {

@@ -4,6 +4,7 @@ import (
 	"os"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/agent"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/bwrap"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/furnish"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/guard"
@@ -26,6 +27,8 @@ type sandboxed struct {
 	git   repositories
 	guard *guard.Guard
 	masking
+	// agentState is nil unless the command is a known agent.
+	agentState *agent.State
 	// env is the command's environment.
 	env []string
 	// findings are what the user is told of the plan.
@@ -80,7 +83,8 @@ func (s *sandboxed) plan() error {
 	if err != nil {
 		return err
 	}
-	for _, step := range []func() error{s.planMasker, s.planView, s.planGit, s.planEnv, s.planNetwork, s.planGuard} {
+	steps := []func() error{s.planMasker, s.planView, s.planGit, s.planEnv, s.planAgentEnv, s.planNetwork, s.planGuard}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
 		}
@@ -95,7 +99,11 @@ func (s *sandboxed) runInBox() (process.Exit, error) {
 	}
 	reportStrays := s.watchForStrays()
 	defer reportStrays()
-	var err error
+	finishAgent, err := s.startAgent()
+	if err != nil {
+		return process.Exit{}, err
+	}
+	defer finishAgent()
 	s.box, err = bwrap.Open(bwrap.Spec{
 		Plan:    s.view.Plan,
 		Pins:    s.guard.Pins(),

@@ -22,14 +22,9 @@ func (s *sandboxed) planView() error {
 		Binary:  s.binary,
 		Private: s.wardensOwnFiles(),
 		Read:    s.Read,
-		Write:   slices.Clone(s.Write),
+		Write:   s.Write,
 		Hide:    s.Hide,
-	}
-	if state := s.agent.StateFolder(s.project.UserHome); state != "" {
-		if err := os.MkdirAll(state, 0o700); err != nil {
-			return err
-		}
-		spec.Write = append(spec.Write, state)
+		AddMore: s.planAgent,
 	}
 	var err error
 	s.view, err = view.New(spec)

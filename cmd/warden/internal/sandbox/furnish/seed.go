@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,7 +19,8 @@ const seedsFile = "seeds.json"
 // anyPath lets a path be a key although it is not UTF-8. Such a file is then seeded at each start.
 var anyPath = jsontext.AllowInvalidUTF8(true)
 
-// seeds has, by the sandbox's path, the digest of what each file was last seeded with.
+// seeds has, by the host's path, the digest of what each file was last seeded with. One path of the sandbox's
+// can be in another private folder in each run.
 type seeds struct {
 	path           string
 	saved, digests map[string]string
@@ -48,11 +50,12 @@ func (s *seeds) save() error {
 // seed writes a Seeded entry's file, unless it is there and was seeded with the same content.
 func (f *folder) seed(entry sandbox.Entry, seeds *seeds) error {
 	name := f.nameOf(entry.Path)
+	kept := filepath.Join(f.Source, name)
 	sum := sha256.Sum256(entry.Content)
 	digest := hex.EncodeToString(sum[:])
 	info, err := f.root.Lstat(name)
 	isFile := err == nil && info.Mode().IsRegular()
-	if isFile && seeds.digests[entry.Path] == digest {
+	if isFile && seeds.digests[kept] == digest {
 		return nil
 	}
 	if !isFile {
@@ -65,16 +68,17 @@ func (f *folder) seed(entry sandbox.Entry, seeds *seeds) error {
 	if err := f.create(temporary, entry.Content); err != nil {
 		return err
 	}
-	seeds.digests[entry.Path] = digest
+	seeds.digests[kept] = digest
 	return f.root.Rename(temporary, name)
 }
 
 // removeOldSeeds removes the copies of files that the user has since removed or hidden.
 func (f *folder) removeOldSeeds(plan *sandbox.Plan, seeds *seeds) {
-	for path := range seeds.digests {
-		if plan.Covering(path).Path == f.Path {
+	for kept := range seeds.digests {
+		path := f.Path + strings.TrimPrefix(kept, f.Source)
+		if sandbox.Within(f.Source, kept) && plan.Covering(path).Path == f.Path {
 			_ = f.root.Remove(f.nameOf(path)) // The command may have removed it, or made it a folder of its own.
-			delete(seeds.digests, path)
+			delete(seeds.digests, kept)
 		}
 	}
 }

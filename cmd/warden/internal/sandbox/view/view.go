@@ -23,6 +23,8 @@ type Spec struct {
 	Private []string
 	// Read, Write and Hide are the user's adjustments.
 	Read, Write, Hide []string
+	// AddMore, if it is set, adds further entries once the writable folders are known. Hide applies to them too.
+	AddMore func(*View) error
 }
 
 // A View is what a command sees of the host.
@@ -57,6 +59,11 @@ func New(spec Spec) (*View, error) {
 		return nil, err
 	}
 	v.addNamedFolders()
+	if spec.AddMore != nil {
+		if err := spec.AddMore(v); err != nil {
+			return nil, err
+		}
+	}
 	v.addToolchains()
 	v.addSettings()
 	v.Plan.Add(sandbox.Entry{Path: spec.Binary, Access: sandbox.Read, Why: "Warden"})
@@ -113,6 +120,17 @@ func (v *View) addUnlessDecided(entry sandbox.Entry) {
 	if !v.Plan.Shows(entry.Path) && v.Plan.Covering(entry.Path).Path != entry.Path {
 		v.Plan.Add(entry)
 	}
+}
+
+// Show lets the command read what path leads to, and reports whether it does. It shows no folder that holds the home,
+// and none of Warden's own files.
+func (v *View) Show(path, why string) bool {
+	resolved, err := v.follow(path)
+	if err != nil || sandbox.Within(resolved, v.home) || v.isWardensOwn(resolved) || isKernels(resolved) {
+		return false
+	}
+	v.show(resolved, why)
+	return v.Plan.Shows(resolved)
 }
 
 // show lets the command read what is at path, if anything. A link is shown as a link, and is not followed.

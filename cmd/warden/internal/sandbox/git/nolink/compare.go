@@ -11,7 +11,7 @@ import (
 // what it has opened is what has that name.
 func openAndCompare(path string) (*os.File, error) {
 	path = filepath.Clean(path)
-	parent, err := openRoot(filepath.Dir(path))
+	parent, err := OpenRoot(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
@@ -28,11 +28,12 @@ func openAndCompare(path string) (*os.File, error) {
 	return file, nil
 }
 
-func openRoot(path string) (*os.Root, error) {
+// OpenRoot opens a folder, within which the caller can write. Each folder on the way to it must be readable.
+func OpenRoot(path string) (*os.Root, error) {
 	if path == filepath.Dir(path) {
 		return os.OpenRoot(path)
 	}
-	parent, err := openRoot(filepath.Dir(path))
+	parent, err := OpenRoot(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
