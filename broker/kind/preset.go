@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -23,7 +24,22 @@ type Preset struct {
 	Kind  *Kind
 	Rules Rules
 
-	rulesByEnv map[string]Rules
+	// rulesSummary is the JSON of Rules.Summary. It is encoded once, since agents list their presets often.
+	rulesSummary func() (jsontext.Value, error)
+	// byEnv holds the preset as it is in each environment that has a table.
+	byEnv map[string]*Preset
+}
+
+// load has the kind decode its own keys, for the environment of shared.
+func (k *Kind) load(shared *preset.Preset, decode func(into any) error) (*Preset, error) {
+	rules, err := k.Load(shared, decode)
+	if err != nil {
+		return nil, err
+	}
+	summary := sync.OnceValues(func() (jsontext.Value, error) {
+		return json.Marshal(rules.Summary(), json.Deterministic(true))
+	})
+	return &Preset{Preset: shared, Kind: k, Rules: rules, rulesSummary: summary, byEnv: map[string]*Preset{}}, nil
 }
 
 // In returns the preset as it is in env. p must be as Parse returned it.
@@ -31,10 +47,8 @@ func (p *Preset) In(env string) *Preset {
 	if env == "" {
 		return p
 	}
-	in := &Preset{Preset: p.Preset.In(env), Kind: p.Kind, Rules: p.Rules}
-	if rules, ok := p.rulesByEnv[env]; ok {
-		in.Rules = rules
-	}
+	loaded := cmp.Or(p.byEnv[env], p)
+	in := &Preset{Preset: p.Preset.In(env), Kind: p.Kind, Rules: loaded.Rules, rulesSummary: loaded.rulesSummary}
 	// A preset that is turned off is off everywhere.
 	if p.Approval.Denies() {
 		in.Approval = preset.Deny

@@ -113,12 +113,12 @@ func (s Set) load(name string, decode func(into any) error) (*Preset, error) {
 	if k == nil {
 		return nil, tomlfile.Errorf("type", "%q is not a type; use %s", shared.Type, strings.Join(s.Types(), ", "))
 	}
-	p := &Preset{Preset: shared, Kind: k, rulesByEnv: map[string]Rules{}}
-	if p.Rules, err = k.Load(shared, decode); err != nil {
+	p, err := k.load(shared, decode)
+	if err != nil {
 		return nil, err
 	}
 	for _, env := range slices.Sorted(maps.Keys(shared.Overrides)) {
-		p.rulesByEnv[env], err = k.loadEnv(shared.In(env), decode)
+		p.byEnv[env], err = k.loadEnv(shared.In(env), decode)
 		if fault, ok := errors.AsType[*tomlfile.KeyError](err); ok {
 			return nil, preset.AtKey("env."+env+"."+fault.Key, fault.Err)
 		}
@@ -129,13 +129,13 @@ func (s Set) load(name string, decode func(into any) error) (*Preset, error) {
 	return p, nil
 }
 
-func (k *Kind) loadEnv(in *preset.Preset, decode func(into any) error) (Rules, error) {
+func (k *Kind) loadEnv(in *preset.Preset, decode func(into any) error) (*Preset, error) {
 	for _, name := range slices.Sorted(maps.Keys(in.Override)) {
 		if !slices.Contains(k.envKeys(), name) {
 			return nil, preset.AtKey(name, tomlfile.ErrUnknownKey)
 		}
 	}
-	return k.Load(in, decode)
+	return k.load(in, decode)
 }
 
 // envKeys lists the keys that an [env.NAME] table may have.

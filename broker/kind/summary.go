@@ -38,7 +38,7 @@ func (p *Preset) Summary() (Summary, error) {
 	if s.Envs, err = p.overridesAsJSON(); err != nil {
 		return s, err
 	}
-	s.Own, err = json.Marshal(p.Rules.Summary(), json.Deterministic(true))
+	s.Own, err = p.rulesSummary()
 	return s, err
 }
 

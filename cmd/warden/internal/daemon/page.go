@@ -33,7 +33,8 @@ var views = sync.OnceValue(func() *template.Template {
 		"join":     func(items []string) string { return approval.Escape(strings.Join(items, ", ")) },
 		"stamp":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"clock":    minutesAndSeconds,
-		"lines":    jsonLines,
+		"lines":    escapeLines,
+		"json":     jsonLines,
 	}
 	return template.Must(template.New("").Funcs(functions).ParseFS(files, "page/*.html"))
 })
@@ -42,6 +43,16 @@ var views = sync.OnceValue(func() *template.Template {
 func minutesAndSeconds(seconds float64) string {
 	whole := int(math.Ceil(seconds))
 	return fmt.Sprintf("%d:%02d", whole/60, whole%60)
+}
+
+// escapeLines escapes each of lines, and ends it.
+func escapeLines(lines []string) string {
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString(approval.Escape(line))
+		text.WriteString("\n")
+	}
+	return text.String()
 }
 
 // jsonLines returns the lines of value as indented JSON.
