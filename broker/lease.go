@@ -97,7 +97,16 @@ func (l *lease) lastLook() *preset.Refusal {
 	return l.checkUnder(policy)
 }
 
+// checkUnder leaves the preset's file alone while the policy is the one that the lease began under. That policy still
+// admits the call, and the watch notices an edit that nobody has confirmed.
 func (l *lease) checkUnder(policy *home.Policy) *preset.Refusal {
+	if policy.Digest() == l.preset.Policy.Digest() {
+		return l.preset.CheckInForce(time.Now())
+	}
+	return l.checkWithFile(policy)
+}
+
+func (l *lease) checkWithFile(policy *home.Policy) *preset.Refusal {
 	now, err := policy.Usable(l.preset.Name)
 	if err != nil {
 		return explain(err)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/warden/warden/broker/budget"
+	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/broker/internal/scrub"
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/preset"
@@ -64,7 +65,10 @@ func (s *session) close() {
 }
 
 // lastLook says why nothing more may go out in this session, or returns nil.
-func (s *session) lastLook() *preset.Refusal {
+func (s *session) lastLook() *preset.Refusal { return s.look(s.lease.checkUnder) }
+
+// look checks the lock and the client, and then has checkPreset check the rest.
+func (s *session) look(checkPreset func(*home.Policy) *preset.Refusal) *preset.Refusal {
 	policy, err := s.call.broker.home.Unlocked()
 	if err != nil {
 		return explain(err)
@@ -72,13 +76,13 @@ func (s *session) lastLook() *preset.Refusal {
 	if refusal := s.call.client.checkStillAllowed(policy, s.Env()); refusal != nil {
 		return refusal
 	}
-	return s.lease.checkUnder(policy)
+	return checkPreset(policy)
 }
 
-// checkUnderWay is lastLook, but leaves a write that has gone out whole to finish: to cut it off would undo nothing,
-// and would hide from the agent whether it was carried out.
+// checkUnderWay is lastLook, with a look at the preset's file too. It leaves a write that has gone out whole to
+// finish: to cut it off would undo nothing, and would hide from the agent whether it was carried out.
 func (s *session) checkUnderWay() *preset.Refusal {
-	refusal := s.lastLook()
+	refusal := s.look(s.lease.checkWithFile)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	isStream := !s.streamingSince.IsZero() && time.Since(s.streamingSince) > replyGrace

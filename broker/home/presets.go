@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/warden/warden/broker/kind"
 )
@@ -36,7 +37,7 @@ func (p *Policy) confirmed(file *presetFile) (Confirmed, error) {
 		p.home.presets.forget(file.Name) // An edit within one tick of the clock must not stay unseen.
 		return Confirmed{Preset: file.Preset, Policy: p}, fmt.Errorf("preset %s %w", file.Name, ErrUnconfirmed)
 	}
-	stamp := fmt.Sprintf("%d.%s", p.manifest.Locks, record.Revision)
+	stamp := strconv.FormatUint(p.manifest.Locks, 10) + "." + record.Revision
 	return Confirmed{Preset: file.Preset, Policy: p, Stamp: stamp}, nil
 }
 
