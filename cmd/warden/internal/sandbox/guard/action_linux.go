@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"slices"
@@ -318,16 +317,16 @@ func (a *action) renameFile(from, to *place) error {
 // and remove each file instead, which the guard can follow.
 func (a *action) renameFolder() error {
 	inSource := a.placesIn(a.source.path)
-	isCovered := slices.ContainsFunc(inSource, func(p *place) bool { return lookAt(p.mountpoint) != nil })
+	isUsers := slices.ContainsFunc(inSource, func(p *place) bool { return p.isUsers && lookAt(p.Host) != nil })
 	switch {
 	case a.places[placeKey{a.source.path, true}] != nil:
 		return unix.EXDEV
-	case isCovered && a.claims[a.source.path] == 0:
+	case isUsers || slices.Contains(a.pins, a.source.path):
 		return unix.EBUSY
 	case a.leadsToPlace(a.target.path, nil) || slices.ContainsFunc(inSource, (*place).differsFromHost):
 		return unix.EXDEV
 	}
-	// The command has made this folder, and the host has all that is in it. So the copies need not go along.
+	// The command has made all that is guarded in here, and the host has it. So the copies need not go along.
 	for _, p := range inSource {
 		for _, isMount := a.seenAt(p.Path); isMount; _, isMount = a.seenAt(p.Path) {
 			if err := a.mounter.Unbind(p.Path); err != nil {
@@ -381,12 +380,12 @@ func (a *action) removeFolder() error {
 	if !isCopy {
 		return unix.Unlinkat(descriptor(a.target.folder), a.target.name, unix.AT_REMOVEDIR)
 	}
-	if entries, err := os.ReadDir(p.Copy); err != nil || len(entries) > 0 {
+	if !isEmptyFolder(p.Copy) {
 		return unix.ENOTEMPTY
 	}
 	// The host's folder stays if a removal in it is kept. The command then finds it empty.
-	err := errors.Join(removeFolder(p.Host), removeFolder(p.mountpoint))
-	p.isRemoved = err != nil
+	p.isRemoved = true
 	a.touch(p)
+	a.settleAll(nil)
 	return nil
 }

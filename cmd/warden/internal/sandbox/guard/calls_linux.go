@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"io/fs"
 	"maps"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -144,4 +145,10 @@ func (r *request) creates() bool {
 // followsLink reports whether the call would create what a link at its path leads to.
 func (r *request) followsLink() bool {
 	return r.verb == opening && r.flags&(unix.O_EXCL|unix.O_NOFOLLOW) == 0
+}
+
+// createsDotName reports whether the call can make a name that begins with a dot, as those of tools' settings do.
+func (r *request) createsDotName() bool {
+	_, last := r.to.split()
+	return r.creates() && strings.HasPrefix(last, ".")
 }

@@ -3,6 +3,7 @@ package guard
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -97,11 +98,18 @@ func (p *place) hasContent() bool {
 	if !p.Folder {
 		return p.isPresent()
 	}
-	if isFolder(lookAt(p.Host)) {
-		return true
+	return isFolder(lookAt(p.Host)) || p.hasCopy && !isEmptyFolder(p.Copy)
+}
+
+// isEmptyFolder is for a copy, which the command cannot replace.
+func isEmptyFolder(path string) bool {
+	folder, err := os.Open(path)
+	if err != nil {
+		return false
 	}
-	entries, _ := os.ReadDir(p.Copy) // There may be no copy.
-	return len(entries) > 0
+	defer folder.Close()
+	_, err = folder.Readdirnames(1)
+	return errors.Is(err, io.EOF)
 }
 
 // addMountpoint makes sure that there is something to mount the copy on.
@@ -112,9 +120,12 @@ func (g *Guard) addMountpoint(p *place) error {
 	return g.store.addPlaceholder(p.mountpoint, p.Folder)
 }
 
-// tidyMountpoint makes a file that has been removed look so, unless another run keeps a change there.
+// tidyMountpoint makes what has been removed look so, unless another run keeps a change there.
 func (g *Guard) tidyMountpoint(p *place) {
-	if p.Folder && !p.isRemoved || p.hasContent() && !p.Folder || !g.store.isPlaceholder(p.mountpoint) {
+	if p.isRemoved && isEmptyFolder(p.Copy) {
+		_ = removeFolder(p.Host) // It stays if a removal in it is kept.
+	}
+	if p.Folder && !p.isRemoved || !p.Folder && p.isPresent() || !g.store.isPlaceholder(p.mountpoint) {
 		return
 	}
 	all, err := g.store.kept()

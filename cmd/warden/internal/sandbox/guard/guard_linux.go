@@ -42,7 +42,9 @@ type Guard struct {
 
 	rules     map[ruleKey]Rule
 	unapplied []ruleKey
-	places    map[placeKey]*place
+	// mustFind is set if the finders should look again.
+	mustFind bool
+	places   map[placeKey]*place
 	// unsettled are the places where something has happened. They are settled at the time due, unless that is zero.
 	unsettled map[*place]struct{}
 	due       time.Time

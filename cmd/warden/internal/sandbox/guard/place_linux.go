@@ -32,6 +32,8 @@ type place struct {
 	isUnsaved bool
 	// isRemoved is set if the command has removed a folder that has to stay.
 	isRemoved bool
+	// isUsers is set once the place has had a file that the command did not make.
+	isUsers bool
 	// arrival says who has put a file on the host that is yet to be looked at.
 	arrival origin
 }
@@ -43,7 +45,7 @@ type fileState struct {
 	// Kept is the ID under which a change waits, or "". Judged is the copy as it was then.
 	Kept   string
 	Judged Version
-	// isFresh is set while the verdict on Judged holds, which it does until Base is no longer the host's file.
+	// isFresh is set while Judged need not be judged again, unless the host's file changes.
 	isFresh bool
 }
 

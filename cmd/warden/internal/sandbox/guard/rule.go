@@ -39,7 +39,8 @@ type Finder interface {
 	// Find is called at the start, and at the end.
 	Find() (Found, error)
 	// Appeared returns what a file or folder that is new in a watched folder calls for, which is usually nothing.
-	// It is also called just before the command creates path, so it should go by the name where it can.
+	// It is also called just before the command creates path, so it should go by the name where it can. For a name
+	// that begins with a dot, that is so in any folder.
 	Appeared(path string) Found
 }
 

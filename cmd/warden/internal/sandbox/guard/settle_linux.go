@@ -27,7 +27,9 @@ func (g *Guard) settleForGood(p *place) {
 	}
 	if err != nil {
 		g.leaveAside(p, err)
+		return
 	}
+	g.tidyMountpoint(p)
 }
 
 // settle brings the command's harmless changes to the host, and the user's changes to the copy. It keeps the rest.
@@ -94,11 +96,16 @@ func (s *settling) run() error {
 			return err
 		}
 	}
+	if s.host.Exists && !s.host.Equal(state.Base) && s.place.arrival != theCommand {
+		s.place.isUsers = true
+		// The file may now name further ones, as a setting does that moves the hooks.
+		s.mustFind = s.mustFind || s.isRunning
+	}
 	isAsJudged := state.Kept != "" && s.edited.Equal(state.Judged)
 	switch {
 	case isAsJudged && !s.store.isKept(state.Kept): // The user has answered.
 		return s.follow()
-	case isAsJudged && state.isFresh && s.host.Equal(state.Base):
+	case isAsJudged && state.isFresh && !s.isOver && s.host.Equal(state.Base):
 		return nil
 	case !s.edited.Equal(state.Shown) && !s.place.readOnly:
 		return s.divide()

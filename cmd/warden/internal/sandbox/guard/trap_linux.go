@@ -3,6 +3,7 @@ package guard
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -59,6 +60,9 @@ func (g *Guard) mayConcern(r *request) bool {
 	if r.verb == opening && (!r.creates() || r.to.path == os.DevNull) {
 		return false
 	}
+	if r.createsDotName() {
+		return true
+	}
 	folders := []identity{r.guessFolder(r.to)}
 	if r.verb == renaming {
 		folders = append(folders, r.guessFolder(r.from))
@@ -97,6 +101,9 @@ func (g *Guard) carryOut(r *request) error {
 		return errNotOurs
 	}
 	defer a.target.close()
+	if r.createsDotName() {
+		g.askAllFinders(&a.target)
+	}
 	if r.verb == renaming || r.verb == linking {
 		// The call then fails by itself, unless it links a file by its descriptor.
 		a.source, _ = g.locate(r, r.from, r.verb == linking && r.flags&unix.AT_SYMLINK_FOLLOW != 0)
@@ -121,4 +128,21 @@ func (g *Guard) carryOut(r *request) error {
 		a.claimTarget()
 	}
 	return err
+}
+
+// askAllFinders tells the finders of a name that the command is about to make, in whichever of the host's folders. So
+// a repository is guarded from its first moment, although no watch has led there.
+func (g *Guard) askAllFinders(s *spot) {
+	folder, err := os.Readlink(procPath(s.folder))
+	if err != nil || !g.view.Shows(folder) {
+		return
+	}
+	if info, err := s.folder.Stat(); err != nil || identify(info) != identify(lookAt(folder)) {
+		return
+	}
+	for i, finder := range g.finders {
+		g.take(i, finder.Appeared(filepath.Join(folder, s.name)))
+	}
+	g.applyRules()
+	s.path = g.pathOf(*s)
 }

@@ -154,10 +154,24 @@ func (g *Guard) notice(e event) {
 	}
 	if e.mask&lostName != 0 {
 		delete(g.claims, e.path)
+		g.reconsiderRemovals()
 	}
 	g.lookAgainAt(e.path, e.mask&unix.IN_ISDIR != 0)
 	if e.mask&newName != 0 {
 		g.askFinders(e.path)
+	}
+}
+
+// reconsiderRemovals is for when a program has renamed or removed a file, which may finish what it began. A judge may go
+// by that: git removes a file before it says which commit it has checked out.
+func (g *Guard) reconsiderRemovals() {
+	for _, p := range g.places {
+		for _, state := range p.Files {
+			if _, isOwn := g.ownKept[state.Kept]; isOwn && !state.Judged.Exists {
+				state.isFresh = false
+				g.touch(p)
+			}
+		}
 	}
 }
 
@@ -227,6 +241,10 @@ func (g *Guard) settleAll(except *place) {
 		}
 		g.tidyMountpoint(p)
 		g.mustCover(p)
+	}
+	if g.mustFind {
+		g.mustFind = false
+		g.findAll()
 	}
 	g.applyRules()
 	g.coverAll()
