@@ -155,9 +155,9 @@ func (a *action) takeCopy(p *place) (Version, error) {
 func (a *action) putLink(p *place, next Version) error {
 	state := p.file("")
 	verdict, err := a.ruleFor(p.Path).Judge.Divide(Change{
-		Path: p.Host, Base: state.Base, Shown: state.Shown, Edited: next, Host: state.Base,
+		Path: p.Path, Base: state.Base, Shown: state.Shown, Edited: next, Host: state.Base,
 	})
-	if err != nil || len(verdict.Held) > 0 || !p.isInPlace() {
+	if err != nil || len(verdict.Held) > 0 {
 		return unix.EPERM
 	}
 	last, err := a.takeCopy(p)
@@ -317,7 +317,7 @@ func (a *action) renameFile(from, to *place) error {
 // and remove each file instead, which the guard can follow.
 func (a *action) renameFolder() error {
 	inSource := a.placesIn(a.source.path)
-	isUsers := slices.ContainsFunc(inSource, func(p *place) bool { return p.isUsers && lookAt(p.Host) != nil })
+	isUsers := slices.ContainsFunc(inSource, func(p *place) bool { return p.isUsers && lookAt(p.Path) != nil })
 	switch {
 	case a.places[placeKey{a.source.path, true}] != nil:
 		return unix.EXDEV

@@ -131,9 +131,9 @@ func (g *Guard) locate(r *request, n name, follows bool) (spot, error) {
 
 func (g *Guard) pathOf(s spot) string {
 	info, _ := s.folder.Stat() // It is nil after an error.
-	folder, isWatched := g.folders[identify(info)]
+	folder, isWatched := g.paths[identify(info)]
 	// The folder may have been moved since it was first watched.
-	if !isWatched || identify(lookAt(g.hostName(folder))) != identify(info) {
+	if !isWatched || identify(lookAt(folder)) != identify(info) {
 		return ""
 	}
 	return filepath.Join(folder, s.name)

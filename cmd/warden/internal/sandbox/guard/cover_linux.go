@@ -44,7 +44,7 @@ func (g *Guard) coverAll() {
 		if p.isCopy(seen) || seen == nil {
 			continue
 		}
-		if p.arrival == nobody && !g.store.isPlaceholder(p.mountpoint) {
+		if p.arrival == nobody && !g.store.isPlaceholder(p.Path) {
 			p.arrival = g.originOfArrival(p)
 		}
 		// The command must not find its own new file empty for a moment.
@@ -63,11 +63,6 @@ func (g *Guard) mustCover(p *place) {
 
 // cover mounts the copy over what the command finds in its place, unless that is the copy, or nothing.
 func (g *Guard) cover(p *place) error {
-	if !p.isInPlace() && p.hasContent() {
-		if err := g.addMountpoint(p); err != nil {
-			return err
-		}
-	}
 	return g.bindWhile(func() bool {
 		seen, _ := g.seenAt(p.Path)
 		return p.fits(seen) && !p.isCopy(seen)
@@ -98,7 +93,7 @@ func (p *place) hasContent() bool {
 	if !p.Folder {
 		return p.isPresent()
 	}
-	return isFolder(lookAt(p.Host)) || p.hasCopy && !isEmptyFolder(p.Copy)
+	return isFolder(lookAt(p.Path)) || p.hasCopy && !isEmptyFolder(p.Copy)
 }
 
 // isEmptyFolder is for a copy, which the command cannot replace.
@@ -114,23 +109,23 @@ func isEmptyFolder(path string) bool {
 
 // addMountpoint makes sure that there is something to mount the copy on.
 func (g *Guard) addMountpoint(p *place) error {
-	if lookAt(p.mountpoint) != nil {
+	if lookAt(p.Path) != nil {
 		return nil
 	}
-	return g.store.addPlaceholder(p.mountpoint, p.Folder)
+	return g.store.addPlaceholder(p.Path, p.Folder)
 }
 
 // tidyMountpoint makes what has been removed look so, unless another run keeps a change there.
 func (g *Guard) tidyMountpoint(p *place) {
 	if p.isRemoved && isEmptyFolder(p.Copy) {
-		_ = removeFolder(p.Host) // It stays if a removal in it is kept.
+		_ = removeFolder(p.Path) // It stays if a removal in it is kept.
 	}
-	if p.Folder && !p.isRemoved || !p.Folder && p.isPresent() || !g.store.isPlaceholder(p.mountpoint) {
+	if p.Folder && !p.isRemoved || !p.Folder && p.isPresent() || !g.store.isPlaceholder(p.Path) {
 		return
 	}
 	all, err := g.store.kept()
 	if err == nil && !slices.ContainsFunc(all, func(k Kept) bool { return sandbox.Within(p.Path, k.Path) }) {
-		g.store.removePlaceholder(p.mountpoint)
+		g.store.removePlaceholder(p.Path)
 	}
 }
 

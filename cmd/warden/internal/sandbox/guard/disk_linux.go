@@ -91,6 +91,16 @@ func identify(info fs.FileInfo) identity {
 	return identity{status.Dev, status.Ino}
 }
 
+// changeTime returns when a file was last made, moved or changed. No program can set that.
+func changeTime(info fs.FileInfo) time.Time {
+	status, _ := info.Sys().(*syscall.Stat_t)
+	return time.Unix(status.Ctim.Unix())
+}
+
+func changedSince(info fs.FileInfo, since time.Time) bool {
+	return info != nil && changeTime(info).Add(clockTick).After(since)
+}
+
 // lease asks for a lease on file. While this process has it, others who open the file in conflict with it wait. It
 // fails with errBusy if one of them has it open. Where the file system has no leases, it does nothing.
 func lease(file *os.File, kind int) error {

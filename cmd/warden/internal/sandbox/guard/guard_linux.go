@@ -50,12 +50,14 @@ type Guard struct {
 	due       time.Time
 
 	watcher *watcher
-	// folders has the path of each watched folder, as the command knows it. watchedPaths is the set of those paths.
-	folders      map[identity]string
-	watchedPaths map[string]struct{}
-	// interested has the finders that are told of new names in a folder.
-	interested map[string][]int
-	claims     map[string]claim
+	// folders are known by their paths, and paths has those of the ones that have been found on disk.
+	folders map[string]*folder
+	paths   map[identity]string
+	// unwatched are the folders that wait for watchSome.
+	unwatched []string
+	// asked is when the finders last began to look, and nextLook is when lookAgain is due if the watcher has gaps.
+	asked, nextLook time.Time
+	claims          map[string]claim
 	// landlocked are the processes that have restricted themselves by Landlock.
 	landlocked map[process]struct{}
 	// wakeUp is an eventfd for watch, which closes watchEnded.
@@ -80,18 +82,18 @@ type Guard struct {
 // New finds what must be guarded. It changes nothing on disk.
 func New(project sandbox.Project, finders []Finder) (*Guard, error) {
 	g := &Guard{
-		project:      project,
-		finders:      finders,
-		store:        storeOf(project),
-		rules:        map[ruleKey]Rule{},
-		places:       map[placeKey]*place{},
-		unsettled:    map[*place]struct{}{},
-		folders:      map[identity]string{},
-		watchedPaths: map[string]struct{}{},
-		interested:   map[string][]int{},
-		claims:       map[string]claim{},
-		landlocked:   map[process]struct{}{},
-		ownKept:      map[string]struct{}{},
+		project:    project,
+		finders:    finders,
+		store:      storeOf(project),
+		asked:      time.Now().Add(-time.Second), // A finder may have begun to walk already.
+		rules:      map[ruleKey]Rule{},
+		places:     map[placeKey]*place{},
+		unsettled:  map[*place]struct{}{},
+		folders:    map[string]*folder{},
+		paths:      map[identity]string{},
+		claims:     map[string]claim{},
+		landlocked: map[process]struct{}{},
+		ownKept:    map[string]struct{}{},
 	}
 	for _, finder := range finders {
 		found, err := finder.Find()

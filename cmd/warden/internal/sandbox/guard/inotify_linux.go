@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	newName  = unix.IN_CREATE | unix.IN_MOVED_TO
-	lostName = unix.IN_DELETE | unix.IN_MOVED_FROM
-	watched  = newName | lostName | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB | unix.IN_EXCL_UNLINK
+	newName   = unix.IN_CREATE | unix.IN_MOVED_TO
+	lostName  = unix.IN_DELETE | unix.IN_MOVED_FROM
+	anyChange = newName | lostName | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB
 )
 
 // A watcher is inotify. Unlike a library's, it can be asked for all that has happened up to now, which the trap needs.
@@ -45,19 +45,21 @@ func (w *watcher) add(path, label string) {
 		return
 	}
 	defer handle.Close()
-	w.addHandle(handle, label)
+	w.addHandle(handle, label, anyChange)
 }
 
-func (w *watcher) addHandle(handle *os.File, label string) {
-	watch, err := unix.InotifyAddWatch(w.fd, procPath(handle), watched)
+// addHandle reports whether the kernel has agreed.
+func (w *watcher) addHandle(handle *os.File, label string, changes uint32) bool {
+	watch, err := unix.InotifyAddWatch(w.fd, procPath(handle), changes|unix.IN_MASK_ADD|unix.IN_EXCL_UNLINK)
 	if err != nil {
 		w.hasGaps = true
-		return
+		return false
 	}
 	key := int32(watch) //nolint:gosec // The kernel's is this size.
 	if !slices.Contains(w.labels[key], label) {
 		w.labels[key] = append(w.labels[key], label)
 	}
+	return true
 }
 
 func (w *watcher) hasEvents() bool {

@@ -19,13 +19,12 @@ import (
 // A Kept is a change to one file that waits for the user.
 type Kept struct {
 	// ID names it in the store. A further edit gives it a new one, so an answer is for the edit that was shown.
-	ID   string
-	Time time.Time
-	// Path is where the command found the file. Host is the host's file, which differs if the user has linked it.
-	Path, Host string
-	Locked     bool
-	Why        string
-	Held       []string
+	ID     string
+	Time   time.Time
+	Path   string
+	Locked bool
+	Why    string
+	Held   []string
 	// Shown and Edited are the copy before and after. They hold nothing that the command has not seen.
 	Shown, Edited Version
 	// Base is the host's file that Shown stands for, and Whole is what the change makes of it.

@@ -3,7 +3,6 @@ package guard
 import (
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 )
 
@@ -37,7 +36,7 @@ const (
 // originOfArrival returns who has just put a new file at a place.
 func (g *Guard) originOfArrival(p *place) origin {
 	switch {
-	case !p.isInPlace() || p.readOnly:
+	case p.readOnly:
 		return theUser
 	case !g.isTrapped && !p.wasMounted():
 		return theCommand // Nothing tells the two apart. The user gets a file back by accepting it.
@@ -77,13 +76,10 @@ func (g *Guard) originOfFound(path string) origin {
 			return theCommand
 		}
 	}
-	status, _ := info.Sys().(*syscall.Stat_t)
-	changed := time.Unix(status.Ctim.Unix())
-	const clockTick = 10 * time.Millisecond // A file's times lag by up to this.
 	switch {
-	case changed.Add(clockTick).Before(g.started):
+	case !changedSince(info, g.started):
 		return theUser
-	case !g.isTrapped || g.mayHaveCreated(time.Since(changed)+callTime):
+	case !g.isTrapped || g.mayHaveCreated(time.Since(changeTime(info))+callTime):
 		return probablyTheUser
 	default:
 		return theUser
@@ -98,7 +94,7 @@ func (s *settling) examineArrival() error {
 		return nil
 	}
 	verdict, err := s.ruleFor(s.path()).Judge.Divide(Change{
-		Path: s.hostPath(), Base: state.Base, Shown: state.Base, Edited: s.host, Host: state.Base,
+		Path: s.path(), Base: state.Base, Shown: state.Base, Edited: s.host, Host: state.Base,
 	})
 	if err == nil && len(verdict.Held) == 0 {
 		return nil
@@ -118,11 +114,11 @@ func (s *settling) examineArrival() error {
 		return err
 	}
 	// The file is removed rather than rewritten, since the command may have another link to it.
-	if err := removeFile(s.hostPath(), s.host); err != nil {
+	if err := removeFile(s.path(), s.host); err != nil {
 		return err
 	}
 	s.host = state.Base
-	if err := replaceFile(s.hostPath(), Version{}, state.Base); err != nil {
+	if err := replaceFile(s.path(), Version{}, state.Base); err != nil {
 		return err
 	}
 	if s.isOver {

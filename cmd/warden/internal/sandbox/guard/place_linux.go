@@ -12,9 +12,8 @@ import (
 // A place is a guarded file or folder, with the command's copy of it. Its exported fields are saved beside the copy,
 // so that the next run can settle it if this one is killed.
 type place struct {
-	// Path is where the command finds it. Host is the host's own, which differs if the user has linked it.
-	Path, Host string
-	Folder     bool
+	Path   string
+	Folder bool
 	// Copy is the path of the copy, which is made when it is first needed.
 	Copy string
 	// Files has the state of each file, by its path from the folder. A single file has the name "".
@@ -24,10 +23,8 @@ type place struct {
 	IsVirtual bool
 	Virtual   Version
 
-	// mountpoint is the host's name for what lies under the copy: Host, or else something in the private home.
-	mountpoint string
-	readOnly   bool
-	hasCopy    bool
+	readOnly bool
+	hasCopy  bool
 	// isUnsaved is set if an exported field has changed since the last save.
 	isUnsaved bool
 	// isRemoved is set if the command has removed a folder that has to stay.
@@ -62,9 +59,6 @@ func (p *place) file(name string) *fileState {
 	return p.Files[name]
 }
 
-// isInPlace reports whether the copy lies over the host's own file, which the command could otherwise reach.
-func (p *place) isInPlace() bool { return p.mountpoint == p.Host }
-
 // fits reports whether the copy can be mounted on a file such as this.
 func (p *place) fits(info fs.FileInfo) bool {
 	return info != nil && info.Mode().Type() != fs.ModeSymlink && info.IsDir() == p.Folder
@@ -95,9 +89,9 @@ func (p *place) save() error {
 // readHost returns the host's files that exist.
 func (g *Guard) readHost(p *place, limit bound) (map[string]Version, error) {
 	if p.Folder {
-		return g.readFolder(p, p.Host, limit)
+		return g.readFolder(p, p.Path, limit)
 	}
-	version, err := g.store.readHost(p.Host, g.isRunning)
+	version, err := g.store.readHost(p.Path, g.isRunning)
 	return map[string]Version{"": version}, err
 }
 

@@ -21,7 +21,7 @@ func Pending(project sandbox.Project) ([]Proposal, error) {
 
 func (s store) propose(kept Kept) Proposal {
 	p := Proposal{Kept: kept, store: s}
-	p.host, p.Obstacle = s.readHost(kept.Host, false)
+	p.host, p.Obstacle = s.readHost(kept.Path, false)
 	if p.Obstacle != nil {
 		return p
 	}
@@ -42,7 +42,7 @@ func (p Proposal) Accept() error {
 	if !p.store.isKept(p.ID) {
 		return errSuperseded
 	}
-	err := p.store.writeHost(p.Host, p.Locked, p.host, p.next)
+	err := p.store.writeHost(p.Path, p.Locked, p.host, p.next)
 	if errors.Is(err, errBusy) {
 		return fmt.Errorf("%w, so look again", err)
 	}

@@ -9,8 +9,8 @@ import (
 	"io/fs"
 )
 
-// A Rule guards one file or folder of the host's. It has no effect where the plan hides or generates the path. In the
-// private home, it shows the user's own file at that path.
+// A Rule guards one file or folder of the host's. It has effect only where the plan shows the host's own files, so it
+// never uncovers anything.
 //
 // Of one finder's rules over a file, the deepest decides. If several finders name a file, a change is harmless only
 // if all their judges say so, and the first judge that hides something in the file decides what is shown.

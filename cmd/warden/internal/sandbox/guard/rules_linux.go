@@ -29,7 +29,7 @@ type ruleKey struct {
 // take adds what a finder has found, unless it is known.
 func (g *Guard) take(finder int, found Found) {
 	for _, folder := range found.Watch {
-		g.watchFolder(folder, finder)
+		g.watchLater(folder, finder)
 	}
 	for _, rule := range found.Rules {
 		key := ruleKey{placeKey{rule.Path, rule.Folder}, finder}
@@ -59,14 +59,9 @@ func (g *Guard) apply(key ruleKey) {
 		g.fail(fmt.Errorf("%s cannot be guarded: %w", rule.Path, err))
 		return
 	}
-	covering := g.view.Covering(rule.Path)
-	if len(planted) == 0 && covering.IsPrivateFolder() {
-		g.addPlace(key, host)
-		return
-	}
 	if host == rule.Path {
 		if g.view.Shows(host) {
-			g.addPlace(key, host)
+			g.addPlace(key)
 		}
 		return
 	}
@@ -74,7 +69,7 @@ func (g *Guard) apply(key ruleKey) {
 	var derived Found
 	for _, link := range planted {
 		if link == rule.Path && !rule.Folder {
-			g.addPlace(key, link)
+			g.addPlace(key)
 			continue
 		}
 		derived.Rules = append(derived.Rules, Rule{Path: link, Why: rule.Why, Judge: Hold{}})
@@ -129,7 +124,7 @@ func isOurs(info fs.FileInfo) bool {
 }
 
 // addPlace makes the place for a rule, unless it is there or lies in a guarded folder.
-func (g *Guard) addPlace(key ruleKey, host string) {
+func (g *Guard) addPlace(key ruleKey) {
 	if key.folder && sandbox.Within(key.path, g.project.Folder) {
 		g.warn(fmt.Sprintf("%s is not guarded as a whole, since the command works in it.", key.path))
 		return
@@ -138,22 +133,17 @@ func (g *Guard) addPlace(key ruleKey, host string) {
 		return
 	}
 	g.watchWay(key.path, key.finder)
-	if host != key.path {
-		g.watcher.add(filepath.Dir(host), filepath.Dir(key.path))
-	}
 	if g.places[key.placeKey] != nil {
 		return
 	}
 	p := &place{
-		Path:       key.path,
-		Host:       host,
-		Folder:     key.folder,
-		Copy:       g.newCopyPath(),
-		Files:      map[string]*fileState{},
-		IsVirtual:  true,
-		mountpoint: g.hostName(key.path),
-		readOnly:   g.view.Covering(key.path).Access == sandbox.Read,
-		arrival:    g.originOfFound(key.path),
+		Path:      key.path,
+		Folder:    key.folder,
+		Copy:      g.newCopyPath(),
+		Files:     map[string]*fileState{},
+		IsVirtual: true,
+		readOnly:  g.view.Covering(key.path).Access == sandbox.Read,
+		arrival:   g.originOfFound(key.path),
 	}
 	for _, inner := range g.placesIn(p.Path) {
 		if p.Folder && inner.Path != p.Path {
@@ -170,12 +160,6 @@ func (g *Guard) retire(p *place) {
 	delete(g.places, placeKey{p.Path, p.Folder})
 	delete(g.unsettled, p)
 	_ = os.Remove(p.Copy + recordSuffix) // There may be none.
-}
-
-// hostName returns the host's path of what the plan shows at path.
-func (g *Guard) hostName(path string) string {
-	covering := g.view.Covering(path)
-	return filepath.Join(covering.HostPath(), strings.TrimPrefix(path, covering.Path))
 }
 
 // folderAround returns the guarded folder that path lies below, or nil.
@@ -201,10 +185,10 @@ func (g *Guard) placesIn(path string) []*place {
 
 // wayTo returns the folders between the plan's entry over path and path, from the entry's own on.
 func (g *Guard) wayTo(path string) []string {
-	covering := g.view.Covering(filepath.Dir(path))
-	if covering.HostPath() == "" {
+	if !g.view.Shows(filepath.Dir(path)) {
 		return nil
 	}
+	covering := g.view.Covering(filepath.Dir(path))
 	var way []string
 	for folder := path; folder != covering.Path; {
 		folder = filepath.Dir(folder)
@@ -217,7 +201,7 @@ func (g *Guard) wayTo(path string) []string {
 // followLinks guards what the links in a guarded folder lead to, as for a hook that is a link to a script.
 func (g *Guard) followLinks(p *place, files map[string]Version) {
 	for name, version := range files {
-		if !p.Folder || !p.isInPlace() || !version.IsLink() {
+		if !p.Folder || !version.IsLink() {
 			continue
 		}
 		path := filepath.Join(p.Path, name)

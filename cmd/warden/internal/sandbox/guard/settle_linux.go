@@ -86,7 +86,6 @@ type settling struct {
 }
 
 func (s *settling) path() string      { return filepath.Join(s.place.Path, s.name) }
-func (s *settling) hostPath() string  { return filepath.Join(s.place.Host, s.name) }
 func (s *settling) state() *fileState { return s.place.file(s.name) }
 
 func (s *settling) run() error {
@@ -121,7 +120,7 @@ func (s *settling) show(host Version) Version {
 	if !host.Exists || host.IsLink() {
 		return host
 	}
-	shown, err := s.ruleFor(s.path()).Judge.Show(s.hostPath(), host)
+	shown, err := s.ruleFor(s.path()).Judge.Show(s.path(), host)
 	if err != nil {
 		return Version{Exists: true, Mode: host.Mode}
 	}
@@ -161,7 +160,7 @@ func (s *settling) divide() error {
 	state := s.state()
 	rule := s.ruleFor(s.path())
 	verdict, err := rule.Judge.Divide(Change{
-		Path: s.hostPath(), Base: state.Base, Shown: state.Shown, Edited: s.edited, Host: s.host,
+		Path: s.path(), Base: state.Base, Shown: state.Shown, Edited: s.edited, Host: s.host,
 	})
 	if err != nil {
 		return s.keepWhole(rule, err.Error())
@@ -192,11 +191,11 @@ func (s *settling) divide() error {
 }
 
 func (s *settling) writeHost(rule Rule, next Version) error {
-	if err := s.store.writeHost(s.hostPath(), rule.Locked, s.host, next); err != nil {
+	if err := s.store.writeHost(s.path(), rule.Locked, s.host, next); err != nil {
 		return err
 	}
 	if s.place.Folder && s.host.Exists && !next.Exists {
-		pruneFolders(s.place.Host, s.name)
+		pruneFolders(s.place.Path, s.name)
 	}
 	return nil
 }
@@ -223,7 +222,6 @@ func (s *settling) keep(rule Rule, kept Kept) error {
 	}
 	kept.Time = time.Now()
 	kept.Path = s.path()
-	kept.Host = s.hostPath()
 	kept.Locked = rule.Locked
 	kept.Why = rule.Why
 	kept.Base = state.Base

@@ -70,7 +70,7 @@ func (g *Guard) fill(p *place, kept []Kept) error {
 	isWaiting := func(k Kept) bool {
 		return !p.readOnly && sandbox.Within(p.Path, k.Path) && p.Folder == (k.Path != p.Path)
 	}
-	if lookAt(p.Host) == nil && !slices.ContainsFunc(kept, isWaiting) {
+	if lookAt(p.Path) == nil && !slices.ContainsFunc(kept, isWaiting) {
 		return nil
 	}
 	if p.Folder {
@@ -92,7 +92,7 @@ func (g *Guard) fill(p *place, kept []Kept) error {
 // checkSize fails with errTooLarge if a folder is not worthCopying. It reads no file.
 func (g *Guard) checkSize(p *place) error {
 	left := worthCopying
-	return filepath.WalkDir(p.Host, func(_ string, entry fs.DirEntry, err error) error {
+	return filepath.WalkDir(p.Path, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return nil //nolint:nilerr // Reading the folder tells of it.
 		}
@@ -111,7 +111,7 @@ func (g *Guard) checkSize(p *place) error {
 func (g *Guard) doWithoutCopy(plan *sandbox.Plan, p *place, cause error) {
 	delete(g.places, placeKey{p.Path, p.Folder})
 	_ = os.Remove(p.Copy + recordSuffix) // There may be none.
-	if lookAt(p.Host) == nil {
+	if lookAt(p.Path) == nil {
 		g.fail(fmt.Errorf("%s cannot be guarded: %w", p.Path, cause))
 		return
 	}
@@ -123,13 +123,10 @@ func (g *Guard) doWithoutCopy(plan *sandbox.Plan, p *place, cause error) {
 		return
 	}
 	entry.Access = sandbox.Read
-	if p.Host != p.Path {
-		entry.Source = p.Host
-	}
 	plan.Add(entry)
 	g.view.Add(entry)
 	// A file directly in there, or with a rule of its own, may still hold a secret that its judge would hide.
-	files, _ := os.ReadDir(p.Host) // It has just been read.
+	files, _ := os.ReadDir(p.Path) // It has just been read.
 	for key, rule := range maps.Clone(g.rules) {
 		if key.placeKey != (placeKey{p.Path, true}) {
 			continue
@@ -142,7 +139,7 @@ func (g *Guard) doWithoutCopy(plan *sandbox.Plan, p *place, cause error) {
 			}
 		}
 	}
-	g.lookAgainAt(p.Path, false)
+	g.lookAgainAt(p.Path)
 }
 
 func (g *Guard) mountAtStart(plan *sandbox.Plan, p *place) error {
@@ -151,7 +148,7 @@ func (g *Guard) mountAtStart(plan *sandbox.Plan, p *place) error {
 			return err
 		}
 	}
-	info := lookAt(p.mountpoint)
+	info := lookAt(p.Path)
 	if !p.fits(info) || p.readOnly && p.hidesNothing() {
 		return nil
 	}

@@ -72,7 +72,7 @@ func (g *Guard) mayConcern(r *request) bool {
 	}
 	defer g.mu.Unlock()
 	// An event that has not been read may be for a new folder that is to be watched.
-	return g.watcher.hasEvents() || slices.ContainsFunc(folders, func(id identity) bool { return g.folders[id] != "" })
+	return g.watcher.hasEvents() || slices.ContainsFunc(folders, func(id identity) bool { return g.paths[id] != "" })
 }
 
 func (g *Guard) answer(r *request) {

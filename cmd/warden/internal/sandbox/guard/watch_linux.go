@@ -21,38 +21,7 @@ const (
 	retryDelay = 200 * time.Millisecond
 	// keptLabel is that of the watch on the kept changes. No path of the command's can begin so.
 	keptLabel = "kept"
-	// noFinder watches a folder that only the guard itself cares about.
-	noFinder = -1
 )
-
-// watchWay watches the folders that lead to path.
-func (g *Guard) watchWay(path string, finder int) {
-	for _, folder := range g.wayTo(path) {
-		g.watchFolder(folder, finder)
-	}
-}
-
-// watchFolder makes the guard notice new names in a folder that the command finds at path, and tell finder of them.
-func (g *Guard) watchFolder(path string, finder int) {
-	if finder != noFinder && !slices.Contains(g.interested[path], finder) {
-		g.interested[path] = append(g.interested[path], finder)
-	}
-	if _, isWatched := g.watchedPaths[path]; isWatched || g.view.Covering(path).HostPath() == "" {
-		return
-	}
-	if !g.view.Shows(path) {
-		g.watcher.add(path, path) // This is the real home's folder, and the next is the private home's.
-	}
-	handle, err := openAt(unix.AT_FDCWD, g.hostName(path), unix.O_PATH|unix.O_DIRECTORY)
-	if err != nil {
-		return
-	}
-	defer handle.Close()
-	g.watcher.addHandle(handle, path)
-	info, _ := handle.Stat() // It is nil after an error.
-	g.watchedPaths[path] = struct{}{}
-	g.folders[identify(info)] = path
-}
 
 // watch keeps the guard up to date until the sandbox has ended.
 func (g *Guard) watch() {
@@ -84,20 +53,27 @@ func (g *Guard) step() (timeout int, isRunning bool) {
 		return 0, false
 	}
 	g.catchUp()
-	if !g.due.IsZero() && !time.Now().Before(g.due) {
+	if g.watcher.hasGaps && time.Now().After(g.nextLook) {
+		began := time.Now()
+		g.lookAgain()
+		// However large the project, this takes a small part of the time.
+		g.nextLook = time.Now().Add(max(retryDelay, 50*time.Since(began)))
+	}
+	if !g.due.IsZero() && time.Now().After(g.due) {
 		g.due = time.Time{}
-		if g.watcher.hasGaps {
-			g.lookAgain()
-		}
 		g.settleAll(nil)
 	}
 	if g.watcher.hasGaps {
-		g.settleWithin(retryDelay)
+		g.settleWithin(time.Until(g.nextLook))
 	}
-	if g.due.IsZero() {
+	switch {
+	case len(g.unwatched) > 0:
+		return 0, true
+	case g.due.IsZero():
 		return -1, true
+	default:
+		return max(0, int(time.Until(g.due).Milliseconds())) + 1, true
 	}
-	return max(0, int(time.Until(g.due).Milliseconds())) + 1, true
 }
 
 func (g *Guard) settleWithin(delay time.Duration) {
@@ -119,6 +95,9 @@ func (g *Guard) catchUp() {
 	for _, e := range g.watcher.read() {
 		switch {
 		case e.path == "":
+			for _, f := range g.folders {
+				f.isWatched = false
+			}
 			g.lookAgain()
 		case sandbox.Within(keptLabel, e.path):
 			g.noticeAnswer(e)
@@ -126,6 +105,7 @@ func (g *Guard) catchUp() {
 			g.notice(e)
 		}
 	}
+	g.watchSome()
 	g.applyRules()
 	g.coverAll()
 }
@@ -154,9 +134,16 @@ func (g *Guard) notice(e event) {
 	}
 	if e.mask&lostName != 0 {
 		delete(g.claims, e.path)
-		g.reconsiderRemovals()
 	}
-	g.lookAgainAt(e.path, e.mask&unix.IN_ISDIR != 0)
+	if e.mask&unix.IN_ISDIR != 0 {
+		g.rewatch(e.path)
+	}
+	if f := g.folders[filepath.Dir(e.path)]; f != nil && f.isOnWay {
+		g.lookAgainAt(e.path)
+		if e.mask&lostName != 0 {
+			g.reconsiderRemovals()
+		}
+	}
 	if e.mask&newName != 0 {
 		g.askFinders(e.path)
 	}
@@ -176,15 +163,7 @@ func (g *Guard) reconsiderRemovals() {
 }
 
 // lookAgainAt is for when path may have become another file, folder or link.
-func (g *Guard) lookAgainAt(path string, mayBeFolder bool) {
-	if mayBeFolder {
-		maps.DeleteFunc(g.watchedPaths, func(folder string, _ struct{}) bool { return sandbox.Within(path, folder) })
-		for folder := range g.interested {
-			if sandbox.Within(path, folder) {
-				g.watchFolder(folder, noFinder)
-			}
-		}
-	}
+func (g *Guard) lookAgainAt(path string) {
 	for key := range g.rules {
 		if sandbox.Within(path, key.path) && !slices.Contains(g.unapplied, key) {
 			g.unapplied = append(g.unapplied, key)
@@ -192,38 +171,8 @@ func (g *Guard) lookAgainAt(path string, mayBeFolder bool) {
 	}
 	for _, entry := range g.fixed {
 		if sandbox.Within(path, entry.Path) {
-			g.watchWay(entry.Path, noFinder)
 			g.coverFixed(entry)
 		}
-	}
-}
-
-// askFinders tells the finders that watch its folder of a new name.
-func (g *Guard) askFinders(path string) {
-	for _, finder := range g.interested[filepath.Dir(path)] {
-		g.take(finder, g.finders[finder].Appeared(path))
-	}
-}
-
-// lookAgain makes up for events that were missed.
-func (g *Guard) lookAgain() {
-	g.findAll()
-	g.lookAgainAt("/", true)
-	g.applyRules()
-	for _, p := range g.places {
-		g.unsettled[p] = struct{}{}
-	}
-	g.coverAll()
-	g.settleWithin(retryDelay)
-}
-
-func (g *Guard) findAll() {
-	for i, finder := range g.finders {
-		found, err := finder.Find()
-		if err != nil {
-			g.fault(err)
-		}
-		g.take(i, found)
 	}
 }
 
