@@ -25,6 +25,7 @@ import (
 
 	"github.com/warden/warden/broker/kind/kindtest"
 	"github.com/warden/warden/broker/kind/kindtest/toy"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/bwrap"
 	"github.com/warden/warden/keychain/keychaintest"
 )
 
@@ -33,6 +34,10 @@ func TestMain(m *testing.M) {
 	kindtest.RunHelper()
 	kinds = append(kinds, toy.Kind) // This line is all that Warden is told of that kind.
 	runMoreAtOnce()
+	// The mounter is started through a descriptor, so its name is not "warden". It must not run the tests again.
+	if len(os.Args) > 1 && os.Args[1] == bwrap.MountCommand {
+		main()
+	}
 	testscript.Main(m, map[string]func(){"warden": main})
 }
 
