@@ -49,6 +49,9 @@ const (
 )
 
 func meaningOf(name string) meaning {
+	// Its end says most about a name. One long name may come with many values, as a list's does.
+	const longest = 256
+	name = name[max(len(name)-longest, 0):]
 	words := splitName(name)
 	if len(words) == 0 || name == "PWD" {
 		return neutral

@@ -29,6 +29,7 @@ func (s *sandboxed) finders() []guard.Finder {
 	return append(s.agentFinders(),
 		hostruns.Finder{Folders: folders, Programs: s.wardensPrograms(), Judge: judge},
 		s.git.finder,
+		s.masks,
 	)
 }
 

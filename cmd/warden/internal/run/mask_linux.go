@@ -11,6 +11,7 @@ import (
 // masking is the state of a run's masks.
 type masking struct {
 	masker mask.Masker
+	masks  *mask.Finder
 	// rememberStored keeps what was learnt of the stored secrets, for the next run.
 	rememberStored func() error
 }
@@ -32,4 +33,44 @@ func storedIn(recogniser keychain.Recogniser) func(string) []credential.Span {
 		recogniser.Find(text, func(start, end int) { found = append(found, credential.Span{Start: start, End: end}) })
 		return found
 	}
+}
+
+// planMasks finds the files that are shown with placeholders.
+func (s *sandboxed) planMasks() error {
+	for _, folder := range s.tree.First().Closed {
+		// A command could open the folder again, and read a secret that no walk has seen.
+		s.view.Hide(folder, "it cannot be searched for secrets")
+	}
+	s.masks = mask.NewFinder(s.masker, s.view.Writable, s.tree, s.git.history.Committed)
+	var committed, tracked []string
+	for _, report := range s.masks.Reports() {
+		if !s.view.Plan.Shows(report.Path) {
+			continue
+		}
+		file := s.inProject([]string{report.Path})[0]
+		if report.Unreadable != nil {
+			s.warn("%s is shown empty, since its secrets cannot be found: %v.", file, report.Unreadable)
+		}
+		if len(report.Masked) > 0 {
+			s.findings.maskedFiles = append(s.findings.maskedFiles, report.Path)
+		}
+		if len(report.Committed) > 0 {
+			committed = append(committed, fmt.Sprintf("%s (%s)", file, firstFew(report.Committed)))
+		}
+		if report.IsTracked {
+			tracked = append(tracked, file)
+		}
+	}
+	if len(committed) > 0 {
+		s.warn("Not masked, since they are in a commit: values in %s. Rotate any that is secret.", firstFew(committed))
+	}
+	if len(tracked) > 0 {
+		s.warn("Git tracks %s, where you have uncommitted secrets. "+
+			"A commit from the sandbox would get their placeholders.", firstFew(tracked))
+	}
+	return nil
+}
+
+func (s *sandboxed) warn(format string, args ...any) {
+	s.findings.warnings = append(s.findings.warnings, fmt.Sprintf(format, args...))
 }

@@ -83,7 +83,9 @@ func (s *sandboxed) plan() error {
 	if err != nil {
 		return err
 	}
-	steps := []func() error{s.planMasker, s.planView, s.planGit, s.planEnv, s.planAgentEnv, s.planNetwork, s.planGuard}
+	steps := []func() error{
+		s.planMasker, s.planView, s.planGit, s.planEnv, s.planAgentEnv, s.planNetwork, s.planMasks, s.planGuard,
+	}
 	for _, step := range steps {
 		if err := step(); err != nil {
 			return err

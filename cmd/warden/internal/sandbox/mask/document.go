@@ -2,6 +2,7 @@ package mask
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -39,23 +40,38 @@ type field struct {
 	decoded string
 }
 
+// subKey returns the key of a part within parent. It stays short, since a file may have many parts below a long key.
+func subKey(parent, part string) string {
+	digest := sha256.Sum256([]byte(parent + "\n" + part))
+	return string(digest[:])
+}
+
 // A format returns the fields in a text, in order and apart from each other. Its errors quote nothing of the text.
 type format func(text string) ([]field, error)
 
 func formatOf(path string) format {
-	name := strings.ToLower(filepath.Base(path))
-	switch filepath.Ext(name) {
+	switch syntaxOf(path) {
+	case ".env":
+		return readEnv
 	case ".json", ".jsonc":
 		return readJSON
 	case ".toml":
 		return readTOML
 	case ".yml", ".yaml":
 		return readYAML
+	default:
+		return readINI
 	}
-	if isEnvFile(name) {
-		return readEnv
+}
+
+// syntaxOf returns the extension that says what format a file has.
+func syntaxOf(path string) string {
+	extension := strings.ToLower(filepath.Ext(path))
+	isStructured := slices.Contains([]string{".json", ".jsonc", ".toml", ".yml", ".yaml"}, extension)
+	if !isStructured && isEnvFile(filepath.Base(path)) {
+		return ".env"
 	}
-	return readINI
+	return extension
 }
 
 func isEnvFile(name string) bool {

@@ -7,8 +7,11 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// maxNesting is far more than any configuration has.
-const maxNesting = 100
+// These are far more than any configuration has. They keep a parser from running out of stack.
+const (
+	maxNesting  = 100
+	maxBrackets = 200_000
+)
 
 var errTooDeep = errors.New("it is nested too deeply")
 
@@ -16,6 +19,9 @@ var errTooDeep = errors.New("it is nested too deeply")
 func readJSON(text string) ([]field, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, nil
+	}
+	if strings.Count(text, "{")+strings.Count(text, "[") > maxBrackets {
+		return nil, errTooDeep
 	}
 	// The parser needs a line end after a last comment, and its error may quote the file.
 	root, err := hujson.Parse([]byte(text + "\n"))
@@ -41,13 +47,13 @@ func (r *jsonReader) read(v hujson.Value, key, name string, depth int) {
 	case *hujson.Object:
 		for _, member := range value.Members {
 			literal, _ := member.Name.Value.(hujson.Literal)
-			r.read(member.Value, key+string(literal), literal.String(), depth+1)
+			r.read(member.Value, subKey(key, literal.String()), literal.String(), depth+1)
 		}
 	case *hujson.Array:
 		previous := ""
 		for _, item := range value.Elements {
-			itemName := nameOfItem(name, previous)
-			r.read(item, key+"[]"+itemName, itemName, depth+1)
+			itemKey, itemName := itemOf(key, name, previous)
+			r.read(item, itemKey, itemName, depth+1)
 			literal, _ := item.Value.(hujson.Literal)
 			previous = literal.String()
 		}
@@ -65,10 +71,10 @@ func (r *jsonReader) read(v hujson.Value, key, name string, depth int) {
 	}
 }
 
-// nameOfItem returns the name of an item in a list. In a command line, that is the flag before it.
-func nameOfItem(list, previous string) string {
+// itemOf returns the key and name of an item in a list. In a command line, it is named by the flag before it.
+func itemOf(listKey, listName, previous string) (key, name string) {
 	if strings.HasPrefix(previous, "-") && !strings.ContainsAny(previous, "= ") {
-		return previous
+		return subKey(listKey, previous), previous
 	}
-	return list
+	return listKey, listName
 }

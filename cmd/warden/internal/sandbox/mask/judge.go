@@ -88,14 +88,14 @@ func (j judge) harmlessPart(change guard.Change, edited guard.Version) (guard.Ve
 // meant it.
 func (j judge) unmask(unmasked, shown, edited guard.Version) (guard.Verdict, error) {
 	switch {
-	case isLink(unmasked) && !sameContent(unmasked, edited):
+	case unmasked.IsLink() && !sameContent(unmasked, edited):
 		// The link is all that makes its target a masked file.
 		return hold(unmasked, edited, "removes the link"), nil
 	case sameContent(unmasked, shown):
 		return guard.Verdict{Harmless: edited, Whole: edited}, nil
 	case !edited.Exists:
 		return hold(unmasked, edited, "deletes the file and its masked values"), nil
-	case isLink(edited):
+	case edited.IsLink():
 		return hold(unmasked, edited, "replaces the file and its masked values by a link"), nil
 	}
 	docs, err := j.read.documents(unmasked, shown, edited)
@@ -123,11 +123,11 @@ func (j judge) keepsMasked(host, next, shown guard.Version) bool {
 	if !isPlain(host) || sameContent(host, next) {
 		return true
 	}
-	before, err := j.maskedIn(host)
+	before, err := j.masker.placedSecrets(j.read, host.Data)
 	if err != nil {
 		return false
 	}
-	after, _ := j.maskedIn(next) // A file that cannot be read masks nothing.
+	after, _ := j.masker.placedSecrets(j.read, next.Data) // A file that cannot be read masks nothing.
 	shownText := decode(shown.Data).text
 	for masked := range before {
 		if !after[masked] && !strings.Contains(shownText, masked.text) {
@@ -137,13 +137,13 @@ func (j judge) keepsMasked(host, next, shown guard.Version) bool {
 	return true
 }
 
-// maskedIn returns the secrets of a file, each with its field's key.
-func (j judge) maskedIn(version guard.Version) (map[place]bool, error) {
-	doc, err := j.read.document(version.Data)
+// placedSecrets returns the secrets of a file, each with its field's key.
+func (m Masker) placedSecrets(read format, data []byte) (map[place]bool, error) {
+	doc, err := read.document(data)
 	if err != nil {
 		return nil, err
 	}
-	secrets, err := j.masker.secretsIn(doc)
+	secrets, err := m.secretsIn(doc)
 	masked := map[place]bool{}
 	for _, secret := range secrets {
 		masked[place{key: doc.placeAt(secret.Start).key, text: secret.In(doc.text)}] = true

@@ -123,6 +123,16 @@ func TestALaterRunWithOtherOptionsJudgesAlike(t *testing.T) {
 	}
 }
 
+func TestJudgesAnEditThatFollowsASettledOne(t *testing.T) {
+	settled := file("COPY=warden-placeholder-001\nKEY=abc\nOWN_KEY=x\n")
+	change := guard.Change{Path: ".env", Base: settled, Host: settled}
+	change.Shown = file(spell("COPY=①|KEY=①|OWN_KEY=x|"))
+	change.Edited = file(spell("KEY=①|OWN_KEY=y|"))
+	if v := divide(t, Masker{}.Judge(nil), change); string(v.Harmless.Data) != "KEY=abc\nOWN_KEY=y\n" || len(v.Held) > 0 {
+		t.Errorf("%q %q", v.Harmless.Data, v.Held)
+	}
+}
+
 // holdAll stands for the judge of a file that the host runs.
 type holdAll struct{}
 

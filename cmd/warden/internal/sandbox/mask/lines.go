@@ -27,7 +27,7 @@ func readINI(text string) ([]field, error) {
 	heading := ""
 	for line := range linesIn(text) {
 		if text[line.Start] == '[' {
-			heading = line.In(text)
+			heading = subKey("", line.In(text))
 			continue
 		}
 		key, _, ok := strings.Cut(line.In(text), "=")
@@ -37,7 +37,7 @@ func readINI(text string) ([]field, error) {
 		written := trimmed(text, span{Start: line.Start + len(key) + 1, End: line.End})
 		// In //registry.example/:_authToken, the address says nothing of the value.
 		name := strings.Trim(key[strings.LastIndex(key, ":")+1:], "#; \t")
-		key = heading + strings.TrimSpace(key)
+		key = subKey(heading, strings.TrimSpace(key))
 		fields = append(fields, field{key: key, name: name, written: written, value: unquoted(text, written)})
 	}
 	return fields, nil
@@ -68,7 +68,7 @@ func readYAML(text string) ([]field, error) {
 			}
 			continue
 		}
-		own := level{indent: indent, key: parent.key + "\n" + key, name: strings.Trim(key, `-"' `)}
+		own := level{indent: indent, key: subKey(parent.key, key), name: strings.Trim(key, `-"' `)}
 		open = append(open, own)
 		written := trimmed(text, span{Start: line.Start + len(key) + 1, End: line.End})
 		fields = append(fields, yamlField(text, own.key, own.name, written))

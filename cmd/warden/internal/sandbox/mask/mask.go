@@ -36,7 +36,7 @@ type Result struct {
 	Data []byte
 	// Masked names the values that were replaced, and Committed those that were left since a commit has them.
 	Masked, Committed []string
-	// Exposed are the values that Committed names, as they are written.
+	// exposed are the values that Committed names, as they are written.
 	exposed []string
 }
 

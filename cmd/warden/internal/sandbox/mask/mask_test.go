@@ -114,6 +114,9 @@ func TestShowsNothingOfAFileThatCannotBeRead(t *testing.T) {
 		".env.large": strings.Repeat("#\n", 1<<20) + token,
 		".env.many":  strings.Repeat("TOKEN=a\n", 1000),
 		"a.json":     `{"token": ` + token,
+		"deep.json":  strings.Repeat("[", 1<<22),
+		"deep.toml":  "a = " + strings.Repeat("[", 1<<22),
+		"long.toml":  strings.Repeat("a.", 1<<20) + "a = 1",
 		"a.toml":     "token = " + token,
 	} {
 		got, err := Masker{}.Text(path, []byte(text))

@@ -2,7 +2,6 @@ package mask
 
 import (
 	"cmp"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -107,7 +106,7 @@ func (s settings) Divide(change guard.Change) (guard.Verdict, error) {
 		edited.Mode = change.Host.Mode & (edited.Mode | 0o700)
 	}
 	switch {
-	case isLink(edited):
+	case edited.IsLink():
 		return hold(change.Host, edited, "makes the file a link"), nil
 	case sameContent(change.Base, change.Host), sameContent(edited, change.Host):
 		return guard.Verdict{Harmless: edited, Whole: edited}, nil
@@ -188,9 +187,8 @@ func hold(host, whole guard.Version, phrase string) guard.Verdict {
 	return guard.Verdict{Harmless: host, Whole: whole, Held: []string{phrase}}
 }
 
-func isLink(v guard.Version) bool  { return v.Exists && v.Mode&fs.ModeSymlink != 0 }
-func isPlain(v guard.Version) bool { return v.Exists && !isLink(v) }
+func isPlain(v guard.Version) bool { return v.Exists && !v.IsLink() }
 
 func sameContent(a, b guard.Version) bool {
-	return a.Exists == b.Exists && isLink(a) == isLink(b) && string(a.Data) == string(b.Data)
+	return a.Exists == b.Exists && a.IsLink() == b.IsLink() && string(a.Data) == string(b.Data)
 }

@@ -3,6 +3,7 @@ package mask
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/warden/warden/cmd/warden/internal/credential"
@@ -25,30 +26,35 @@ func placeholdersIn(text string) []span {
 	var found []span
 	for at := 0; ; {
 		offset := strings.Index(text[at:], placeholderPrefix)
-		if offset < 0 || at+offset+placeholderLength > len(text) {
+		if offset < 0 {
 			return found
 		}
-		found = append(found, span{Start: at + offset, End: at + offset + placeholderLength})
+		next := span{Start: at + offset, End: min(at+offset+placeholderLength, len(text))}
 		at += offset + len(placeholderPrefix)
+		if next.End-next.Start == placeholderLength && strings.Trim(text[at:next.End], "0123456789") == "" {
+			found = append(found, next)
+		}
 	}
 }
 
-// takenIn returns the placeholders that a host's file has as plain text, since a command once copied them.
-func takenIn(text string) map[string]bool {
+// withPlaceholders replaces secrets in such a way that secretsBehind gets them back. The host's file may have
+// placeholders of its own, which a command once copied. Those stay, and their numbers are not used again.
+func withPlaceholders(text string, secrets []span) (string, error) {
+	if len(secrets) == 0 {
+		return text, nil
+	}
+	copies := placeholdersIn(text)
 	taken := map[string]bool{}
-	for _, found := range placeholdersIn(text) {
+	for _, found := range copies {
 		taken[found.In(text)] = true
 	}
-	return taken
-}
-
-// withPlaceholders replaces secrets in such a way that secretsBehind gets them back.
-func withPlaceholders(text string, secrets []span) (string, error) {
-	taken := takenIn(text)
 	var shown strings.Builder
 	at := 0
 	number := 0
-	for _, secret := range withClearEnds(text, secrets) {
+	for _, secret := range withClearEnds(text, credential.Join(slices.Concat(secrets, copies))) {
+		if taken[secret.In(text)] {
+			continue
+		}
 		placeholder := ""
 		for placeholder == "" || taken[placeholder] {
 			number++
@@ -93,31 +99,28 @@ type secret struct {
 // secretsBehind returns what the placeholders in shown stand for. It needs no Masker, so a later run with other
 // options gets the same result.
 func secretsBehind(shown, base string) ([]secret, error) {
-	taken := takenIn(base)
+	places := placeholdersIn(shown)
+	if len(places) == 0 {
+		return nil, errNotShown
+	}
+	rest, startsAlike := strings.CutPrefix(base, shown[:places[0].Start])
+	rest, endsAlike := strings.CutSuffix(rest, shown[places[len(places)-1].End:])
+	if !startsAlike || !endsAlike {
+		return nil, errNotShown
+	}
 	var secrets []secret
-	var around []string
-	at := 0
-	for _, found := range placeholdersIn(shown) {
-		if !taken[found.In(shown)] && found.Start >= at {
-			secrets = append(secrets, secret{placeholder: found.In(shown), offset: found.Start})
-			around = append(around, shown[at:found.Start])
-			at = found.End
+	for i, place := range places {
+		s := secret{placeholder: place.In(shown), value: rest, offset: place.Start}
+		if i+1 < len(places) {
+			var ok bool
+			s.value, rest, ok = strings.Cut(rest, shown[place.End:places[i+1].Start])
+			if !ok {
+				return nil, errNotShown
+			}
+		}
+		if s.value != s.placeholder {
+			secrets = append(secrets, s)
 		}
 	}
-	rest, ok := strings.CutSuffix(base, shown[at:])
-	if !ok || len(secrets) == 0 && rest != "" {
-		return nil, errNotShown
-	}
-	if len(secrets) == 0 {
-		return nil, nil
-	}
-	rest, ok = strings.CutPrefix(rest, around[0])
-	for i := 0; ok && i < len(secrets)-1; i++ {
-		secrets[i].value, rest, ok = strings.Cut(rest, around[i+1])
-	}
-	if !ok {
-		return nil, errNotShown
-	}
-	secrets[len(secrets)-1].value = rest
 	return secrets, nil
 }

@@ -9,28 +9,32 @@ import (
 
 // readTOML is the format of TOML. The library gives no positions, so it only vouches that the text is valid.
 func readTOML(text string) ([]field, error) {
-	var all map[string]any
-	if _, err := toml.Decode(text, &all); err != nil {
-		return nil, errors.New("it is not valid TOML") // The library's error may quote the file.
-	}
 	r := tomlReader{text: text}
 	heading := ""
 	for r.peek() != 0 {
 		if r.peek() == '[' {
-			heading, _ = r.keyUntil(']')
+			heading, _ = r.keyUntil(']', "")
 			r.skip(']')
 			continue
 		}
-		r.pair(heading)
+		r.pair(heading, 0)
+	}
+	if r.isTooDeep {
+		return nil, errTooDeep
+	}
+	var all map[string]any
+	if _, err := toml.Decode(text, &all); err != nil {
+		return nil, errors.New("it is not valid TOML") // The library's error may quote the file.
 	}
 	return r.fields, nil
 }
 
-// A tomlReader finds the values in a valid text.
+// A tomlReader finds the values in a text, and is right if that is valid.
 type tomlReader struct {
-	text   string
-	at     int
-	fields []field
+	text      string
+	at        int
+	fields    []field
+	isTooDeep bool
 }
 
 // peek moves on to the next byte that is no space, comma or comment, and returns it. At the end it returns 0.
@@ -56,37 +60,47 @@ func (r *tomlReader) skip(mark byte) bool {
 	return true
 }
 
-// keyUntil reads a dotted key and the mark after it, and returns the key and its last part.
-func (r *tomlReader) keyUntil(mark byte) (key, name string) {
-	for r.peek() != 0 && !r.skip(mark) {
+// goesOn reports whether there is more to read at this depth.
+func (r *tomlReader) goesOn(depth int) bool {
+	if depth > maxNesting {
+		r.isTooDeep = true
+		r.at = len(r.text)
+	}
+	return r.peek() != 0
+}
+
+// keyUntil reads a dotted key within table and the mark after it, and returns the key and its last part.
+func (r *tomlReader) keyUntil(mark byte, table string) (key, name string) {
+	key = table
+	for steps := 0; r.goesOn(steps) && !r.skip(mark); steps++ {
 		if r.skip('.') || r.skip('[') {
 			continue
 		}
 		_, part := r.token(" \t.=]")
 		name = part.In(r.text)
-		key += "\n" + name
+		key = subKey(key, name)
 	}
 	return key, name
 }
 
-func (r *tomlReader) pair(table string) {
-	key, name := r.keyUntil('=')
-	r.value(table+key, name)
+func (r *tomlReader) pair(table string, depth int) {
+	key, name := r.keyUntil('=', table)
+	r.value(key, name, depth)
 }
 
 // value reads a value, and returns it if it is a string.
-func (r *tomlReader) value(key, name string) string {
+func (r *tomlReader) value(key, name string, depth int) string {
 	switch {
 	case r.skip('{'):
-		for r.peek() != 0 && !r.skip('}') {
-			r.pair(key)
+		for r.goesOn(depth) && !r.skip('}') {
+			r.pair(key, depth+1)
 		}
 		return ""
 	case r.skip('['):
 		previous := ""
-		for r.peek() != 0 && !r.skip(']') {
-			itemName := nameOfItem(name, previous)
-			previous = r.value(key+"[]"+itemName, itemName)
+		for r.goesOn(depth) && !r.skip(']') {
+			itemKey, itemName := itemOf(key, name, previous)
+			previous = r.value(itemKey, itemName, depth+1)
 		}
 		return ""
 	}
@@ -96,7 +110,7 @@ func (r *tomlReader) value(key, name string) string {
 		f.treatment = never
 	} else if strings.Contains(f.value.In(r.text), `\`) {
 		var decoded struct{ V string }
-		_, _ = toml.Decode("V="+f.written.In(r.text), &decoded) // The text is valid.
+		_, _ = toml.Decode("V="+f.written.In(r.text), &decoded) // If this fails, so does the whole text.
 		f.treatment = asOne
 		f.decoded = decoded.V
 	}
@@ -127,7 +141,7 @@ func (r *tomlReader) token(ends string) (written, inner span) {
 		end++
 	}
 	r.at = min(start+end+len(quote), len(r.text))
-	return span{Start: start, End: r.at}, span{Start: start + len(quote), End: min(start+end, r.at)}
+	return span{Start: start, End: r.at}, span{Start: start + len(quote), End: max(min(start+end, r.at), start+len(quote))}
 }
 
 // closesAt reports whether a string ends at the start of rest. Before three closing quotes there may be two more.

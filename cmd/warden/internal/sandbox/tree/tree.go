@@ -17,7 +17,7 @@ import (
 // A Listing is what a walk found. Each list is sorted.
 type Listing struct {
 	// Names are the files, links and folders that may be of interest: those whose name starts with a dot or ends in
-	// .env or .json, and each HEAD, which marks a bare repository.
+	// .env, .json, .jsonc or .toml, and each HEAD, which marks a bare repository.
 	Names []Name
 	// Folders are those that were read, in which a new name may matter.
 	Folders []string
@@ -68,8 +68,11 @@ func Below(path string) Listing {
 }
 
 func isOfInterest(name string) bool {
-	extension := filepath.Ext(name)
-	return name[0] == '.' || name == "HEAD" || extension == ".json" || strings.EqualFold(extension, ".env")
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".env", ".json", ".jsonc", ".toml":
+		return true
+	}
+	return name[0] == '.' || name == "HEAD"
 }
 
 // isLeftOut reports whether a folder is one that tools fill, and that is often most of a tree. Only its name counts:

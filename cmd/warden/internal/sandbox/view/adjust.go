@@ -48,7 +48,7 @@ func (v *View) addRepository(common string) error {
 		return err
 	}
 	for _, other := range others {
-		v.hide(other, "another worktree")
+		v.Hide(other, "another worktree")
 	}
 	return nil
 }
@@ -114,13 +114,14 @@ func (v *View) addHidden() error {
 				return fmt.Errorf("--hide %s would hide %s, which the run needs", given, needed)
 			}
 		}
-		v.hide(path, "--hide")
-		v.hide(filepath.Clean(given), "--hide") // A setting is seeded under its usual name, though that may be a link.
+		v.Hide(path, "--hide")
+		v.Hide(filepath.Clean(given), "--hide") // A setting is seeded under its usual name, though that may be a link.
 	}
 	return nil
 }
 
-func (v *View) hide(path, why string) {
+// Hide takes a path out of sight.
+func (v *View) Hide(path, why string) {
 	v.Plan.Remove(path)
 	v.Writable = slices.DeleteFunc(v.Writable, func(dir string) bool { return sandbox.Within(path, dir) })
 	if standIn := v.standInFor(path); standIn != "" && standIn != path {
