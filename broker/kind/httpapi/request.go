@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"github.com/warden/warden/broker/kind"
@@ -35,7 +36,18 @@ func (r *Request) Describe() kind.Action {
 	path, rawQuery, _ := strings.Cut(r.Path, "?")
 	query, _ := ParseFields(rawQuery[:min(len(rawQuery), MaxPathBytes)]) // A query that cannot be read is left out.
 	return kind.Action{
-		Verb: cmp.Or(strings.ToUpper(r.Method), "GET"), Object: path,
+		Verb: cmp.Or(strings.ToUpper(r.Method), "GET"), Object: withoutValues(path),
 		Details: details(append(query, r.Query...), r.Headers), Body: r.Body, Note: r.note,
 	}
+}
+
+// urlLogin matches the user and password in a whole URL, which agents often give in place of a path.
+var urlLogin = regexp.MustCompile(`^([^/]*//)[^/]*@`)
+
+// withoutValues cuts a URL's login and its fragment out of a refused path, since either can hold a credential.
+func withoutValues(path string) string {
+	if start, _, hasFragment := strings.Cut(path, "#"); hasFragment {
+		path = start + "#…"
+	}
+	return urlLogin.ReplaceAllString(path, "${1}…@")
 }
