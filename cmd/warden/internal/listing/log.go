@@ -2,6 +2,7 @@
 package listing
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -127,11 +128,11 @@ func (r Row) Result() string {
 	}
 }
 
-// What returns what was asked for and, for a refusal, the reason. The caller must escape it for its medium.
+// What returns what was asked for and, if it was refused or failed, why. The caller must escape it for its medium.
 func (r Row) What() string {
 	parts := []string{r.Secret, r.Verb, r.Object, r.Detail}
-	if r.Reason != "" {
-		parts = append(parts, "("+r.Reason+")")
+	if why := cmp.Or(r.Reason, r.Error); why != "" {
+		parts = append(parts, "("+why+")")
 	}
 	if r.Redactions > 0 {
 		parts = append(parts, fmt.Sprintf("(%d redacted)", r.Redactions))

@@ -7,12 +7,11 @@ import (
 	"github.com/warden/warden/cmd/warden/internal/listing"
 )
 
-func TestARowShowsWhyItWasRefused(t *testing.T) {
-	row := listing.Rows(audit.Row{
-		Intent:  audit.Intent{Verb: "GET", Object: "/a"},
-		Outcome: audit.Outcome{Reason: "no rule allows it"},
-	})[0]
-	if got := row.What(); got != "GET /a (no rule allows it)" {
-		t.Errorf("got %q", got)
+func TestARowShowsWhyItWasRefusedOrFailed(t *testing.T) {
+	for _, outcome := range []audit.Outcome{{Reason: "the cause"}, {Error: "the cause"}} {
+		row := listing.Rows(audit.Row{Intent: audit.Intent{Verb: "GET", Object: "/a"}, Outcome: outcome})[0]
+		if got := row.What(); got != "GET /a (the cause)" {
+			t.Errorf("got %q", got)
+		}
 	}
 }
