@@ -146,10 +146,12 @@ func TestWhatEndsARun(t *testing.T) {
 	const editedByHand = "type = 'scripted'\ntoy_address = '127.0.0.1:1'\ntoy_password = 'key'\n"
 	for want, end := range map[string]func(*rig){
 		"preset_changed":   func(r *rig) { r.home.Set("s", "description", "changed") },
-		"unconfirmed":      func(r *rig) { must(r.T, os.WriteFile(r.home.PresetPath("s"), []byte(editedByHand), 0o600)) },
 		"key_revoked":      func(r *rig) { must(r.T, r.home.RemoveKey("ci")) },
 		"preset's timeout": func(*rig) {},
 		"unknown_preset":   func(r *rig) { must(r.T, second(r.home.RemovePreset("s"))) },
+		"preset_unconfirmed": func(r *rig) {
+			must(r.T, os.WriteFile(r.home.PresetPath("s"), []byte(editedByHand), 0o600))
+		},
 		"secret_unavailable": func(r *rig) {
 			must(r.T, second(r.home.RemoveSecret(home.SecretChange{SecretID: home.SecretID{Name: "key"}})))
 		},

@@ -58,6 +58,8 @@ func TestImportsRunOneWay(t *testing.T) {
 			switch {
 			case knowsNoProtocol && isProtocol:
 				t.Errorf("%s knows a protocol, through %s", name, imported)
+			case imported == "net/http" && top == "broker" && !isWithin(folder, "broker/kind", "broker/internal/dial"):
+				t.Errorf("%s imports HTTP, which in the broker is only for a kind and for dialling", name)
 			case !isOurs:
 			case slices.Contains(leaves, top) && !isWithin(imported, top):
 				t.Errorf("%s imports %s, but its folder must stand alone", name, imported)

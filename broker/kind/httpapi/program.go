@@ -58,9 +58,6 @@ func (p *Program) Request(path string) *Request {
 // Streams reports whether there is a body that is not held.
 func (p *Program) Streams() bool { return p.stream != nil }
 
-// Share returns the room in memory that the held body takes.
-func (p *Program) Share() *budget.Share { return p.share }
-
 // HoldForCheck holds a body that the check must read, or that is small enough to show.
 func (p *Program) HoldForCheck(mustRead bool) *preset.Refusal {
 	length := p.request.ContentLength
