@@ -121,7 +121,7 @@ func (p *Policy) writeFingerprints(known fingerprints) error {
 	if err != nil {
 		return err
 	}
-	sealed := p.sealer().Seal(nil, nil, plain, nil) //nolint:gosec // The sealer draws its own nonce.
+	sealed := p.sealer().Seal(nil, nil, plain, nil) // The sealer draws its own nonce.
 	return atomicfile.Replace(p.home.Path(fingerprintsFile), bytes.NewReader(sealed), 0o600)
 }
 
