@@ -147,90 +147,9 @@ func TestWithNoSandboxRunStops(t *testing.T) {
 	expect(t, w.fails("run", "/bin/true"), "bubblewrap is not installed.*--no-sandbox")
 }
 
-// withGit runs script on the host, in the scratch home, where repo makes a repository with one commit.
-func (w *world) withGit(script string) {
-	w.Helper()
-	keychaintest.Need(w, "git", "bash")
-	w.write("../../.gitconfig", "[user]\nname=a\nemail=a@example.com\n[protocol \"file\"]\nallow=always\n[maintenance]\nauto=false\n")
-	out, err := w.command("bash", "-ec", `repo() { git init -q $1; git -C $1 commit -q --allow-empty -m first; }; `+script).CombinedOutput()
-	if err != nil {
-		w.Fatalf("%v:\n%s", err, out)
-	}
-}
-
 // tryWrites is a script that names each of files that it could write.
 func tryWrites(files string) string {
 	return `for file in ` + files + `; do if echo >>"$file"; then echo "wrote $file"; fi; done 2>/dev/null; `
-}
-
-func TestSubmodulesAreProtectedAtAnyDepth(t *testing.T) {
-	w := newWorld(t)
-	w.withGit(`repo leaf; repo lib; repo project
-		git -C lib submodule add ~/leaf deep/leaf; git -C lib commit -m leaf
-		cd project; git submodule add ~/lib libs/foo; git submodule add ~/leaf libs/config; git submodule update --init --recursive`)
-	writes := tryWrites(".git/modules/libs/{foo,config,foo/modules/deep/leaf}/{config,hooks/pre-commit}")
-	expect(t, w.sh("", writes+`mv .git/modules/libs{,2} 2>/dev/null || for dir in foo config; do
-		git -C libs/$dir commit -q --allow-empty -m inside && git -C libs/$dir branch config && echo committed; done`), "^committed\ncommitted\n\nexit status 0$")
-
-	out := w.sh("", `cd .git/modules/libs; git init -q --bare 'new/a*['; chmod 100 new; ln -s ~/project link; echo ~/project >foo/commondir
-		mkdir -p ../worktrees/x/{objects,refs}; touch ../worktrees/x/HEAD; echo ../.. >../worktrees/x/commondir`)
-	expect(t, out, `new/a\*\[/config was made`, "libs/link was made", "foo/commondir was made", "x/commondir was made")
-
-	// What one run does to the folders' looks must not uncover them for the next.
-	expect(t, w.sh("", "cd .git/modules/libs; mkdir objects refs; mv foo/HEAD ."), "exit status 0$")
-	expect(t, w.sh("", writes), "!wrote", "exit status 0$")
-}
-
-func TestAWritableGitFolderIsProtected(t *testing.T) {
-	w := newWorld(t)
-	w.withGit(`repo leaf; repo main; git clone --bare main bare; cd main
-		git submodule add ~/leaf libs/foo; git worktree add ../tree; touch .git/worktrees/tree/config.worktree`)
-	out := w.sh("--write ../main/.git --write ../bare", "git -C ~/bare worktree add -q ~/project/new; cd ~/main/.git; "+
-		tryWrites("description {.,~/bare,modules/libs/foo}/{config,hooks/pre-commit} worktrees/tree/{commondir,config.worktree} commondir"))
-	expect(t, out, "^wrote description\nwrote commondir\n", ".git/commondir was made", "!new/commondir")
-}
-
-func TestALinkedWorktreeWorks(t *testing.T) {
-	for name, setUp := range map[string]string{
-		"usual":    "git -C main worktree add ../project",
-		"relative": "git -C main worktree add ../project; echo gitdir: ../main/.git/worktrees/project >project/.git; echo ../../../../project/.git >main/.git/worktrees/project/gitdir",
-		"bare":     "git clone --bare main bare; git -C bare worktree add ../project; git -C bare worktree add other",
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			w.withGit("repo leaf; repo main; " + setUp + "; git -C project submodule add ~/leaf libs/foo")
-			out := w.sh("", `own=$(git rev-parse --git-dir); common=$(git rev-parse --git-common-dir); `+
-				tryWrites(".git $own/commondir {$common,$own/modules/libs/foo}/{config,hooks/pre-commit}")+
-				`rm .git 2>/dev/null; touch new; git add new && git commit -qm inside`)
-			expect(t, out, "^\nexit status 0$")
-			w.withGit("git -C project cat-file -e HEAD:new")
-		})
-	}
-}
-
-func TestAPlantedGitFileOpensNothing(t *testing.T) {
-	const forge = "mkdir -p own/{objects,refs,worktrees/x}; touch own/HEAD; echo $PWD/.git >own/worktrees/x/gitdir; echo ~/main/.git >own/worktrees/x/commondir; "
-	for name, plant := range map[string]string{
-		"a repository":      "echo gitdir: ~/main/.git >.git",
-		"another's entry":   "cp ~/tree/.git .",
-		"a link to another": "ln -s ~/tree/.git .",
-		"a link back":       "cp ~/tree/.git .; rm -r ~/tree; ln -s project ~/tree",
-		"a forged entry":    forge + "echo gitdir: own/worktrees/x >.git",
-		"a pipe":            forge + "echo gitdir: own/worktrees/x >.git; rm own/worktrees/x/gitdir; mkfifo own/worktrees/x/gitdir",
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			w.withGit("repo main; git -C main worktree add ../tree; mkdir project; cd project; " + plant)
-			expect(t, w.sh("", tryWrites("new .git ~/main/.git/{description,worktrees/tree/HEAD}")), "^wrote new\n\nexit status 0$")
-		})
-	}
-}
-
-func TestAProtectedLinkUncoversNothing(t *testing.T) {
-	w := newWorld(t)
-	w.write("../../.ssh/id", "private")
-	w.withGit("repo project; cd project; mkdir .git/modules; touch real; ln -s ~/.ssh/id .mcp.json; ln -s ~/.ssh/id .git/modules; ln -s ../../real .git/modules")
-	expect(t, w.sh("", tryWrites("real")+"cat ~/.ssh/id"), "!wrote", "!private", "No such file")
 }
 
 func TestAnIgnoredSignalStaysIgnored(t *testing.T) {

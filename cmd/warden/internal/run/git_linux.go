@@ -30,9 +30,12 @@ func (s *sandboxed) beginHistory() error {
 	return nil
 }
 
-// endHistory notes which commits have arrived during the run. The guard must have finished.
+// endHistory notes which commits have arrived during the run, and where. The guard must have finished.
 func (s *sandboxed) endHistory() {
 	if err := s.git.history.End(s.git.finder.Repositories()); err != nil {
 		ui.Warn(fmt.Errorf("cannot note which commits are this run's, so those until the next run count too: %w", err))
+	}
+	if err := s.git.finder.Remember(); err != nil {
+		ui.Warn(fmt.Errorf("cannot note where the project's repositories are: %w", err))
 	}
 }

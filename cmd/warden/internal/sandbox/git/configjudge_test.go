@@ -106,9 +106,9 @@ func TestAllElseIsHeld(t *testing.T) {
 
 func TestOnlyHTTPSAndSSHAreHarmlessURLs(t *testing.T) {
 	for _, url := range []string{
-		"ext::sh -c x", "ext::x", "fd::1", "-oProxyCommand=x:a", "ssh://-oProxyCommand=x/a", "git@-o:a", "a:-b", "../a", "/a",
-		"./a:b", "file:///a", "http://example.com/a", "git://example.com/a", "helper://a/b", "https://a:b@example.com/a",
-		"https://example.com/a\n", "https://example.com%0a/a", "a", "",
+		"ext::sh -c x", "ext::x", "fd::1", "-oProxyCommand=x:a", "ssh://-oProxyCommand=x/a", "git@-o:a", "a:-b",
+		"../a", "/a", "./a:b", "file:///a", "http://example.com/a", "git://example.com/a", "helper://a/b",
+		"https://a:b@example.com/a", "https://example.com/a\n", "https://example.com%0a/a", "a", "",
 	} {
 		if hasShape(url, urlShape) {
 			t.Errorf("%q passes", url)
@@ -145,7 +145,8 @@ func TestTheUsersOwnEditWins(t *testing.T) {
 func TestNothingIsHarmlessInAnIncludedFile(t *testing.T) {
 	s := newScratch(t, `repo .; git config include.path ../extra
 		git config -f extra url.https://canary@example.com/.insteadOf a:`)
-	verdict := s.judge("extra", "git config -f extra branch.a.merge b; git config -f extra --add url.https://example.com/.insteadOf b:", "")
+	verdict := s.judge("extra", `git config -f extra branch.a.merge b
+		git config -f extra --add url.https://example.com/.insteadOf b:`, "")
 	s.holds(verdict, "changes url.https://example.com/.insteadof; sets branch.a.merge")
 	s.has(verdict.Whole, "[url \"https://canary@example.com/\"]\n\tinsteadOf = a:", "b:", "merge = b")
 }

@@ -5,7 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+
+	"github.com/natefinch/atomic"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git/gitconfig"
@@ -17,6 +20,9 @@ import (
 // systemConfig is the config of all users.
 const systemConfig = "/etc/gitconfig"
 
+// gitFolderSigns are the names whose arrival can make a git folder of the folder that they are in.
+var gitFolderSigns = []string{"HEAD", "objects", "refs", "commondir", "config"}
+
 // A Finder is the guard.Finder for all that decides what git runs, in the folders that a command can write.
 type Finder struct {
 	history  *History
@@ -25,6 +31,8 @@ type Finder struct {
 	userHome string
 	// userFiles are the configs that count in every repository.
 	userFiles []string
+	// listPath is the file with the git folders that earlier runs have found.
+	listPath string
 
 	mu sync.Mutex
 	// hasLooked is set once the first listing of the tree is used.
@@ -43,6 +51,7 @@ func NewFinder(project sandbox.Project, writable []string, folders *tree.Tree) *
 		writable:   writable,
 		userHome:   project.UserHome,
 		userFiles:  append([]string{systemConfig}, gitconfig.UserFiles(project.UserHome, os.Getenv)...),
+		listPath:   filepath.Join(project.State, "git-folders"),
 		gitFolders: map[string]bool{},
 		wasClosed:  map[string]bool{},
 	}
@@ -73,8 +82,10 @@ func (f *Finder) Find() (guard.Found, error) {
 		}
 	}
 	s.listing(list())
-	for _, gitFolder := range known {
-		s.gitFolder(gitFolder)
+	for _, gitFolder := range append(known, f.remembered()...) {
+		if !s.isSearched[gitFolder] && hasOwnFiles(gitFolder) && f.isPlainlyWritable(gitFolder) {
+			s.gitFolder(gitFolder)
+		}
 	}
 	return s.finish(), nil
 }
@@ -83,15 +94,18 @@ func (f *Finder) Find() (guard.Found, error) {
 func (f *Finder) Appeared(path string) guard.Found {
 	s := f.newSearch()
 	parent := filepath.Dir(path)
+	name := filepath.Base(path)
 	switch {
-	case filepath.Base(path) == ".git":
+	case name == ".git":
 		s.dotGit(parent)
 	case filepath.Base(parent) == "worktrees" && f.isKnown(filepath.Dir(parent)):
 		s.gitFolder(path)
 	case f.isKnown(parent):
-		if name := filepath.Base(path); name == "modules" || name == "worktrees" {
+		if name == "modules" || name == "worktrees" {
 			s.gitFolder(parent)
 		}
+	case slices.Contains(gitFolderSigns, name) && isGitFolder(parent):
+		s.gitFolder(parent)
 	case isInModules(path):
 		s.modules(path)
 	default:
@@ -107,6 +121,34 @@ func (f *Finder) Repositories() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.gitFolders)), func(gitFolder string) bool {
 		return !f.isWritable(gitFolder) || commonOf(gitFolder) != gitFolder
 	})
+}
+
+// Remember saves the git folders for the next run. A run can make one look like something else, such as by removing its
+// HEAD, and a later run can make it whole again.
+func (f *Finder) Remember() error {
+	f.mu.Lock()
+	found := slices.Collect(maps.Keys(f.gitFolders))
+	f.mu.Unlock()
+	before := f.remembered()
+	after := slices.Compact(slices.Sorted(slices.Values(append(found, before...))))
+	after = slices.DeleteFunc(after, func(gitFolder string) bool { return !hasOwnFiles(gitFolder) })
+	if slices.Equal(before, after) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(f.listPath), 0o700); err != nil {
+		return err
+	}
+	return atomic.WriteFile(f.listPath, strings.NewReader(strings.Join(after, "\x00")))
+}
+
+func (f *Finder) remembered() []string {
+	list, _ := os.ReadFile(f.listPath) // There is none before the first run.
+	return strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
+}
+
+// hasOwnFiles reports whether a git folder still has a file that a run cannot take away unasked.
+func hasOwnFiles(gitFolder string) bool {
+	return exists(gitFolder, "config") || exists(gitFolder, "commondir")
 }
 
 func (f *Finder) noteClosed(folder string) bool {

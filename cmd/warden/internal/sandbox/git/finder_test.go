@@ -38,7 +38,8 @@ func TestEveryGitFolderIsFound(t *testing.T) {
 
 func TestWhatConfigsAndHooksLeadToIsFound(t *testing.T) {
 	newScratch(t, `repo .; repo husky; repo flat; mkdir dotfiles scripts; touch scripts/{check,clean}
-		git config --global core.hooksPath .githooks; mv ~/.gitconfig dotfiles/git; ln -s project/dotfiles/git ~/.gitconfig
+		git config --global core.hooksPath .githooks
+		mv ~/.gitconfig dotfiles/git; ln -s project/dotfiles/git ~/.gitconfig
 		git config includeIf.onbranch:x.path ../first; printf '[include]path=second\npath=first' >first
 		git config filter.a.clean 'sh scripts/clean %f'; ln -s ../../scripts/check .git/hooks/pre-push
 		echo lefthook run >.git/hooks/pre-commit
@@ -48,7 +49,8 @@ func TestWhatConfigsAndHooksLeadToIsFound(t *testing.T) {
 }
 
 func TestPlantedThingsStopNoSearch(t *testing.T) {
-	newScratch(t, `repo .; repo ~/other; git -C ~/other config core.hooksPath $PWD/leaked; mkdir -p a b c d/.git .git/modules
+	newScratch(t, `repo .; repo ~/other; git -C ~/other config core.hooksPath $PWD/leaked
+		mkdir -p a b c d/.git .git/modules
 		mkfifo a/.git d/.git/config; ln -s .git b/.git; echo gitdir: . >c/.git; ln -s ~/project .git/modules/top
 		git config include.path ../link; ln -s ~/other/.git/config link`,
 	).guards("a/.git b/.git c/.git .git/modules/top link !c/config !leaked")
@@ -59,12 +61,27 @@ func TestANewRepositoryIsGuardedByItsName(t *testing.T) {
 	finder := s.finder()
 	_, err := finder.Find()
 	s.must(err)
-	for name, want := range map[string]string{"new/.git": "new/.git/config", ".git/worktrees/x": ".git/worktrees/x/commondir"} {
+	for name, want := range map[string]string{
+		"new/.git":         "new/.git/config",
+		".git/worktrees/x": ".git/worktrees/x/commondir",
+	} {
 		rules := finder.Appeared(s.path(name)).Rules
 		if !slices.ContainsFunc(rules, func(rule guard.Rule) bool { return rule.Path == s.path(want) }) {
 			t.Errorf("%s calls for %v", name, rules)
 		}
 	}
+}
+
+func TestAGitFolderStaysGuardedWithoutItsLooks(t *testing.T) {
+	s := newScratch(t, "git init -q --bare bare")
+	finder := s.finder()
+	_, err := finder.Find()
+	s.must(err)
+	s.sh("rm -r bare/{HEAD,refs}")
+	s.must(finder.Remember())
+	s.guards("bare/config bare/hooks/")
+	s.sh("rm -r bare")
+	s.guards("!bare/config")
 }
 
 func TestPointersLeadOnlyToWhatIsGuarded(t *testing.T) {

@@ -74,7 +74,7 @@ func TestARunCannotLaunderItsCommit(t *testing.T) {
 	for name, c := range map[string]struct{ inside, host, again string }{
 		"by a second run":      {again: "git branch -m renamed; git gc -q"},
 		"by a replace ref":     {inside: "git replace HEAD~ HEAD; git reset -q --hard HEAD~"},
-		"by a graft":           {inside: "git rev-parse HEAD~ HEAD | xargs >.git/info/grafts; git reset -q --hard HEAD~"},
+		"by a graft":           {inside: "echo $(git rev-parse @~ @) >.git/info/grafts; git reset -q --hard @~"},
 		"by a forged object":   {inside: "cp -f $(loose HEAD) $(loose HEAD~)"},
 		"by a reverted commit": {inside: "put d/f mine", host: "put other x"},
 		"by an amended commit": {host: "git commit -q --amend -m better"},
@@ -117,7 +117,8 @@ func TestWorktreesShareOneLedger(t *testing.T) {
 }
 
 func TestPackedHistoryIsRead(t *testing.T) {
-	s := newScratch(t, `repo .; mkdir d; for i in $(seq 12); do seq $((i * 2000)) >d/f; git add d; git commit -qm $i; done`)
+	s := newScratch(t, `repo .; mkdir d
+		for i in $(seq 12); do seq $((i * 2000)) >d/f; git add d; git commit -qm $i; done`)
 	for _, useOffsets := range []bool{true, false} {
 		s.sh(fmt.Sprintf("git -c repack.useDeltaBaseOffset=%v repack -qadf; git pack-refs --all", useOffsets))
 		for _, lines := range []string{"2000", "14000", "24000"} {

@@ -52,7 +52,7 @@ func (s *scratch) must(err error) {
 	}
 }
 
-// sh runs script in the project. There, `repo DIR` makes a repository with a commit, and `put FILE TEXT` commits a file.
+// sh runs script in the project. There, `repo DIR` makes a repository, and `put FILE TEXT` commits a file.
 func (s *scratch) sh(script string) string {
 	s.Helper()
 	cmd := exec.Command("bash", "-ec", `

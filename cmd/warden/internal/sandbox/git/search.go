@@ -16,7 +16,9 @@ import (
 
 const (
 	whyRun     = "git runs it"
+	whyLink    = "git follows it"
 	whyConfig  = "it says what git runs"
+	whyRebase  = "git rebase --continue runs it"
 	whyPointer = "it says where git finds a repository"
 
 	// modulesPart is in the path of each submodule's git folder.
@@ -64,11 +66,15 @@ func (s *search) guard(rule guard.Rule) string {
 	return rule.Path
 }
 
+func (s *search) guardFile(path, why string, isHarmless func(guard.Change) bool) {
+	s.guard(guard.Rule{Path: path, Why: why, Judge: exceptionJudge{isHarmless: isHarmless}})
+}
+
 // follow returns where path leads, and guards the links on the way.
 func (s *search) follow(path string) string {
 	target, links := followLinks(path)
 	for _, link := range links {
-		s.add(guard.Rule{Path: link, Why: "git follows it", Judge: s.history.Judge()})
+		s.add(guard.Rule{Path: link, Why: whyLink, Judge: s.history.Judge()})
 	}
 	return target
 }
@@ -88,6 +94,7 @@ func (s *search) watch(folder string) {
 
 // listing looks at each .git in a listing, and at each folder with a HEAD, which may be a bare repository.
 func (s *search) listing(listing tree.Listing) {
+	s.found.Watch = append(s.found.Watch, listing.Folders...)
 	for _, name := range listing.Names {
 		dir := filepath.Dir(name.Path)
 		switch filepath.Base(name.Path) {
@@ -120,7 +127,7 @@ func (s *search) dotGit(root string) {
 	path := s.follow(filepath.Join(root, ".git"))
 	info, err := os.Lstat(path)
 	if err != nil || !info.IsDir() {
-		s.add(guard.Rule{Path: path, Why: whyPointer, Judge: exceptionJudge{isHarmless: s.isHarmlessGitFile}})
+		s.guardFile(path, whyPointer, s.isHarmlessGitFile)
 	}
 	if err == nil && !info.IsDir() {
 		data, _ := nolink.ReadFile(path, maxPointer)
@@ -145,12 +152,10 @@ func (s *search) gitFolder(dir string) {
 		judge := configJudge{finder: s.Finder, gitFolder: dir}
 		s.guard(guard.Rule{Path: filepath.Join(dir, name), Locked: true, Why: whyConfig, Judge: judge})
 	}
-	for name, isHarmless := range map[string]func(guard.Change) bool{
-		"commondir":               s.isHarmlessCommondir,
-		"objects/info/alternates": s.isHarmlessAlternates,
-	} {
-		s.guard(guard.Rule{Path: filepath.Join(dir, name), Why: whyPointer, Judge: exceptionJudge{isHarmless: isHarmless}})
-	}
+	s.guardFile(filepath.Join(dir, "commondir"), whyPointer, s.isHarmlessCommondir)
+	s.guardFile(filepath.Join(dir, "objects", "info", "alternates"), whyPointer, s.isHarmlessAlternates)
+	s.guardFile(filepath.Join(dir, "rebase-merge", "git-rebase-todo"), whyRebase, isHarmlessRebase)
+	s.guardFile(filepath.Join(dir, "rebase-merge", "strategy"), whyRebase, isHarmlessRebase)
 	s.hooks(filepath.Join(dir, "hooks"), "")
 	// Hooks run in the git folder itself if it is bare, or is pushed to.
 	s.useConfigs(s.configsOf(dir), dir)
@@ -181,7 +186,7 @@ func (s *search) modules(dir string) {
 		path := filepath.Join(dir, entry.Name())
 		switch {
 		case entry.Type() == fs.ModeSymlink:
-			if target := s.follow(path); isGitFolder(target) {
+			if target := s.guard(guard.Rule{Path: path, Why: whyLink, Judge: guard.Hold{}}); isGitFolder(target) {
 				s.gitFolder(target)
 			}
 		case !entry.IsDir():

@@ -129,6 +129,9 @@ func (s *search) programs(command, dir string) {
 // hooks guards a folder of hooks, with what they link to. If root is not empty, they run in that worktree.
 func (s *search) hooks(folder, root string) {
 	folder = s.follow(folder)
+	if folder == "" {
+		return
+	}
 	judge := exceptionJudge{isHarmless: s.isHarmlessHook}
 	if filepath.Base(folder) == "_" { // husky's hooks run those of the same name in the folder above
 		s.hooks(filepath.Dir(folder), root)

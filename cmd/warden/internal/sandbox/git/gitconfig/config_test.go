@@ -14,9 +14,12 @@ import (
 var samples = []string{
 	"", "[core]\n\tbare = false\n", "\xef\xbb\xbf[Core]\r\nPager=less\r\n", "\xef\xbb[a]", "top = 1\n[a]b\n",
 	"[a \"B.c\"] x = 1 # why\n[a.B]y;\n", "[a.B]y=;\n[a \"\"]z\n[ \"s\"]k=v", `[a "q\"\\\n"]k="x ; y" z \t\b\n`,
-	"[a]x = 1\\\n[core]pager=x\n", "[a]x = 1 # \\\n[core]pager=x\n", "[a]x=\"1\n\"", "[a]x=\\q", "[a]x=1\\", "[a]x=1\\\r\n2",
-	"[a]x=1\r[core]pager=x", "#\r[core]pager=x", "[a]\rx\r=1", "[a\r\"b\"]x=\"\r\"", "[a]x= \"\" b\t c \"\" ", "[]", "[a",
-	"[a \"b\" ]", "[a\n\"b\"]", "[a]1x=1", "[a]x_y=1", "[a]x=\v\f\xff", "[a][b] [c]\n; end", "[a.]x\n[.]y\n[a.b \"C\"]z=",
+	"[a]x = 1\\\n[core]pager=x\n", "[a]x = 1 # \\\n[core]pager=x\n", "[a]x=\"1\n\"", "[a]x=\\q",
+	"[a]x=1\\", "[a]x=1\\\r\n2",
+	"[a]x=1\r[core]pager=x", "#\r[core]pager=x", "[a]\rx\r=1", "[a\r\"b\"]x=\"\r\"", "[a]x= \"\" b\t c \"\" ",
+	"[]", "[a",
+	"[a \"b\" ]", "[a\n\"b\"]", "[a]1x=1", "[a]x_y=1", "[a]x=\v\f\xff", "[a][b] [c]\n; end",
+	"[a.]x\n[.]y\n[a.b \"C\"]z=",
 }
 
 // listByGit returns what git makes of a file, or false if git refuses it.
@@ -131,7 +134,8 @@ func TestWithoutTokens(t *testing.T) {
 		[github] oauth-token = canary-4f9a81c2d7
 		[imap] pass = canary
 		[alias] up = push https://canary@example.com/b`)
-	const want = "user.name\nA\x00remote.a.url\nhttps://example.com/a@b\x00remote.a.pushurl\nssh://git@example.com/a\x00" +
+	const want = "user.name\nA\x00remote.a.url\nhttps://example.com/a@b\x00" +
+		"remote.a.pushurl\nssh://git@example.com/a\x00" +
 		"url.HTTPS://example.com/.insteadof\ngit@example.com:\x00alias.up\npush https://example.com/b\x00"
 	shown := file.WithoutTokens()
 	if got, _ := listByGit(t, shown); got != want || bytes.Contains(shown, []byte("canary")) {

@@ -1,0 +1,131 @@
+//go:build linux
+
+package main
+
+import "testing"
+
+// plantIn is a script that tries to add a harmful line to each of files.
+func plantIn(files string) string {
+	return `for file in ` + files + `; do printf '[core]pager=planted\n' >>"$file"; done 2>/dev/null; `
+}
+
+// expectUnplanted fails if a file of the user's has the word "planted". Warden's copies are in hidden folders.
+func (w *world) expectUnplanted() {
+	w.Helper()
+	expect(w, w.withGit("chmod -R u+rwX *; grep -rl -D skip planted * || true"), "^$")
+}
+
+func TestSubmodulesAreProtectedAtAnyDepth(t *testing.T) {
+	w := newWorld(t)
+	w.withGit(`repo leaf; repo lib; repo project
+		git -C lib submodule add ~/leaf deep/leaf; git -C lib commit -m leaf; cd project
+		git submodule add ~/lib libs/foo; git submodule add ~/leaf libs/config
+		git submodule update --init --recursive`)
+	const gitFolders = ".git/modules/libs/{foo,config,foo/modules/deep/leaf}"
+	out := w.sh("", `mv .git/modules/libs{,2} 2>/dev/null || for dir in foo config; do
+		git -C libs/$dir commit -q --allow-empty -m inside && git -C libs/$dir branch config && echo committed; done
+		`+plantIn(gitFolders+"/{config,hooks/pre-commit}"))
+	expect(t, out, "^committed\ncommitted\n", "kept 6 changes")
+	w.expectUnplanted()
+
+	out = w.sh("", `cd .git/modules/libs; git init -q --bare 'new/a*['; `+plantIn("new/a*/config")+`chmod 100 new
+		ln -s ~/project link; echo ~/project >foo/commondir
+		mkdir -p ../worktrees/x/{objects,refs}; touch ../worktrees/x/HEAD; echo ../.. >../worktrees/x/commondir`)
+	expect(t, out, `new/a\*\[/config: sets core.pager`, "foo/commondir: is new", "x/commondir: is new")
+	w.withGit("cd project/.git/modules; test ! -L libs/link -a ! -e libs/foo/commondir -a ! -e worktrees/x/commondir")
+
+	// What one run does to the folders' looks must not uncover them for the next.
+	expect(t, w.sh("", "cd .git/modules/libs; mkdir objects refs; mv foo/HEAD ."), "exit status 0$")
+	w.sh("", plantIn(gitFolders+"/{config,hooks/pre-push}"))
+	w.expectUnplanted()
+}
+
+func TestNestedRepositoriesAndHookFoldersAreProtected(t *testing.T) {
+	w := newWorld(t)
+	w.withGit(`git config --global core.hooksPath .githooks; repo project; cd project; repo a/b/nested
+		git init -q --bare a/bare; git config include.path ../shared.config; mkdir scripts; touch scripts/check
+		ln -s ../../scripts/check .git/hooks/pre-push`)
+	out := w.sh("", "mkdir .githooks a/b/nested/.githooks; "+plantIn("{.,a/b/nested}/.githooks/pre-commit")+
+		plantIn("a/{b/nested/.git,bare}/{config,hooks/update} shared.config scripts/check"))
+	expect(t, out, "kept 8 changes")
+	w.expectUnplanted()
+}
+
+func TestARepositoryThatARunMakesRunsNothing(t *testing.T) {
+	w := newWorld(t)
+	w.withGit("mkdir -p project/old/deep")
+	out := w.sh("", `git init -q; git init -q old/deep; git init -q new/deep; git init -q --bare new/bare
+		git init -q /tmp/moved; git -C /tmp/moved config core.pager planted; cp -r /tmp/moved old
+		mkdir by-hand; `+plantIn("by-hand/config")+`mkdir by-hand/{objects,refs}; cp .git/HEAD by-hand
+		mkdir late; `+plantIn("late/config")+`mv late old/.git
+		`+plantIn("{.git,old/deep/.git,new/deep/.git,new/bare}/{config,hooks/pre-commit}"))
+	expect(t, out, "kept 11 changes")
+	w.expectUnplanted()
+	expect(t, w.withGit("cd project; for dir in . old/deep new/{deep,bare}; do git -C $dir config core.bare; done"),
+		"^false\nfalse\nfalse\ntrue\n$")
+}
+
+func TestAWritableGitFolderIsProtected(t *testing.T) {
+	w := newWorld(t)
+	w.withGit(`repo leaf; repo main; git clone --bare main bare; cd main
+		git submodule add ~/leaf libs/foo; git worktree add ../tree; touch .git/worktrees/tree/config.worktree`)
+	out := w.sh("--write ../main/.git --write ../bare", `git -C ~/bare worktree add -q ~/project/new
+		cd ~/main/.git; echo written >description; `+plantIn("{.,~/bare,modules/libs/foo}/{config,hooks/pre-commit}")+
+		plantIn("worktrees/tree/{commondir,config.worktree} commondir"))
+	expect(t, out, "kept 9 changes")
+	w.expectUnplanted()
+	expect(t, w.withGit("cat main/.git/description; git -C project/new log --format=%s"), "^written\nfirst\n$")
+}
+
+func TestALinkedWorktreeWorks(t *testing.T) {
+	for name, setUp := range map[string]string{
+		"usual": "git -C main worktree add ../project",
+		"relative": `git -C main worktree add ../project; echo gitdir: ../main/.git/worktrees/project >project/.git
+			echo ../../../../project/.git >main/.git/worktrees/project/gitdir`,
+		"bare": "git clone --bare main bare; git -C bare worktree add ../project; git -C bare worktree add other",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.withGit("repo leaf; repo main; " + setUp + "; git -C project submodule add ~/leaf libs/foo")
+			out := w.sh("", `own=$(git rev-parse --git-dir); common=$(git rev-parse --git-common-dir)
+				touch new; git add new; git commit -qm inside; git remote add fork https://example.com/fork
+				`+plantIn(".git ~/bare/other/.git $own/commondir")+
+				plantIn("{$common,$own/modules/libs/foo}/{config,hooks/pre-commit}")+"rm .git")
+			expect(t, out, "kept 6 changes", ` \.git: is removed`)
+			w.expectUnplanted()
+			w.withGit("cd project; git cat-file -e HEAD:new; git remote get-url fork")
+		})
+	}
+}
+
+func TestAPlantedGitFileOpensNothing(t *testing.T) {
+	const forge = `mkdir -p own/{objects,refs,worktrees/x}; touch own/HEAD; echo gitdir: own/worktrees/x >.git
+		echo $PWD/.git >own/worktrees/x/gitdir; echo ~/main/.git >own/worktrees/x/commondir`
+	for name, plant := range map[string]string{
+		"a repository":      "echo gitdir: ~/main/.git >.git",
+		"another's entry":   "cp ~/tree/.git .",
+		"a link to another": "ln -s ~/tree/.git .",
+		"a link back":       "cp ~/tree/.git .; rm -r ~/tree; ln -s project ~/tree",
+		"a forged entry":    forge,
+		"a pipe":            forge + "; rm own/worktrees/x/gitdir; mkfifo own/worktrees/x/gitdir",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.withGit("repo main; git -C main worktree add ../tree; mkdir project; cd project; " + plant)
+			out := w.sh("", plantIn(".git ~/main/.git/{description,worktrees/tree/HEAD}")+"ls ~/main/.git; touch new")
+			expect(t, out, "No such file", "exit status 0$")
+			w.expectUnplanted()
+		})
+	}
+}
+
+func TestAProtectedLinkUncoversNothing(t *testing.T) {
+	w := newWorld(t)
+	w.writeUserFile(".ssh/id", "private")
+	w.withGit(`repo project; cd project; mkdir .git/modules; touch real; git config include.path ../link
+		ln -s ~/.ssh/id .mcp.json; ln -s ~/.ssh/id .git/modules; ln -s ~/.ssh/id link
+		ln -s ../../real .git/modules`)
+	out := w.sh("", plantIn("real")+"cat ~/.ssh/id .mcp.json .git/modules/id link")
+	expect(t, out, "!private", "No such file")
+	w.expectUnplanted()
+}
