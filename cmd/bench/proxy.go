@@ -14,6 +14,9 @@ import (
 	"slices"
 )
 
+// reconnect, in place of a size, asks for 1 KiB on a new connection each time.
+const reconnect = -1
+
 // benchProxy times HTTPS through `warden run`, and without it. The client is a copy of this program, so that it is
 // never in the API's process.
 func (r *rig) benchProxy() {
@@ -48,8 +51,10 @@ func (r *rig) benchProxy() {
 		)
 		r.row(size.name+", ms", millis[0], millis[1], millis[1]/millis[0], millis[2], millis[2]/millis[0])
 	}
+	millis := r.inTurns(direct.timed(50, reconnect), proxied.timed(50, reconnect), sandboxed.timed(50, reconnect))
+	r.row("connect and 1 KiB, ms", millis[0], millis[1], millis[1]/millis[0], millis[2], millis[2]/millis[0])
 	doNothing := []string{"true"}
-	millis := r.inTurns(
+	millis = r.inTurns(
 		timed(5, u.command(slices.Concat(bareRun, doNothing)...)),
 		timed(5, u.command(slices.Concat(sandboxedRun, doNothing)...)),
 	)
@@ -111,6 +116,11 @@ func (r *rig) serveAsProxyClient(baseURL string) {
 		var calls, size int
 		if _, err := fmt.Scanln(&calls, &size); err != nil {
 			return
+		}
+		transport.DisableKeepAlives = size == reconnect
+		if size == reconnect {
+			transport.CloseIdleConnections()
+			size = 1 << 10
 		}
 		fmt.Println(medianMillis(calls, r.get(client, baseURL+sizePath(size)+suffix, size)))
 	}

@@ -162,6 +162,77 @@ while socket().connect_ex(target): pass`))
 	expect(t, out, "ECONNREFUSED", "connections open, which is the most", "exit status 0$")
 }
 
+func TestAnAddressThatChangesUnderTheTrapGainsNothing(t *testing.T) {
+	w := newWorld(t)
+	closed, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	must(t, err)
+	defer closed.Close()
+	allowed := w.greeter("allowed")
+	out := w.sh("--allow-host "+allowed, w.pythonScript(`
+import ctypes, threading
+sys.setswitchinterval(1e-5)
+address = (ctypes.c_uint16 * 8)(AF_INET, 0, htons(0x7f00), htons(1))
+def flip():
+	while True:
+		for port in `+portOf(allowed)+", "+portOf(closed.Addr().String())+`:
+			address[1] = htons(port)
+threading.Thread(target=flip, daemon=True).start()
+counts = {0: 0, -1: 0}
+while min(counts.values()) < 30:
+	with socket() as s:
+		counts[ctypes.CDLL(None).connect(s.fileno(), address, 16)] += 1`))
+	expect(t, out, "exit status 0$")
+
+	// The first connection in the queue must be this one.
+	own, err := net.Dial("tcp", closed.Addr().String())
+	must(t, err)
+	defer own.Close()
+	first, err := closed.Accept()
+	must(t, err)
+	defer first.Close()
+	if first.RemoteAddr().String() != own.LocalAddr().String() {
+		t.Error("the command reached a port that was not allowed")
+	}
+}
+
+// startAgainst starts a Python program in which s is connected to the host's loopback, and returns the other end.
+func (w *world) startAgainst(code string) (*net.TCPConn, *terminal) {
+	w.Helper()
+	host, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	must(w, err)
+	defer host.Close()
+	connect := `s = create_connection(("127.0.0.1", ` + portOf(host.Addr().String()) + "))\nprint(\"ready\")\n"
+	out := w.startServing("--allow-host "+host.Addr().String(), connect+code)
+	far, err := host.AcceptTCP()
+	must(w, err)
+	w.Cleanup(func() { _ = far.Close() })
+	return far, out
+}
+
+func TestWhatACommandSendsAsItExitsArrives(t *testing.T) {
+	w := newWorld(t)
+	far, out := w.startAgainst(`
+s.settimeout(0.2)
+sent = 0
+try:
+	while True: sent += s.send(bytes(65536))
+except OSError:
+	print("sent", sent, "bytes")
+	os._exit(0)`)
+	eventually(t, "full buffers", func() bool { return strings.Contains(out.String(), "bytes") })
+	received, err := io.Copy(io.Discard, far)
+	must(t, err)
+	expect(t, out.String(), fmt.Sprint("sent ", received, " bytes"))
+}
+
+func TestAConnectionThatBreaksDoesNotLookComplete(t *testing.T) {
+	w := newWorld(t)
+	far, out := w.startAgainst("s.recv(1)")
+	must(t, far.SetLinger(0))
+	must(t, far.Close())
+	eventually(t, "the error", func() bool { return strings.Contains(out.String(), "ConnectionResetError") })
+}
+
 // outputUnder runs cmd under a seccomp filter that gives verdict to one system call. The filter has a listener while
 // it notifies.
 func outputUnder(t *testing.T, cmd *exec.Cmd, call, verdict uint32) string {

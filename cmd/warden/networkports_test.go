@@ -142,6 +142,6 @@ func TestExplainSaysWhatTheNetworkIs(t *testing.T) {
 	w := newWorld(t)
 	w.preset("api", "auto")
 	out := w.sh("--explain --only-presets --allow-host localhost:5432 --publish 8080:3000", "true")
-	expect(t, out, "Preset api serves "+w.api.URL, "Every other host is refused",
+	expect(t, out, w.api.Listener.Addr().String()+" leads to", "Every other host is refused",
 		"localhost:5432 leads to this machine's", "Port 3000 is published at localhost:8080")
 }

@@ -66,7 +66,7 @@ func (p *Proxy) connect(ctx context.Context, address string, open Opener) *prese
 			return
 		}
 		defer near.Close()
-		stop := context.AfterFunc(ctx, func() { _ = near.Close() }) // It may be closed already.
+		stop := context.AfterFunc(ctx, func() { Reset(near) })
 		defer stop()
 		Splice(near, far)
 	})

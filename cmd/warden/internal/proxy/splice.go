@@ -20,28 +20,35 @@ func Splice(a, b net.Conn) {
 
 // passOn copies one direction. After a failure it closes both connections, which ends the other direction too.
 func passOn(to, from net.Conn) {
-	err := copyPaced(to, from)
+	// The wrappers also keep Go from using splice(2). Its two pipes of 1 MiB for each idle connection would soon use
+	// up the allowance that all the user's programs share.
+	_, err := io.Copy(pacedWriter{to}, struct{ io.Reader }{from})
 	if err == nil {
 		err = closeWrite(to)
 	}
-	if err != nil {
+	switch {
+	case errors.Is(err, net.ErrClosed): // Warden has ended it, and what is on its way should still arrive.
 		_ = to.Close() // Either may be closed already.
 		_ = from.Close()
+	case err != nil:
+		Reset(to)
+		Reset(from)
 	}
 }
 
-// copyPaced copies in steps, since a wrapper that counted the bytes would keep the kernel from moving them itself.
-func copyPaced(to io.Writer, from io.Reader) error {
-	for {
-		_, err := io.CopyN(to, from, pace.MuchData/2)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		pace.Moved(pace.MuchData / 2)
+type pacedWriter struct{ io.Writer }
+
+func (w pacedWriter) Write(p []byte) (int, error) {
+	pace.Moved(len(p))
+	return w.Writer.Write(p)
+}
+
+// Reset closes conn with an error for its peer, which would otherwise take what it has got for the whole.
+func Reset(conn net.Conn) {
+	if tcp, isTCP := conn.(interface{ SetLinger(int) error }); isTCP {
+		_ = tcp.SetLinger(0) // These fail only if conn is closed already.
 	}
+	_ = conn.Close()
 }
 
 // closeWrite ends the sending half of conn, or all of it if it has no halves.

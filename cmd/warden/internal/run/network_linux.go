@@ -54,14 +54,11 @@ func (s *sandboxed) planTrust() error {
 
 func (s *sandboxed) describeNetwork() []string {
 	sentences := []string{"Every TCP connection goes through Warden, and nothing else leaves the sandbox."}
-	for _, p := range s.served {
-		sentences = append(sentences, fmt.Sprintf("Preset %s serves %s.", p.name, p.rules.Origin()))
-	}
 	if len(s.AllowedHosts) > 0 {
 		sentences = append(sentences, fmt.Sprintf("You have allowed %s.", strings.Join(s.AllowedHosts, ", ")))
 	}
 	if s.OnlyPresets {
-		sentences = append(sentences, "Every other host is refused, but for the presets' download hosts.")
+		sentences = append(sentences, "Every other host is refused, but for the presets' own and their downloads.")
 	} else {
 		sentences = append(sentences, "Other hosts are open and logged, but for this machine and link-local addresses.")
 	}

@@ -116,7 +116,7 @@ func (a *attempt) complete() (net.Conn, error) {
 	if err := unix.Bind(int(socket.Fd()), toSockaddr(a.far)); err != nil {
 		return nil, err
 	}
-	return dial(socket, a.near)
+	return a.network.dial(socket, a.near)
 }
 
 // end makes the connect fail, unless it has been completed.

@@ -34,6 +34,7 @@ type Network struct {
 	cancel context.CancelFunc
 
 	inside, outside *portTable
+	drain           drain
 
 	// The rest is for Intercept.
 	dns   net.PacketConn
@@ -46,7 +47,7 @@ type Network struct {
 
 // Open publishes the ports, and begins to look out for others. The caller must close the result.
 func Open(config Config) (*Network, error) {
-	n := &Network{Config: config}
+	n := &Network{Config: config, drain: newDrain()}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.inside = &portTable{socket: config.Socket}
 	n.outside = &portTable{socket: hostSocket}
@@ -60,8 +61,11 @@ func Open(config Config) (*Network, error) {
 	return n, nil
 }
 
-// Close ends every connection and listener.
-func (n *Network) Close() { n.cancel() }
+// Close ends every connection and listener, once what the command sent has been passed on.
+func (n *Network) Close() {
+	n.drain.wait()
+	n.cancel()
+}
 
 func (n *Network) closeAtEnd(c io.Closer) (stop func() bool) {
 	return context.AfterFunc(n.ctx, func() { _ = c.Close() }) // It may be closed already.
@@ -127,9 +131,9 @@ func (n *Network) forward(target Target) {
 			continue
 		}
 		go n.acceptAll(listener, func(conn net.Conn) {
-			open := func() (net.Conn, error) { return conn, nil }
+			open := func() (net.Conn, error) { return n.drain.watch(conn), nil }
 			if refusal := n.Proxy.Connect(n.ctx, loopbackTarget(n.Targets, at), open); refusal != nil {
-				reset(conn)
+				proxy.Reset(conn)
 			}
 		})
 	}

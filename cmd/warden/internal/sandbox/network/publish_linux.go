@@ -41,7 +41,7 @@ func (n *Network) bringIn(conn net.Conn, port uint16) {
 			return
 		}
 	}
-	reset(conn)
+	proxy.Reset(conn)
 }
 
 func (n *Network) dialInside(to netip.AddrPort) (net.Conn, error) {
@@ -50,5 +50,5 @@ func (n *Network) dialInside(to netip.AddrPort) (net.Conn, error) {
 		return nil, err
 	}
 	defer socket.Close()
-	return dial(socket, to)
+	return n.dial(socket, to)
 }

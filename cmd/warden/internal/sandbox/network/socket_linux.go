@@ -88,7 +88,7 @@ func (n *Network) listen(at netip.AddrPort) (net.Listener, error) {
 }
 
 // dial connects a new socket of the sandbox's, and returns a copy of it.
-func dial(socket *os.File, to netip.AddrPort) (net.Conn, error) {
+func (n *Network) dial(socket *os.File, to netip.AddrPort) (net.Conn, error) {
 	fd := int(socket.Fd())
 	timeout := unix.NsecToTimeval(handshakeTime.Nanoseconds())
 	if err := unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &timeout); err != nil {
@@ -101,7 +101,11 @@ func dial(socket *os.File, to netip.AddrPort) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return net.FileConn(socket)
+	conn, err := net.FileConn(socket)
+	if err != nil {
+		return nil, err
+	}
+	return n.drain.watch(conn), nil
 }
 
 // acceptAll serves each connection in a goroutine, and then closes it. It returns when the listener is closed.
@@ -125,12 +129,5 @@ func (n *Network) acceptAll(listener net.Listener, serve func(net.Conn)) {
 			defer stop()
 			serve(conn)
 		}()
-	}
-}
-
-// reset makes closing conn an error for its peer, which would otherwise take it for an empty reply.
-func reset(conn net.Conn) {
-	if tcp, isTCP := conn.(*net.TCPConn); isTCP {
-		_ = tcp.SetLinger(0) // It fails only if conn is closed already.
 	}
 }
