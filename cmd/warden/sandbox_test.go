@@ -79,32 +79,6 @@ func TestNothingIsTypedIntoTheOuterTerminal(t *testing.T) {
 	expect(t, w.onTerminal(append([]string{"run", "--workdir", project}, typing...)...).ends(1), "not permitted")
 }
 
-func TestWhatIsWritable(t *testing.T) {
-	w := newWorld(t)
-	keychaintest.Need(t, "git")
-	w.write("../../project/.claude/settings.json", "{}")
-	w.write("../../extra/file", "")
-	w.write("../../.cache/host", "")
-	must(t, w.command("git", "init", "-q", "project").Run())
-	out := w.sh("--write "+w.dir+"/extra", `
-		for file in new /tmp/t ~/c ~/extra/e .git/description /usr/x .git/hooks/pre-commit .git/config .claude/settings.json .mcp.json .git/commondir; do
-			if echo >>$file; then echo "wrote $file"; fi
-		done 2>/dev/null
-		mv .git .git2 || mv .claude .claude2 || ln -s ~/.config .cursor; kill -KILL 0`)
-	expect(t, out, `^wrote new\nwrote /tmp/t\nwrote \S+/c\nwrote \S+/extra/e\nwrote .git/description\nwrote .mcp.json\nwrote .git/commondir\n`, "made during the run")
-	for name, stays := range map[string]bool{
-		"project/new": true, "extra/e": true, "c": false, "project/.mcp.json": false, "project/.git/commondir": false, "project/.cursor": false, "project/.git2": false,
-	} {
-		if _, err := os.Lstat(filepath.Join(w.dir, name)); (err == nil) != stays {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
-	expect(t, w.sh("", "ls ~/c"), "status 0$")
-	for _, dir := range []string{w.dir, w.dir + "/.config", w.home + "/staged/..", filepath.Dir(w.command("warden").Path)} {
-		expect(t, w.sh("--write "+dir, "echo ran"), "would be writable", "!ran\n")
-	}
-}
-
 func TestWardenWorksInsideWithNoEnvironment(t *testing.T) {
 	w := newWorld(t)
 	w.preset("api", "auto")

@@ -18,6 +18,12 @@ func (n name) split() (folder name, last string) {
 	return name{dir: n.dir, path: path + "."}, last
 }
 
+// isDescriptor reports whether n stands for a file that the caller has open, as /dev/stderr does in the end.
+func (n name) isDescriptor() bool {
+	folder, _ := n.split()
+	return folder.path == "/proc/self/fd/." || folder.path == "/dev/fd/."
+}
+
 // start returns the path in /proc of the folder from which the caller would look n up.
 func (r *request) start(n name) string {
 	caller := "/proc/" + strconv.Itoa(r.Thread)
@@ -31,21 +37,27 @@ func (r *request) start(n name) string {
 	}
 }
 
-// guessFolder says in one call which folder n is in. A link to an absolute path is taken as on the host, where the
-// project has the same path. So the answer is only good for deciding whether to look closer.
-func (r *request) guessFolder(n name) identity {
-	folder, _ := n.split()
-	var status unix.Stat_t
-	if unix.Stat(r.start(folder)+"/"+folder.path, &status) != nil {
-		return identity{}
+// glance says quickly which folder n is in, which is zero if there is none. It returns false if that takes a closer
+// look: a link is on the way, or the call would follow one at n.
+func (r *request) glance(n name, follows bool) (identity, bool) {
+	parent, last := n.split()
+	resolve := uint64(unix.RESOLVE_NO_SYMLINKS)
+	if filepath.IsAbs(n.path) {
+		resolve |= unix.RESOLVE_IN_ROOT
 	}
-	return identity{status.Dev, status.Ino}
-}
-
-// mayBeLink is as good a guess as guessFolder.
-func (r *request) mayBeLink(n name) bool {
-	_, err := unix.Readlink(r.start(n)+"/"+n.path, make([]byte, 1))
-	return err == nil
+	folder, err := openFrom(r.start(parent), parent.path, resolve)
+	if err != nil {
+		return identity{}, errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)
+	}
+	defer unix.Close(folder)
+	if follows {
+		if _, err := unix.Readlinkat(folder, last, make([]byte, 1)); err == nil {
+			return identity{}, false
+		}
+	}
+	var status unix.Stat_t
+	err = unix.Fstat(folder, &status)
+	return identity{status.Dev, status.Ino}, err == nil
 }
 
 // A spot is a name in a folder, opened through the caller's own mounts. So what is read-only for the caller, even in
@@ -102,20 +114,23 @@ func isReadOnly(handle *os.File) bool {
 	return unix.Fstatfs(descriptor(handle), &status) != nil || status.Flags&unix.ST_RDONLY != 0
 }
 
+// errNamesNoFile means that nothing can be made or removed under a name.
+var errNamesNoFile = errors.New("the path names no place in a folder")
+
 // locate finds n as the caller would. If follows is set, it goes on to where a link at n leads.
 func (g *Guard) locate(r *request, n name, follows bool) (spot, error) {
 	for range maxLinks {
 		folder, last := n.split()
-		if last == "" || last == "." || last == ".." {
-			return spot{}, unix.EINVAL
+		if last == "" || last == "." || last == ".." || n.isDescriptor() {
+			return spot{}, errNamesNoFile
 		}
-		handle, err := r.openFolder(folder)
+		fd, err := r.openFolder(folder)
 		if err != nil {
 			return spot{}, err
 		}
-		s := spot{folder: handle, name: last}
+		s := spot{folder: os.NewFile(uintptr(fd), folder.path), name: last}
 		target := make([]byte, unix.PathMax)
-		size, err := unix.Readlinkat(descriptor(handle), last, target)
+		size, err := unix.Readlinkat(fd, last, target)
 		if err != nil || !follows {
 			s.path = g.pathOf(s)
 			return s, nil
@@ -140,7 +155,7 @@ func (g *Guard) pathOf(s spot) string {
 }
 
 // openFolder opens a folder in the caller's view. No link can lead it out of there.
-func (r *request) openFolder(n name) (*os.File, error) {
+func (r *request) openFolder(n name) (int, error) {
 	if filepath.IsAbs(n.path) {
 		return openFrom(r.start(n), n.path, unix.RESOLVE_IN_ROOT)
 	}
@@ -150,16 +165,16 @@ func (r *request) openFolder(n name) (*os.File, error) {
 	}
 	start, err := os.Readlink(r.start(n))
 	if err != nil || !filepath.IsAbs(start) {
-		return nil, unix.ENOENT
+		return -1, unix.ENOENT
 	}
 	return r.openFolder(name{path: start + "/" + n.path})
 }
 
-func openFrom(start, path string, resolve uint64) (*os.File, error) {
+func openFrom(start, path string, resolve uint64) (int, error) {
 	const flags = unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC
 	from, err := unix.Open(start, flags, 0)
 	if err != nil {
-		return nil, err
+		return -1, err
 	}
 	defer unix.Close(from)
 	how := unix.OpenHow{Flags: flags, Resolve: resolve | unix.RESOLVE_NO_MAGICLINKS}
@@ -167,10 +182,7 @@ func openFrom(start, path string, resolve uint64) (*os.File, error) {
 	for tries := 0; errors.Is(err, unix.EAGAIN) && tries < 100; tries++ { // A rename anywhere can disturb "..".
 		fd, err = unix.Openat2(from, path, &how)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), path), nil
+	return fd, err
 }
 
 // statusOf returns a number from what /proc says of a thread, or 0.

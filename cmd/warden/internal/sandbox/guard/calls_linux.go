@@ -82,6 +82,8 @@ type request struct {
 	to, from name
 	flags    int
 	mode     fs.FileMode
+	// hasOwnRoot is set if the call takes its folder for the root.
+	hasOwnRoot bool
 }
 
 func decode(call *trap.Call) (request, error) {
@@ -119,6 +121,7 @@ func (r *request) readOpenHow() error {
 	if _, err := binary.Decode(data, binary.NativeEndian, &how); err != nil {
 		return err
 	}
+	r.hasOwnRoot = how.Resolve&unix.RESOLVE_IN_ROOT != 0
 	r.flags = int(how.Flags)                     //nolint:gosec // The kernel refuses flags that do not fit.
 	r.mode = fs.FileMode(how.Mode) & fs.ModePerm //nolint:gosec // Only the lowest bits count.
 	return nil

@@ -26,8 +26,9 @@ type Guard struct {
 	found []Found
 	store store
 
-	// lastCreation is when the trap last let a call go on that can make a file.
-	lastCreation atomic.Pointer[time.Time]
+	// lastCreation is when the trap last let a call go on that can make a file. For lastBlindCreation, it could
+	// not tell which.
+	lastCreation, lastBlindCreation atomic.Pointer[time.Time]
 
 	// mu guards all that follows, once the command runs.
 	mu sync.Mutex

@@ -1,8 +1,10 @@
 package guard
 
 import (
+	"io/fs"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -38,13 +40,18 @@ func (g *Guard) originOfArrival(p *place) origin {
 	switch {
 	case p.readOnly:
 		return theUser
-	case !g.isTrapped && !p.wasMounted():
+	case g.isBlind() && !p.wasMounted():
 		return theCommand // Nothing tells the two apart. The user gets a file back by accepting it.
-	case !g.isTrapped || g.mayHaveCreated(callTime):
+	case !g.isTrapped || isRecent(&g.lastCreation, callTime):
 		return probablyTheUser
 	default:
 		return theUser
 	}
+}
+
+// isBlind reports whether the command may just have made a file without the trap's learning which.
+func (g *Guard) isBlind() bool {
+	return !g.started.IsZero() && !g.isTrapped || isRecent(&g.lastBlindCreation, callTime)
 }
 
 // wasMounted reports whether the place had something that a copy was mounted on, and that the command could not move.
@@ -57,8 +64,8 @@ func (p *place) wasMounted() bool {
 	return false
 }
 
-func (g *Guard) mayHaveCreated(within time.Duration) bool {
-	last := g.lastCreation.Load()
+func isRecent(moment *atomic.Pointer[time.Time], within time.Duration) bool {
+	last := moment.Load()
 	return last != nil && time.Since(*last) < within
 }
 
@@ -79,18 +86,26 @@ func (g *Guard) originOfFound(path string) origin {
 	switch {
 	case !changedSince(info, g.started):
 		return theUser
-	case !g.isTrapped || g.mayHaveCreated(time.Since(changeTime(info))+callTime):
+	case !g.isTrapped || isRecent(&g.lastCreation, time.Since(changeTime(info))+callTime):
 		return probablyTheUser
 	default:
 		return theUser
 	}
 }
 
+func hasOtherNames(info fs.FileInfo) bool {
+	return info != nil && statusIn(info).Nlink > 1
+}
+
 // examineArrival judges a host's file that the command may have made. If the command did, and the file is not
 // harmless, it moves from the host into the copy.
 func (s *settling) examineArrival() error {
 	state := s.state()
-	if s.place.arrival == theUser {
+	arrival := s.place.arrival
+	if arrival == nobody && !s.started.IsZero() && hasOtherNames(lookAt(s.path())) {
+		arrival = probablyTheUser // The command may have written it under one of those.
+	}
+	if arrival == nobody || arrival == theUser {
 		return nil
 	}
 	verdict, err := s.ruleFor(s.path()).Judge.Divide(Change{
@@ -99,7 +114,7 @@ func (s *settling) examineArrival() error {
 	if err == nil && len(verdict.Held) == 0 {
 		return nil
 	}
-	if s.place.arrival == probablyTheUser {
+	if arrival == probablyTheUser {
 		if !slices.Contains(s.report.Unclear, s.path()) {
 			s.report.Unclear = append(s.report.Unclear, s.path())
 		}

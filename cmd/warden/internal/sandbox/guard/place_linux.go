@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 )
@@ -29,6 +30,8 @@ type place struct {
 	isUnsaved bool
 	// isRemoved is set if the command has removed a folder that has to stay.
 	isRemoved bool
+	// retry is when a place that was busy is tried again, unless something happens to it before.
+	retry time.Time
 	// isUsers is set once the place has had a file that the command did not make.
 	isUsers bool
 	// arrival says who has put a file on the host that is yet to be looked at.

@@ -90,7 +90,7 @@ func (s *settling) state() *fileState { return s.place.file(s.name) }
 
 func (s *settling) run() error {
 	state := s.state()
-	if s.place.arrival != nobody && s.host.Exists && !s.host.Equal(state.Base) {
+	if s.host.Exists && !s.host.Equal(state.Base) {
 		if err := s.examineArrival(); err != nil {
 			return err
 		}

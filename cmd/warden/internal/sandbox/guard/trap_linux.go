@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,10 +11,12 @@ import (
 	"github.com/warden/warden/cmd/warden/internal/sandbox/trap"
 )
 
-// errNotOurs means that the kernel should carry out the call, and errAnswered that the call has its answer.
 var (
-	errNotOurs  = errors.New("the call does not concern a copy")
-	errAnswered = errors.New("the call has been answered")
+	// errNotOurs means that the kernel should carry out the call. So does errUnknownTarget, but the call may
+	// then make a guarded file on the host.
+	errNotOurs       = errors.New("the call does not concern a copy")
+	errUnknownTarget = errors.New("what the call will make is not known")
+	errAnswered      = errors.New("the call has been answered")
 )
 
 // Handler returns the trap's handler. A mounted file can be neither renamed nor removed, so the handler does that in
@@ -29,19 +30,29 @@ func (g *Guard) handle(call *trap.Call) {
 		return
 	}
 	r, err := decode(call)
-	if err != nil || !g.mayConcern(&r) {
+	switch {
+	case err != nil || r.hasOwnRoot:
+		g.letGoBlindly(&r)
+	case g.mayConcern(&r):
+		go g.answer(&r)
+	default:
 		g.letGo(&r)
-		return
 	}
-	go g.answer(&r)
 }
 
 func (g *Guard) letGo(r *request) {
 	if r.creates() && r.to.path != os.DevNull {
-		now := time.Now()
-		g.lastCreation.Store(&now)
+		g.lastCreation.Store(new(time.Now()))
 	}
 	r.Continue()
+}
+
+// letGoBlindly is for a call that may make a guarded file, for all that the trap can tell.
+func (g *Guard) letGoBlindly(r *request) {
+	if r.creates() && r.IsWaiting() {
+		g.lastBlindCreation.Store(new(time.Now()))
+	}
+	g.letGo(r)
 }
 
 func (g *Guard) noteNestedSandbox(call *trap.Call) {
@@ -63,16 +74,17 @@ func (g *Guard) mayConcern(r *request) bool {
 	if r.createsDotName() {
 		return true
 	}
-	folders := []identity{r.guessFolder(r.to)}
-	if r.verb == renaming {
-		folders = append(folders, r.guessFolder(r.from))
+	target, isPlain := r.glance(r.to, r.followsLink())
+	var source identity
+	if isPlain && r.verb == renaming {
+		source, isPlain = r.glance(r.from, false)
 	}
-	if r.followsLink() && r.mayBeLink(r.to) || !g.mu.TryLock() {
+	if !isPlain || !g.mu.TryLock() {
 		return true
 	}
 	defer g.mu.Unlock()
 	// An event that has not been read may be for a new folder that is to be watched.
-	return g.watcher.hasEvents() || slices.ContainsFunc(folders, func(id identity) bool { return g.paths[id] != "" })
+	return g.watcher.hasEvents() || g.paths[target] != "" || g.paths[source] != ""
 }
 
 func (g *Guard) answer(r *request) {
@@ -82,6 +94,8 @@ func (g *Guard) answer(r *request) {
 	switch {
 	case errors.Is(err, errNotOurs):
 		g.letGo(r)
+	case errors.Is(err, errUnknownTarget):
+		g.letGoBlindly(r)
 	case errors.Is(err, errBusy):
 		r.Return(unix.EBUSY)
 	case !errors.Is(err, errAnswered):
@@ -98,7 +112,10 @@ func (g *Guard) carryOut(r *request) error {
 	var err error
 	a.target, err = g.locate(r, r.to, r.followsLink())
 	if err != nil {
-		return errNotOurs
+		if _, isPlain := r.glance(r.to, r.followsLink()); isPlain || errors.Is(err, errNamesNoFile) {
+			return errNotOurs
+		}
+		return errUnknownTarget // It may lead through /proc, whose links only the caller can follow.
 	}
 	defer a.target.close()
 	if r.createsDotName() {

@@ -87,6 +87,7 @@ func (g *Guard) settleWithin(delay time.Duration) {
 // touch notes that a place needs settling.
 func (g *Guard) touch(p *place) {
 	g.unsettled[p] = struct{}{}
+	p.retry = time.Time{}
 	g.settleWithin(settleDelay)
 }
 
@@ -135,6 +136,9 @@ func (g *Guard) notice(e event) {
 	if e.mask&lostName != 0 {
 		delete(g.claims, e.path)
 	}
+	if e.mask&newName != 0 && g.isBlind() {
+		g.claims[e.path] = movedIt
+	}
 	if e.mask&unix.IN_ISDIR != 0 {
 		g.rewatch(e.path)
 	}
@@ -179,11 +183,13 @@ func (g *Guard) lookAgainAt(path string) {
 // settleAll settles the places that need it, but for one.
 func (g *Guard) settleAll(except *place) {
 	for _, p := range slices.Collect(maps.Keys(g.unsettled)) {
-		if p == except {
+		if p == except || time.Now().Before(p.retry) {
+			g.settleWithin(max(settleDelay, time.Until(p.retry)))
 			continue
 		}
 		// Another error comes again at the end, and is reported then.
 		if err := g.settle(p, false); errors.Is(err, errBusy) {
+			p.retry = time.Now().Add(retryDelay)
 			g.settleWithin(retryDelay)
 		} else {
 			delete(g.unsettled, p)

@@ -1,0 +1,145 @@
+package guard
+
+import (
+	"io/fs"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// readSource returns the file that is renamed or linked, as the caller finds it. p is its place, or nil.
+func (a *action) readSource(p *place) (Version, error) {
+	if a.source.folder == nil {
+		return Version{}, unix.ENOENT
+	}
+	if p != nil && !exists(p, a.source) {
+		return Version{}, unix.ENOENT
+	}
+	handle, err := a.source.open()
+	if err != nil {
+		return Version{}, err
+	}
+	defer handle.Close()
+	info, err := handle.Stat()
+	if err != nil {
+		return Version{}, err
+	}
+	// This keeps to files of the command's own. In /proc, say, the host would be given more than the command is.
+	sourceFolder, _ := a.source.folder.Stat() // It is nil after an error.
+	targetFolder, _ := a.target.folder.Stat() // It is nil after an error.
+	if identify(sourceFolder).Device != identify(targetFolder).Device {
+		return Version{}, unix.EXDEV
+	}
+	if !isOurs(info) || info.IsDir() {
+		return Version{}, unix.EPERM
+	}
+	if p == nil && isMountRoot(handle) || p != nil && !p.isCopy(info) && !p.Virtual.IsLink() {
+		return Version{}, unix.EBUSY
+	}
+	return readHandle(handle, false)
+}
+
+func (a *action) link() error {
+	p := a.fileAt(a.target)
+	if p == nil || exists(p, a.target) {
+		return errNotOurs
+	}
+	version, err := a.readSource(a.fileAt(a.source))
+	if err != nil {
+		return err
+	}
+	return a.create(version)
+}
+
+func (a *action) rename() error {
+	if a.source.folder == nil {
+		return errNotOurs
+	}
+	seen, _ := a.source.look()
+	if seen == nil || !a.source.isWritable() {
+		return errNotOurs
+	}
+	isGuarded := a.leadsToPlace(a.source.path, nil) || a.leadsToPlace(a.target.path, nil)
+	from := a.fileAt(a.source)
+	to := a.fileAt(a.target)
+	switch {
+	case !isGuarded || a.source.path == a.target.path:
+		return errNotOurs
+	case a.flags&^unix.RENAME_NOREPLACE != 0:
+		return unix.EINVAL // That is the answer of a file system that cannot exchange.
+	case seen.IsDir():
+		return a.renameFolder()
+	case seen.Mode().Type() == fs.ModeSymlink && a.leadsToPlace(a.target.path, to):
+		return unix.EPERM
+	case from == nil && to == nil:
+		return errNotOurs
+	case a.isLandlocked(a.request):
+		return unix.EPERM
+	default:
+		return a.renameFile(from, to)
+	}
+}
+
+// renameFile moves the content. At least one of the two places is not nil.
+func (a *action) renameFile(from, to *place) error {
+	version, err := a.readSource(from)
+	if err != nil {
+		return err
+	}
+	seen, isMount := a.target.look()
+	switch {
+	case a.flags&unix.RENAME_NOREPLACE != 0 && (to == nil && seen != nil || to != nil && exists(to, a.target)):
+		return unix.EEXIST
+	case from != nil && version.IsLink():
+		return unix.EPERM
+	case to != nil:
+		err = a.put(to, version)
+	case isMount: // The kernel does not refuse this to the host, as it would to the command.
+		return unix.EBUSY
+	case !a.target.isWritable():
+		return unix.EACCES
+	default:
+		a.claimTarget()
+		err = putAt(descriptor(a.target.folder), a.target.name, version)
+	}
+	if err != nil {
+		return err
+	}
+	if from != nil {
+		return a.put(from, Version{})
+	}
+	return unix.Unlinkat(descriptor(a.source.folder), a.source.name, 0)
+}
+
+// renameFolder is for a folder that is, or would be, on the way to something guarded. EXDEV makes mv and its kin copy
+// and remove each file instead, which the guard can follow.
+func (a *action) renameFolder() error {
+	inSource := a.placesIn(a.source.path)
+	isUsers := slices.ContainsFunc(inSource, func(p *place) bool { return p.isUsers && lookAt(p.Path) != nil })
+	switch {
+	case a.places[placeKey{a.source.path, true}] != nil:
+		return unix.EXDEV
+	case isUsers || slices.Contains(a.pins, a.source.path):
+		return unix.EBUSY
+	case a.leadsToPlace(a.target.path, nil) || slices.ContainsFunc(inSource, (*place).differsFromHost):
+		return unix.EXDEV
+	}
+	// The command has made all that is guarded in here, and the host has it. So the copies need not go along.
+	for _, p := range inSource {
+		for _, isMount := a.seenAt(p.Path); isMount; _, isMount = a.seenAt(p.Path) {
+			if err := a.mounter.Unbind(p.Path); err != nil {
+				return unix.EBUSY
+			}
+		}
+	}
+	return errNotOurs
+}
+
+func (p *place) differsFromHost() bool {
+	for _, state := range p.Files {
+		if state.Kept != "" {
+			return true
+		}
+	}
+	return !p.hidesNothing()
+}
