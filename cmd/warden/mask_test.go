@@ -38,9 +38,9 @@ func TestSecretsInTheProjectsFilesAreMasked(t *testing.T) {
 		put ../extra/.envrc 'export SECRET=canary9'`)
 	const show = "cat .env apps/web/.env.local apps/.dev.vars .npmrc ../extra/.envrc"
 	out := w.sh("--write "+w.dir+"/extra", findProjectCanaries+show)
-	expect(t, out, "!canary", "PORT=3000\r\nAPI_KEY=\"warden-placeholder-001\" # mine\r\n",
-		"DB=postgres://app:warden-placeholder-001@db/app", "TOKEN=warden-placeholder-001",
-		"@acme:registry=https://npm.example", "export SECRET=warden-placeholder-001")
+	expect(t, out, "!canary", "PORT=3000\r\nAPI_KEY=\"warden-placeholder-\\d+\" # mine\r\n",
+		"DB=postgres://app:warden-placeholder-\\d+@db/app", "TOKEN=warden-placeholder-\\d+",
+		"@acme:registry=https://npm.example", "export SECRET=warden-placeholder-\\d+")
 	expect(t, w.sh("--pass API_KEY", "cat .env"), "canary1", "!stored canary")
 	expect(t, w.ok("run", "--workdir", w.dir+"/project", "--explain"), "!canary",
 		`(?s)placeholders for their secrets.*\n  apps/web/.env.local\n`, `\.env\.odd is shown empty`)
@@ -61,7 +61,7 @@ func TestEditsToAMaskedFileReachTheHost(t *testing.T) {
 	w.sh("", `echo B=2 >>.env; sed -i s/A=1/A=3/ .env; grep KEY .env | sed s/KEY/COPY/ >>.env; echo C=4 >>.env
 		cp .env .env.copy; mkdir -p sub/.env; echo OWN_KEY=mine >sub/test.env`)
 	expect(t, w.readUserFile("project/.env"),
-		"^A=3\nKEY=canary1\nURL=db://u:canary2@h/d\nB=2\nCOPY=warden-placeholder-001\nC=4\n$")
+		"^A=3\nKEY=canary1\nURL=db://u:canary2@h/d\nB=2\nCOPY=warden-placeholder-\\d+\nC=4\n$")
 	expect(t, w.inProjectOnHost("cat .env.copy sub/test.env; ls -d sub/.env/"), "!canary", "OWN_KEY=mine")
 }
 
@@ -71,6 +71,15 @@ func TestTheLossOfAMaskedValueWaitsForTheUser(t *testing.T) {
 	w.sh("", `sed -i 's/A=1/A=2/; s/KEY=.*/KEY=new/; s/@h/@elsewhere/' .env; rm b.env`)
 	expect(t, w.inProjectOnHost("cat .env b.env"), "^A=2\nKEY=canary1\nURL=db://u:canary2@h/d\nTOKEN=canary3\n$")
 	expect(t, w.sh("", findProjectCanaries), "!canary")
+}
+
+func TestAnAcceptedRenameKeepsEveryValue(t *testing.T) {
+	w := newWorld(t)
+	w.inProjectOnHost(`put .env $'KEY=canary1\nURL=db://u:canary2@h/d'; chmod 600 .env`)
+	w.sh("", `{ echo OWN_KEY=mine; sed s/^KEY/TOKEN/ .env; } >next; mv next .env`)
+	expect(t, w.inProjectOnHost("warden review --accept"), "!canary")
+	expect(t, w.inProjectOnHost("cat .env; stat -c %a .env"),
+		"^OWN_KEY=mine\nTOKEN=canary1\nURL=db://u:canary2@h/d\n600\n$")
 }
 
 func TestMovingAMaskedFileRevealsNothing(t *testing.T) {

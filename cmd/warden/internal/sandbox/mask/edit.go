@@ -106,10 +106,21 @@ func (e edit) whole(edited document) (data []byte, held []string) {
 		destinations[s.placeholder] = offset
 	}
 	for _, s := range lost {
+		if e.isWrittenOut(s, edited) {
+			continue
+		}
 		offset, isMoved := destinations[s.placeholder]
 		held = append(held, e.describe(s, edited, offset, isMoved))
 	}
 	return edited.encode(text), slices.Compact(held)
+}
+
+// isWrittenOut reports whether the edit has a secret's value in its place. The command then wrote it there earlier.
+func (e edit) isWrittenOut(s secret, edited document) bool {
+	own, isField := e.shown.fieldAt(s.offset)
+	i := slices.IndexFunc(edited.fields, func(f field) bool { return f.key == own.key })
+	unmasked := strings.Replace(own.written.In(e.shown.text), s.placeholder, s.value, 1)
+	return isField && i >= 0 && edited.fields[i].written.In(edited.text) == unmasked
 }
 
 func (e edit) masksAll(edited document, text string, places []span) bool {

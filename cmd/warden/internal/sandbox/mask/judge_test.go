@@ -33,8 +33,8 @@ func divide(t *testing.T, j guard.Judge, change guard.Change) guard.Verdict {
 	return verdict
 }
 
-// In these cases, ① and ② are the placeholders, and "|" ends a line.
-var spell = strings.NewReplacer("①", "warden-placeholder-001", "②", "warden-placeholder-002", "|", "\n").Replace
+// In these cases, ① and ② are the placeholders of KEY and URL, and "|" ends a line.
+var spell = strings.NewReplacer("①", placeholderFor("KEY"), "②", placeholderFor("URL"), "|", "\n").Replace
 
 func TestDividesAnEdit(t *testing.T) {
 	const base = "A=1|# mine|KEY=abc|URL=db://u:pw@h/d|"
@@ -116,20 +116,37 @@ func TestHoldsTheLossOfAFileOnlyIfItHasSecrets(t *testing.T) {
 }
 
 func TestALaterRunWithOtherOptionsJudgesAlike(t *testing.T) {
-	change := changeOf(t, Masker{Pass: []string{"A_KEY"}, Served: []string{"B"}}.Judge(nil), ".env", "A_KEY=a\nB=b\n")
-	change.Edited = file(spell("B=①|C=c|"))
-	if v := divide(t, Masker{}.Judge(nil), change); string(v.Harmless.Data) != "B=b\nC=c\n" || len(v.Held) > 0 {
+	change := changeOf(t, Masker{Pass: []string{"A_KEY"}, Served: []string{"URL"}}.Judge(nil), ".env", "A_KEY=a\nURL=b\n")
+	change.Edited = file(spell("URL=②|C=c|"))
+	if v := divide(t, Masker{}.Judge(nil), change); string(v.Harmless.Data) != "URL=b\nC=c\n" || len(v.Held) > 0 {
 		t.Errorf("%q %q", v.Harmless.Data, v.Held)
 	}
 }
 
 func TestJudgesAnEditThatFollowsASettledOne(t *testing.T) {
-	settled := file("COPY=warden-placeholder-001\nKEY=abc\nOWN_KEY=x\n")
+	settled := file(spell("COPY=①|KEY=abc|OWN_KEY=x|"))
 	change := guard.Change{Path: ".env", Base: settled, Host: settled}
 	change.Shown = file(spell("COPY=①|KEY=①|OWN_KEY=x|"))
 	change.Edited = file(spell("KEY=①|OWN_KEY=y|"))
-	if v := divide(t, Masker{}.Judge(nil), change); string(v.Harmless.Data) != "KEY=abc\nOWN_KEY=y\n" || len(v.Held) > 0 {
+	v := divide(t, Masker{}.Judge(nil), change)
+	if string(v.Harmless.Data) != "KEY=abc\nOWN_KEY=y\n" || len(v.Held) > 0 {
 		t.Errorf("%q %q", v.Harmless.Data, v.Held)
+	}
+}
+
+func TestAHeldEditMeansTheSameOnceItsHarmlessPartIsOnTheHost(t *testing.T) {
+	j := Masker{}.Judge(nil)
+	edited := file(spell("OWN_KEY=x|URL=db://u:②@h/d|TOKEN=①|"))
+	host := spell("KEY=abc|URL=db://u:pw@h/d|")
+	for range 3 {
+		change := changeOf(t, j, ".env", host)
+		change.Edited = edited
+		v := divide(t, j, change)
+		if string(v.Whole.Data) != spell("OWN_KEY=x|URL=db://u:pw@h/d|TOKEN=abc|") ||
+			strings.Join(v.Held, "; ") != "moves the masked value of KEY to TOKEN" {
+			t.Fatalf("%q %q", v.Whole.Data, v.Held)
+		}
+		host = string(v.Harmless.Data)
 	}
 }
 
@@ -144,7 +161,7 @@ func (holdAll) Divide(c guard.Change) (guard.Verdict, error) {
 func TestWrapsAnotherJudge(t *testing.T) {
 	j := Masker{}.Judge(holdAll{})
 	change := changeOf(t, j, ".mcp.json", `{"a": {"env": {"KEY": "abc"}}}`)
-	change.Edited = file(spell(`{|  "b": {},|  "a": {"env": {"KEY": "①"}}|}`))
+	change.Edited = file("{\n  \"b\": {},\n  " + string(change.Shown.Data[1:]))
 	v := divide(t, j, change)
 	if !sameContent(v.Harmless, change.Host) || !strings.Contains(string(v.Whole.Data), `"abc"`) || len(v.Held) != 1 {
 		t.Errorf("%q %q %q", v.Harmless.Data, v.Whole.Data, v.Held)
@@ -154,10 +171,10 @@ func TestWrapsAnotherJudge(t *testing.T) {
 // randomFile returns a .env file as people write them, and its secrets.
 func randomFile(random *rand.Rand) (text string, secrets []string) {
 	forms := []string{
-		"KEY_%d=%s", "export TOKEN_%d=\"%s\" # note", "# PASSWORD_%d=%s", "SECRET_%d='a\nb %s'", "PASS%d=%s#x $y",
+		"N=%d\nKEY=%s", "export TOKEN_%d=\"%s\" # note", "# PASSWORD_%d=%s", "SECRET_%d='a\nb %s'", "PASS%d=%s#x $y",
 		"URL_%d=db://u:%s@h/d?x=1", "URL_%d=\"https://h/?token=%s&a=b\"", "OPTS_%d=-v --password %s", "KEY_%d=\"%s",
 	}
-	plain := []string{"", "PORT=1", "# a comment", "  NAME='a b'", "junk line", "COPY=warden-placeholder-002"}
+	plain := []string{"", "PORT=1", "# a comment", "  NAME='a b'", "junk line", spell("COPY=①")}
 	lineEnd := []string{"\n", "\r\n"}[random.IntN(2)]
 	text = []string{"", byteOrderMark}[random.IntN(2)]
 	for i := range random.IntN(8) {
@@ -185,7 +202,8 @@ func TestMaskingHidesEverySecretAndUnmaskingUndoesIt(t *testing.T) {
 		text, secrets := randomFile(random)
 		change := changeOf(t, j, ".env", text)
 		checkHidden(t, secrets, change.Shown.Data, change.Base.Data)
-		if v := divide(t, j, change); string(v.Harmless.Data) != text || string(v.Whole.Data) != text || len(v.Held) > 0 {
+		v := divide(t, j, change)
+		if string(v.Harmless.Data) != text || string(v.Whole.Data) != text || len(v.Held) > 0 {
 			t.Fatalf("%q became %q: %q", text, v.Harmless.Data, v.Held)
 		}
 	}

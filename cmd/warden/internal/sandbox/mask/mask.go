@@ -73,10 +73,7 @@ func (m Masker) show(path string, read format, data []byte) (Result, error) {
 		result.Masked = append(result.Masked, name)
 		masked = append(masked, secret)
 	}
-	shown, err := withPlaceholders(doc.text, masked)
-	if err != nil {
-		return Result{}, err
-	}
+	shown := doc.withPlaceholders(masked)
 	if len(masked) > 0 {
 		if _, err := read(shown); err != nil {
 			return Result{}, errors.New("it would not be valid with placeholders for its secrets")
@@ -104,7 +101,11 @@ func (m Masker) secretsIn(doc document) ([]span, error) {
 	if len(found) > maxPlaceholders {
 		return nil, errTooMany
 	}
-	return credential.Join(append(found, repeats(doc.text, found, passed)...)), nil
+	found = credential.Join(append(found, repeats(doc.text, found, passed)...))
+	if len(found) > maxPlaceholders {
+		return nil, errTooMany
+	}
+	return found, nil
 }
 
 // inField returns the secrets in a field's value, as that is written between its quotes.

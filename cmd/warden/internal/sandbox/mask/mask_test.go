@@ -2,6 +2,7 @@ package mask
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,21 +16,26 @@ const token = "ghp_q7Zr2LxV9bKd4TnW8sYh3MfC6pJg1AeU"
 
 // marked takes a text with its secrets between « and », and returns it as the host has it and as it is to be shown.
 func marked(text string) (host, shown string) {
-	for i := 1; strings.Contains(text, "«"); i++ {
+	for strings.Contains(text, "«") {
 		before, rest, _ := strings.Cut(text, "«")
 		secret, rest, _ := strings.Cut(rest, "»")
 		host += before + secret
-		shown += before + fmt.Sprintf("warden-placeholder-%03d", i)
+		shown += before + "warden-placeholder-"
 		text = rest
 	}
 	return host + text, shown + text
+}
+
+// unnumbered takes the numbers off the placeholders in a text, which may be UTF-16.
+func unnumbered(data []byte) string {
+	return regexp.MustCompile(`(r\x00?-\x00?)(\d\x00?){6}`).ReplaceAllString(string(data), "$1")
 }
 
 func checkShown(t *testing.T, m Masker, path, text string) {
 	t.Helper()
 	host, want := marked(text)
 	got, err := m.Text(path, []byte(host))
-	if err != nil || string(got) != want {
+	if err != nil || unnumbered(got) != want {
 		t.Errorf("%s: %v\n got %q\nwant %q", path, err, got, want)
 	}
 }
@@ -102,7 +108,7 @@ func TestKeepsUTF16(t *testing.T) {
 	host, shown := marked("NAME=é\r\nTOKEN=«abc»\r\n")
 	host, _ = encoder.String(host)
 	shown, _ = encoder.String(shown)
-	if got, err := (Masker{}).Text(".env", []byte(host)); err != nil || string(got) != shown {
+	if got, err := (Masker{}).Text(".env", []byte(host)); err != nil || unnumbered(got) != shown {
 		t.Errorf("%q, %v", got, err)
 	}
 }

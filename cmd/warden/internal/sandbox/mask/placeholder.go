@@ -1,6 +1,8 @@
 package mask
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,10 +11,10 @@ import (
 	"github.com/warden/warden/cmd/warden/internal/credential"
 )
 
-// A placeholder has a number of three digits, which only counts the secrets of its file.
+// A placeholder has a number of six digits.
 const (
 	placeholderPrefix = credential.Placeholder + "-"
-	placeholderLength = len(placeholderPrefix) + 3
+	placeholderLength = len(placeholderPrefix) + 6
 	maxPlaceholders   = 999
 )
 
@@ -38,37 +40,38 @@ func placeholdersIn(text string) []span {
 }
 
 // withPlaceholders replaces secrets in such a way that secretsBehind gets them back. The host's file may have
-// placeholders of its own, which a command once copied. Those stay, and their numbers are not used again.
-func withPlaceholders(text string, secrets []span) (string, error) {
+// placeholders of its own, which a command once copied. Those stay.
+func (d document) withPlaceholders(secrets []span) string {
 	if len(secrets) == 0 {
-		return text, nil
+		return d.text
 	}
-	copies := placeholdersIn(text)
+	copies := placeholdersIn(d.text)
 	taken := map[string]bool{}
-	for _, found := range copies {
-		taken[found.In(text)] = true
-	}
 	var shown strings.Builder
 	at := 0
-	number := 0
-	for _, secret := range withClearEnds(text, credential.Join(slices.Concat(secrets, copies))) {
-		if taken[secret.In(text)] {
+	for _, secret := range withClearEnds(d.text, credential.Join(slices.Concat(secrets, copies))) {
+		if i, ok := slices.BinarySearchFunc(copies, secret.Start, compareToOffset); ok && copies[i] == secret {
 			continue
 		}
-		placeholder := ""
-		for placeholder == "" || taken[placeholder] {
-			number++
-			placeholder = fmt.Sprintf("%s%03d", placeholderPrefix, number)
+		f, _ := d.fieldAt(secret.Start)
+		placeholder := placeholderFor(f.key)
+		for count := 2; taken[placeholder]; count++ {
+			placeholder = placeholderFor(fmt.Sprint(f.key, " ", count))
 		}
-		if number > maxPlaceholders {
-			return "", errTooMany
-		}
-		shown.WriteString(text[at:secret.Start])
+		taken[placeholder] = true
+		shown.WriteString(d.text[at:secret.Start])
 		shown.WriteString(placeholder)
 		at = secret.End
 	}
-	shown.WriteString(text[at:])
-	return shown.String(), nil
+	shown.WriteString(d.text[at:])
+	return shown.String()
+}
+
+// placeholderFor goes by a field's key alone. So a placeholder says nothing of its value, and stays the same when the
+// rest of the file changes under a command that still has the old text.
+func placeholderFor(key string) string {
+	digest := sha256.Sum256([]byte(key))
+	return fmt.Sprintf("%s%06d", placeholderPrefix, binary.BigEndian.Uint32(digest[:])%1_000_000)
 }
 
 // withClearEnds joins a secret with the next one if the text between them also starts within it. Only that text tells
