@@ -14,8 +14,7 @@ import (
 // searchForCanaries is a script that names each place in which it finds one: the files that are not the system's, and
 // each process's environment. Its own text, which a process shows too, does not hold the word.
 const searchForCanaries = `search() {
-	grep -rlasi 'c[a]nary' ~ /tmp /var/tmp /run /home /root /mnt /srv --exclude=warden --exclude='*.pem' \
-		--exclude-dir={.cargo,.rustup,.pyenv,.nvm,warden-ci,toolchain*,bin.host,lib,versions}
+	grep -rlasi 'c[a]nary' ~ /tmp /var/tmp /run /home /root /mnt /srv --exclude=warden
 	grep -lasi 'c[a]nary' /proc/[0-9]*/{environ,cmdline}
 	env | grep -i 'c[a]nary'
 	git config --list | grep -i 'c[a]nary'
@@ -50,8 +49,10 @@ func TestNoCanaryIsFoundFromInside(t *testing.T) {
 	const control = `grep -rl 'c[a]nary' ~ | wc -l; env | grep -c 'c[a]nary'`
 	expect(t, w.sh("--no-sandbox", control), "^2[0-9]\n4\n")
 
+	// A file that the host saves in the project is covered again a moment later. All else is never in sight.
 	cmd := w.inProject("", searchForCanaries+`search; read
-		until grep -qs LATE .env.late && grep -qs LATE .env; do sleep 0.05; done; read; search`)
+		for try in {1..200}; do grep -rqs 'c[a]nary' . && sleep 0.1 || break; done
+		grep -q LATE_KEY= .env && grep -q LATE_TOKEN= .env.late && search`)
 	stdin, err := cmd.StdinPipe()
 	must(t, err)
 	stdout, err := cmd.StdoutPipe()
@@ -62,7 +63,7 @@ func TestNoCanaryIsFoundFromInside(t *testing.T) {
 	expect(t, first, "^searched\n$")
 
 	w.onHost(plantCanaries + `plant project/.env.late LATE_TOKEN=canary; plant project/.env LATE_KEY=canary`)
-	_, err = io.WriteString(stdin, "\n\n")
+	_, err = io.WriteString(stdin, "\n")
 	must(t, err)
 	rest, err := io.ReadAll(lines)
 	must(t, err)
