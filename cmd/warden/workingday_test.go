@@ -102,7 +102,7 @@ func (w *workplace) becomeOrdinaryUser() {
 
 func (w *workplace) asUser(name string, args ...string) *exec.Cmd {
 	cmd := w.command(name, args...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: w.user}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL, Credential: w.user}
 	return cmd
 }
 
