@@ -57,6 +57,7 @@ func TestNoCanaryIsFoundFromInside(t *testing.T) {
 	must(t, err)
 	stdout, err := cmd.StdoutPipe()
 	must(t, err)
+	cmd.Stderr = t.Output()
 	keychaintest.Start(t, cmd)
 	lines := bufio.NewReader(stdout)
 	first, _ := lines.ReadString('\n')

@@ -46,6 +46,7 @@ func newWorkplace(t *testing.T) *workplace {
 	w.pipe(giteaToken, "secret", "add", "gitea_token")
 	w.ok("preset", "add", "git", "--template", "gitea-git", "--base-url", "https://example.com",
 		"--approval", "auto", "--confirm-auto")
+	w.approveBy("true") // A push asks.
 	w.preset("api", "auto", "--base-url", "https://api.example.com")
 	w.onHost(fmt.Sprintf(`
 		curl -fsS -H 'Authorization: token %s' --json '{"name":"app","private":true,"auto_init":true}' \
