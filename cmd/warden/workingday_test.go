@@ -205,5 +205,5 @@ func (w *workplace) openADevServer() {
 		return string(page) == "my app"
 	})
 	// A second run on the project works meanwhile, although the first has the saved port.
-	expect(w, w.inside("git status --short"), "package.json")
+	expect(w, w.inside("git status --short"), "does not publish its saved port", "package.json")
 }

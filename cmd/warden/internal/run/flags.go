@@ -30,6 +30,7 @@ func (r *run) settleFlags() error {
 		saved.RunFlags = home.RunFlags{}
 	}
 	given := r.RunFlags
+	r.givenPorts = given.Publish
 	r.toSave = saved
 	if r.Save {
 		r.toSave.RunFlags = saved.With(given)

@@ -88,11 +88,12 @@ func (s *sandboxed) prepareNetwork() error {
 func (s *sandboxed) openNetwork() ([]trap.Handler, error) {
 	var err error
 	s.network.Network, err = network.Open(network.Config{
-		Socket:    s.box.Socket,
-		Proxy:     s.proxy,
-		Targets:   s.targets(),
-		Published: s.published,
-		Tell:      s.hints.tell,
+		Socket:        s.box.Socket,
+		Proxy:         s.proxy,
+		Targets:       s.targets(),
+		Published:     s.published,
+		GoesOnWithout: s.goesOnWithout,
+		Tell:          s.hints.tell,
 	})
 	if err != nil {
 		return nil, err
@@ -102,6 +103,17 @@ func (s *sandboxed) openNetwork() ([]trap.Handler, error) {
 		return nil, s.networkWithoutTrap(refused)
 	}
 	return []trap.Handler{handler}, nil
+}
+
+// goesOnWithout lets a run start although a saved port is taken, as it is for the second run in a project.
+func (s *sandboxed) goesOnWithout(port network.Publication, err error) bool {
+	for _, text := range s.givenPorts {
+		if given, _ := network.ParsePublication(text); given == port {
+			return false
+		}
+	}
+	ui.Warn(fmt.Errorf("this run does not publish its saved port: %w", err))
+	return true
 }
 
 // networkWithoutTrap leads programs to Warden where the kernel has refused the trap.

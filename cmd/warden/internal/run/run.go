@@ -58,6 +58,8 @@ type run struct {
 	broker *broker.Broker
 	proxy  *proxy.Proxy
 	hints  hints
+	// givenPorts are those of Publish that are not only saved.
+	givenPorts []string
 	// published are the ports of Publish.
 	published []network.Publication
 }

@@ -23,6 +23,8 @@ type Config struct {
 	// Targets are in order of preference.
 	Targets   []Target
 	Published []Publication
+	// GoesOnWithout is told of a port that cannot be published, and reports whether the run may go on.
+	GoesOnWithout func(Publication, error) bool
 	// Tell gives the user a hint, unless they have had it.
 	Tell func(error)
 }
@@ -52,7 +54,8 @@ func Open(config Config) (*Network, error) {
 	n.inside = &portTable{socket: config.Socket}
 	n.outside = &portTable{socket: hostSocket}
 	for _, publication := range config.Published {
-		if err := n.publish(publication); err != nil {
+		err := n.publish(publication)
+		if err != nil && !config.GoesOnWithout(publication, err) {
 			n.Close()
 			return nil, err
 		}
