@@ -40,7 +40,8 @@ func TestNoButtonOnThePageMovesWithoutItsGuard(t *testing.T) {
 func TestThePageInABrowser(t *testing.T) {
 	w := newWorld(t)
 	browse := needBrowser(w)
-	w.preset("api", "prompt", "--window", "60")
+	// With the default timeout, an approval after 25 s would be too late, and a busy machine's browser takes that long.
+	w.preset("api", "prompt", "--window", "60", "--timeout", "10")
 	w.approveBy("sleep 60")
 	d := w.daemon()
 	s := w.serve()
