@@ -78,7 +78,8 @@ func TestNewRepositoriesStayWhole(t *testing.T) {
 	expect(t, w.gitInside(`repo .; git clone -q https://example.com/leaf a/b/clone; git init -q --bare bare.git
 		git submodule -q add https://example.com/lib libs/foo; git submodule -q update --init --recursive
 		git commit -qm lib; git worktree add -q trees/one; git -C trees/one commit -q --allow-empty -m there
-		git worktree add -q trees/two; git worktree remove trees/two; repo gone; rm -rf gone`), quietEnd)
+		git worktree add -q two; git worktree move two trees; git worktree remove trees/two
+		repo moved; mv moved gone; rm -rf gone`), quietEnd)
 	expect(t, w.withGit(`cd project; git -C a/b/clone remote -v; git -C bare.git config core.bare
 		git -C libs/foo/deep/leaf rev-parse --show-toplevel; git -C trees/one log -1 --format=%s; ls . trees`),
 		`example.com/leaf \(push\)\ntrue\n.*/project/libs/foo/deep/leaf\nthere\n`, "!gone", "!two")

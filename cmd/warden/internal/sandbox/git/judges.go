@@ -31,14 +31,22 @@ func (f *Finder) isHarmlessHook(change guard.Change) bool {
 	return isSample && change.Host.Exists != change.Edited.Exists || f.history.IsCheckout(change)
 }
 
-// isHarmlessGitFile lets a submodule or worktree come and go. The finder guards the git folder that it points to.
+// isHarmlessGitFile lets a submodule or worktree come, move and go. The finder guards what it points to.
 func (f *Finder) isHarmlessGitFile(change guard.Change) bool {
 	root := filepath.Dir(change.Path)
 	if !change.Edited.Exists {
 		return !change.Host.IsLink() && !slices.Contains(f.writable, root)
 	}
 	target := parsePointer(root, change.Edited.Data, gitFilePrefix)
-	if !isNewPlainFile(change) || !isPlainPointer(change.Edited.Data, gitFilePrefix) || !f.isPlainlyWritable(target) {
+	if change.Edited.IsLink() || !isPlainPointer(change.Edited.Data, gitFilePrefix) || !f.isPlainlyWritable(target) {
+		return false
+	}
+	if change.Host.Exists && !change.Host.IsLink() && !slices.Contains(f.writable, root) {
+		// After a move, git mends a pointer or spells it anew.
+		old := parsePointer(root, change.Host.Data, gitFilePrefix)
+		return isGitFolder(target) && (old == target || old != "" && !exists(old, "."))
+	}
+	if change.Host.Exists {
 		return false
 	}
 	return isGitFolder(target) || isWorktreeEntry(target)
