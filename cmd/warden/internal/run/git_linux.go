@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"path/filepath"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/tree"
@@ -16,7 +17,7 @@ type repositories struct {
 
 // planGit starts the walk through the writable folders, in which the guard's finders look.
 func (s *sandboxed) planGit() error {
-	s.tree = tree.Start(s.view.Writable...)
+	s.tree = tree.StartFrom(filepath.Join(s.project.State, "folders"), s.view.Writable...)
 	s.git.history = git.NewHistory(s.project)
 	s.git.finder = git.NewFinder(s.project, s.view.Writable, s.tree)
 	return nil
@@ -38,4 +39,5 @@ func (s *sandboxed) endHistory() {
 	if err := s.git.finder.Remember(); err != nil {
 		ui.Warn(fmt.Errorf("cannot note where the project's repositories are: %w", err))
 	}
+	_ = s.tree.Save() // If this fails, the next run reads each folder.
 }

@@ -183,7 +183,7 @@ func (f *Finder) isPlainlyWritable(path string) bool {
 	if !f.isWritable(path) {
 		return false
 	}
-	_, links := followLinks(path)
+	_, links := f.newSearch().followLinks(path)
 	return len(links) == 0
 }
 

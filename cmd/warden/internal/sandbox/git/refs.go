@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
@@ -36,7 +37,7 @@ func readTips(common string) ([]object.ID, error) {
 		loose, looseErr := readLooseRefs(folder, "refs")
 		head, headErr := readLooseRef(folder, "HEAD")
 		failure = errors.Join(failure, tableErr, looseErr, unlessAbsent(headErr))
-		for _, found := range append(append([]ref{head}, loose...), tabled...) {
+		for _, found := range slices.Concat([]ref{head}, loose, tabled) {
 			if id, ok := object.ParseID(found.value); ok {
 				tips = append(tips, id)
 			}

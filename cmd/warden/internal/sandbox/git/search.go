@@ -38,6 +38,8 @@ type search struct {
 	hasRule, isSearched map[string]bool
 	// configs has each file that was read, with those that it includes.
 	configs map[string][]config
+	// links has what each path that was looked at links to, or "".
+	links map[string]string
 	// onClosed is told of a folder that cannot be read, and reports whether it now can.
 	onClosed func(folder string) bool
 }
@@ -48,6 +50,7 @@ func (f *Finder) newSearch() *search {
 		hasRule:    map[string]bool{},
 		isSearched: map[string]bool{},
 		configs:    map[string][]config{},
+		links:      map[string]string{},
 		onClosed:   func(string) bool { return false },
 	}
 }
@@ -72,7 +75,7 @@ func (s *search) guardFile(path, why string, isHarmless func(guard.Change) bool)
 
 // follow returns where path leads, and guards the links on the way.
 func (s *search) follow(path string) string {
-	target, links := followLinks(path)
+	target, links := s.followLinks(path)
 	for _, link := range links {
 		s.add(guard.Rule{Path: link, Why: whyLink, Judge: s.history.Judge()})
 	}
@@ -205,7 +208,7 @@ func isInModules(path string) bool {
 
 // followLinks returns where an absolute path leads, whether or not anything is there, and the links on the way. It
 // opens nothing. For a loop it returns no path.
-func followLinks(path string) (target string, links []string) {
+func (s *search) followLinks(path string) (target string, links []string) {
 	if !filepath.IsAbs(path) {
 		return "", nil
 	}
@@ -214,8 +217,12 @@ func followLinks(path string) (target string, links []string) {
 	for len(remaining) > 0 {
 		next := filepath.Join(target, remaining[0])
 		remaining = remaining[1:]
-		text, err := os.Readlink(next)
-		if err != nil {
+		text, isRead := s.links[next]
+		if !isRead {
+			text, _ = os.Readlink(next)
+			s.links[next] = text
+		}
+		if text == "" {
 			target = next
 			continue
 		}

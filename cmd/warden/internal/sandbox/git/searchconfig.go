@@ -72,7 +72,7 @@ func (s *search) readConfig(path string) []config {
 		return configs
 	}
 	s.configs[path] = nil // it may include itself
-	target, links := followLinks(path)
+	target, links := s.followLinks(path)
 	if slices.ContainsFunc(links, s.isWritable) && !s.isWritable(target) {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -38,18 +39,45 @@ type Tree struct {
 	First func() Listing
 
 	roots []string
+	// file is where the memory is kept between runs, or "".
+	file string
+
+	mu     sync.Mutex
+	memory memory
+	// learned is how many folders the memory has gained since it was loaded.
+	learned int
 }
 
 // Start begins the first walk in the background. No folder on the way to a root may be a link.
-func Start(roots ...string) *Tree {
-	t := &Tree{roots: roots}
+func Start(roots ...string) *Tree { return StartFrom("", roots...) }
+
+// StartFrom is Start, but it reads only the folders that have changed since [Tree.Save] wrote file. No command may be
+// able to write that file.
+func StartFrom(file string, roots ...string) *Tree {
+	t := &Tree{roots: roots, file: file}
 	t.First = sync.OnceValue(t.Again)
 	go t.First()
 	return t
 }
 
 // Again returns what is there now.
-func (t *Tree) Again() Listing { return walk(t.roots) }
+func (t *Tree) Again() Listing {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.memory == nil {
+		t.memory = loadMemory(t.file)
+	}
+	w := &walker{
+		before:  t.memory,
+		after:   make(memory, len(t.memory)),
+		devices: stampingDevices(t.roots),
+		settled: time.Now().Add(-coarsestClock),
+	}
+	found := w.walk(t.roots)
+	t.memory = w.after
+	t.learned += w.learned
+	return found
+}
 
 // Below returns what a path that is new in one of a listing's Folders adds to that listing.
 func Below(path string) Listing {
@@ -59,7 +87,7 @@ func Below(path string) Listing {
 	}
 	var found Listing
 	if info.IsDir() && !isLeftOut(info.Name()) {
-		found = walk([]string{path})
+		found = new(walker).walk([]string{path})
 	}
 	if isOfInterest(info.Name()) {
 		found.Names = slices.Insert(found.Names, 0, Name{Path: path, Type: info.Mode().Type()})
@@ -85,15 +113,25 @@ func isLeftOut(name string) bool {
 	return false
 }
 
+// coarsestClock is how long after a change a further one can leave a folder's change time as it is.
+const coarsestClock = 1100 * time.Millisecond
+
 // A walker reads folders on all processors.
 type walker struct {
 	group errgroup.Group
-	mu    sync.Mutex
-	found Listing
+	// before is the memory of the last walk. A folder has a stamp if it is on one of devices, and was last changed
+	// before the time settled.
+	before  memory
+	devices []uint64
+	settled time.Time
+
+	mu      sync.Mutex
+	found   Listing
+	after   memory
+	learned int
 }
 
-func walk(roots []string) Listing {
-	var w walker
+func (w *walker) walk(roots []string) Listing {
 	w.group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, root := range roots {
 		w.read(root)
@@ -112,17 +150,17 @@ func walk(roots []string) Listing {
 }
 
 func (w *walker) read(folder string) {
-	entries, err := readFolder(folder)
+	found, err := w.contentOf(folder)
 	if errors.Is(err, fs.ErrNotExist) {
 		return
 	}
-	w.record(folder, entries, err)
-	for _, entry := range entries {
-		if !entry.IsDir() || isLeftOut(entry.Name()) {
+	w.record(folder, found, err)
+	for i, name := range found.Names {
+		if !found.Types[i].IsDir() || isLeftOut(name) {
 			continue
 		}
 		readBelow := func() error {
-			w.read(filepath.Join(folder, entry.Name()))
+			w.read(filepath.Join(folder, name))
 			return nil
 		}
 		if !w.group.TryGo(readBelow) {
@@ -131,7 +169,16 @@ func (w *walker) read(folder string) {
 	}
 }
 
-func (w *walker) record(folder string, entries []fs.DirEntry, failure error) {
+func (w *walker) contentOf(folder string) (content, error) {
+	now := stampOf(folder, w.devices, w.settled)
+	if known := w.before[folder]; now != (stamp{}) && known.Stamp == now {
+		return known, nil
+	}
+	entries, err := readFolder(folder)
+	return contentOf(entries, now), err
+}
+
+func (w *walker) record(folder string, found content, failure error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if failure != nil {
@@ -139,9 +186,16 @@ func (w *walker) record(folder string, entries []fs.DirEntry, failure error) {
 		return
 	}
 	w.found.Folders = append(w.found.Folders, folder)
-	for _, entry := range entries {
-		if isOfInterest(entry.Name()) {
-			w.found.Names = append(w.found.Names, Name{Path: filepath.Join(folder, entry.Name()), Type: entry.Type()})
+	for i, name := range found.Names {
+		if isOfInterest(name) {
+			w.found.Names = append(w.found.Names, Name{Path: filepath.Join(folder, name), Type: found.Types[i]})
 		}
+	}
+	if found.Stamp == (stamp{}) {
+		return
+	}
+	w.after[folder] = found
+	if w.before[folder].Stamp != found.Stamp {
+		w.learned++
 	}
 }

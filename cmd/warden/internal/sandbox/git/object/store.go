@@ -34,9 +34,20 @@ var (
 // An ID is an object's hash in lower-case hex. Its length says which hash.
 type ID string
 
+// isHexDigit is a table, since a repository can have a great many refs.
+var isHexDigit = func() (table [256]bool) {
+	for _, digit := range "0123456789abcdefABCDEF" {
+		table[digit] = true
+	}
+	return table
+}()
+
 // ParseID returns the ID that text starts with.
 func ParseID(text string) (ID, bool) {
-	length := len(text) - len(strings.TrimLeft(text, "0123456789abcdefABCDEF"))
+	length := 0
+	for length < len(text) && isHexDigit[text[length]] {
+		length++
+	}
 	return ID(strings.ToLower(text[:length])), length == 2*sha1.Size || length == 2*sha256.Size
 }
 
