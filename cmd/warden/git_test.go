@@ -115,7 +115,7 @@ func TestARebaseWorksButLeavesNothingToRun(t *testing.T) {
 	expect(t, w.gitInside("git rebase -q main || test -d .git/rebase-merge"), quietEnd)
 	expect(t, w.gitInside("echo exec touch ran >>.git/rebase-merge/git-rebase-todo"), "git-rebase-todo: is changed")
 	expect(t, w.withGit("cd project; git add a; GIT_EDITOR=true git rebase --continue; ls . .git"),
-		"!rebase-merge", "!ran")
+		"!rebase-merge", "!\nran\n")
 }
 
 func TestTheHostChangesItsConfigDuringARun(t *testing.T) {
