@@ -93,18 +93,18 @@ func TestNewRepositoriesStayWhole(t *testing.T) {
 func TestSwitchingBranchesLeavesACleanTree(t *testing.T) {
 	w := newWorld(t)
 	w.withGit(`repo project; cd project; git branch without; git config core.hooksPath .githooks
-		put .vscode/settings.json one; put .githooks/pre-push one; git switch -qc other
-		put .vscode/settings.json two; put .githooks/pre-push two; git switch -q main`)
+		put .vscode/settings.json [1]; put .githooks/pre-push one; git switch -qc other
+		put .vscode/settings.json [2]; put .githooks/pre-push two; git switch -q main`)
 	const state = "git status --porcelain; cat .vscode/settings.json .githooks/pre-push 2>/dev/null || true"
-	for _, step := range [][2]string{{"other", "two\ntwo\n"}, {"without", ""}, {"main", "one\none\n"}} {
+	for _, step := range [][2]string{{"other", `\[2]\ntwo\n`}, {"without", ""}, {"main", `\[1]\none\n`}} {
 		expect(t, w.gitInside("git switch -q "+step[0]+"; "+state), "^"+step[1]+"done\n", quietEnd)
 		expect(t, w.withGit("cd project; "+state), "^"+step[1]+"$")
 	}
 
 	// A commit of the command's does not count, in this run or the next, whoever it names as its author.
-	expect(t, w.gitInside("git switch -qc planted; put .vscode/settings.json planted; git switch -q main"), quietEnd)
+	expect(t, w.gitInside("git switch -qc planted; put .vscode/settings.json [3]; git switch -q main"), quietEnd)
 	expect(t, w.gitInside("git switch -q planted"), `\.vscode/settings\.json: is changed`)
-	expect(t, w.readUserFile("project/.vscode/settings.json"), "^one\n$")
+	expect(t, w.readUserFile("project/.vscode/settings.json"), `^\[1]\n$`)
 }
 
 func TestARebaseWorksButLeavesNothingToRun(t *testing.T) {
