@@ -170,7 +170,7 @@ func TestWhatTheCommandCreatesNeverReachesTheHost(t *testing.T) {
 		`mv d .vscode; ln -s opencode.json l; echo d >l; rm l; cat .mcp.json .claude/hooks/h .vscode/* opencode.json`),
 		"^a\nb\nc\nd\n$")
 	expect(t, r.do("ln -s /tmp .cursor; ln -s /tmp/x .devcontainer.json; mkfifo .devcontainer.json"), "^(.*not permitted\n){3}$")
-	expect(t, r.do("mkdir -p a/b; git init -q a/b; git -C a/b config core.pager planted; mv a/b/.git/hooks/*.sample /tmp"), "^$")
+	expect(t, r.do("mkdir -p a/b; git init -q a/b; git -C a/b config core.pager planted"), "^$")
 	expect(t, w.hostShell("grep -rl '^[a-d]$\\|planted' . || true"), "^$")
 	expect(t, r.end(), "^Warden kept 5 changes", "a/b/.git/config: sets core.pager")
 	w.expectProject(".claude/ a/ a/b/")
@@ -248,7 +248,7 @@ call = ctypes.CDLL(None).syscall
 rules = call(%d, struct.pack("Q", %d), 8, 0)
 if rules < 0 or call(%d, rules, 0): exit("no Landlock")
 os.system("rm .devcontainer.json; echo x >.mcp.json")'; cat .devcontainer.json; sed -i s/a/b/ .devcontainer.json`,
-		unix.SYS_LANDLOCK_CREATE_RULESET, unix.LANDLOCK_ACCESS_FS_REMOVE_FILE|unix.LANDLOCK_ACCESS_FS_WRITE_FILE,
+		unix.SYS_LANDLOCK_CREATE_RULESET, unix.LANDLOCK_ACCESS_FS_REMOVE_FILE|unix.LANDLOCK_ACCESS_FS_MAKE_REG,
 		unix.SYS_LANDLOCK_RESTRICT_SELF)
 	out := w.sh("", script)
 	if strings.Contains(out, "no Landlock") {

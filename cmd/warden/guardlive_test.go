@@ -28,12 +28,12 @@ func TestTheCopyFollowsTheHost(t *testing.T) {
 func TestWhatTheUserMakesMeanwhileStaysAndIsGuarded(t *testing.T) {
 	w := guardedWorld(t, "echo old >.devcontainer.json")
 	r := w.startLiveRun("")
-	w.hostShell("rm .devcontainer.json; mkdir .claude; echo a >.claude/settings.json; git init -q; git config core.pager mine")
+	w.hostShell("rm .devcontainer.json; mkdir .claude; echo {} >.claude/settings.json; git init -q; git config core.pager mine")
 	r.comesToPrint("grep -c '/.claude/settings.json \\|/.git/config ' /proc/self/mountinfo", "2\n")
-	r.comesToPrint("cat .claude/settings.json; git config core.pager; ls -A", "a\nmine\n.claude\n.git\n")
-	r.do("echo b >.claude/settings.json; git config core.pager planted")
+	r.comesToPrint("cat .claude/settings.json; git config core.pager; ls -A", "{}\nmine\n.claude\n.git\n")
+	r.do("echo [] >.claude/settings.json; git config core.pager planted")
 	expect(t, r.end(), "Warden kept 2 changes")
-	w.expectProject(".claude/ .claude/settings.json=a")
+	w.expectProject(".claude/ .claude/settings.json={}")
 	expect(t, w.hostShell("git config core.pager"), "^mine\n$")
 }
 
@@ -94,10 +94,10 @@ func TestAKilledRunIsSettledAtTheNextStart(t *testing.T) {
 
 func TestGitSwitchLeavesACleanTree(t *testing.T) {
 	w := guardedWorld(t, `git init -qb none; git commit -qm none --allow-empty; mkdir .vscode
-		for b in one two; do git switch -qc $b; echo $b | tee .mcp.json >.vscode/tasks.json; git add .; git commit -qm $b; done`)
+		for b in one two; do git switch -qc $b; echo $b | tee .devcontainer.json >.vscode/tasks.json; git add .; git commit -qm $b; done`)
 	out := w.sh("", "for b in one none two none one; do git switch -q $b; git status --short; ls -A | wc -l; done")
 	expect(t, out, "^(Sandbox.*\n)?3\n1\n3\n1\n3\n\nexit status 0$")
-	w.expectProject(".mcp.json=one .vscode/ .vscode/tasks.json=one")
+	w.expectProject(".devcontainer.json=one .vscode/ .vscode/tasks.json=one")
 }
 
 func TestWithoutInotifyTheGuardStillFollows(t *testing.T) {

@@ -36,11 +36,11 @@ func TestReviewShowsTextAndAnswersOnlyWhatIsNamed(t *testing.T) {
 }
 
 func TestReviewKeepsWhatTheUserHasChangedSince(t *testing.T) {
-	w := guardedWorld(t, "seq 3 | tee .devcontainer.json >.mcp.json")
-	w.sh("", "sed -i s/1/inside/ .devcontainer.json .mcp.json; echo inside >opencode.json")
-	w.hostShell("sed -i s/3/mine/ .devcontainer.json; sed -i s/1/mine/ .mcp.json; echo mine >opencode.json")
-	const want = ".devcontainer.json=inside,2,mine .mcp.json=mine,2,3 opencode.json=mine"
-	expect(t, w.hostShell("! warden review --accept"), ".mcp.json stays as it is: you have changed the same part")
+	w := guardedWorld(t, "mkdir .zed; seq 3 | tee .devcontainer.json >.zed/x")
+	w.sh("", "sed -i s/1/inside/ .devcontainer.json .zed/x; echo inside >opencode.json")
+	w.hostShell("sed -i s/3/mine/ .devcontainer.json; sed -i s/1/mine/ .zed/x; echo mine >opencode.json")
+	const want = ".devcontainer.json=inside,2,mine .zed/ .zed/x=mine,2,3 opencode.json=mine"
+	expect(t, w.hostShell("! warden review --accept"), ".zed/x stays as it is: you have changed the same part")
 	w.expectProject(want)
 	// A further run must not make the conflict look solved.
 	w.sh("", "true")
@@ -49,14 +49,14 @@ func TestReviewKeepsWhatTheUserHasChangedSince(t *testing.T) {
 }
 
 func TestReviewAnswersALiveRun(t *testing.T) {
-	w := guardedWorld(t, "echo a | tee .devcontainer.json >.mcp.json")
+	w := guardedWorld(t, "mkdir .zed; echo a | tee .devcontainer.json >.zed/x")
 	r := w.startLiveRun("")
-	r.do("echo b | tee .devcontainer.json >.mcp.json")
+	r.do("echo b | tee .devcontainer.json >.zed/x")
 	w.hostComesToPrint("warden review | grep -c '^+b' || true", "2")
-	w.hostShell("warden review --accept .mcp.json; warden review --discard")
-	r.comesToPrint("cat .devcontainer.json .mcp.json", "a\nb\n")
+	w.hostShell("warden review --accept .zed/x; warden review --discard")
+	r.comesToPrint("cat .devcontainer.json .zed/x", "a\nb\n")
 	expect(t, r.end(), "^$")
-	w.expectProject(".devcontainer.json=a .mcp.json=b")
+	w.expectProject(".devcontainer.json=a .zed/ .zed/x=b")
 }
 
 func TestAnAnswerOnTheTerminalCoversWhatWasShown(t *testing.T) {
@@ -83,4 +83,11 @@ func TestAnAnswerOnTheTerminalCoversWhatWasShown(t *testing.T) {
 	expect(t, fmt.Sprint(review.Wait()), "exit status 1")
 	w.expectProject(".mcp.json=a")
 	expect(t, w.hostShell("warden review"), "!devcontainer", `\+unseen`, "opencode.jsonc")
+}
+
+func TestReviewShowsNoMaskedSecretAndLosesNone(t *testing.T) {
+	w := guardedWorld(t, `printf '{"env": {"API_KEY": "s3cretValue123"},\n"command": "a"}\n' >.mcp.json`)
+	w.sh("", `sed -i 's/"a"/"b"/' .mcp.json`)
+	expect(t, w.hostShell("warden review --accept"), "API_KEY", "!s3cret", `\+"command": "b"`)
+	expect(t, w.hostShell("cat .mcp.json"), `(?s)s3cretValue123.*"b"`)
 }

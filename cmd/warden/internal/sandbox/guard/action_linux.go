@@ -17,8 +17,11 @@ type action struct {
 }
 
 func (a *action) run() error {
+	if !a.leadsToPlace(a.target.path, nil) && !a.leadsToPlace(a.source.path, nil) && !a.isPinned(a.target) {
+		return errNotOurs
+	}
 	if a.target.path != "" && !a.target.isWritable() {
-		if os.Geteuid() == 0 && a.leadsToPlace(a.target.path, nil) {
+		if os.Geteuid() == 0 {
 			return errUnknownTarget // For root, isWritable says no when in doubt.
 		}
 		return errNotOurs
@@ -59,6 +62,8 @@ func (g *Guard) fileAt(s spot) *place {
 	}
 	return p
 }
+
+func (g *Guard) isPinned(s spot) bool { return slices.Contains(g.pins, s.path) }
 
 // exists reports whether the caller should find the guarded file p at a spot.
 func exists(p *place, s spot) bool {
@@ -240,7 +245,7 @@ func (a *action) removeFolder() error {
 	p := a.places[placeKey{a.target.path, true}]
 	seen, _ := a.target.look()
 	isCopy := p != nil && p.isCopy(seen)
-	if !isCopy && !slices.Contains(a.pins, a.target.path) || a.isLandlocked(a.request) {
+	if !isCopy && !a.isPinned(a.target) || a.isLandlocked(a.request) {
 		return errNotOurs
 	}
 	if !isCopy {

@@ -12,8 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/bwrap"
 )
@@ -61,9 +59,8 @@ type Guard struct {
 	claims          map[string]claim
 	// landlocked are the processes that have restricted themselves by Landlock.
 	landlocked map[process]struct{}
-	// wakeUp is an eventfd for watch, which closes watchEnded.
-	wakeUp     int
-	watchEnded chan struct{}
+	// wakeUp makes watch take a step.
+	wakeUp chan struct{}
 
 	box     *bwrap.Box
 	mounter *bwrap.Mounter
@@ -87,6 +84,7 @@ func New(project sandbox.Project, finders []Finder) (*Guard, error) {
 		finders:    finders,
 		store:      storeOf(project),
 		asked:      time.Now().Add(-time.Second), // A finder may have begun to walk already.
+		wakeUp:     make(chan struct{}, 1),
 		rules:      map[ruleKey]Rule{},
 		places:     map[placeKey]*place{},
 		unsettled:  map[*place]struct{}{},
@@ -166,10 +164,6 @@ func (g *Guard) open(plan *sandbox.Plan) error {
 	if err != nil {
 		return err
 	}
-	g.wakeUp, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
-	if err != nil {
-		return errors.Join(err, g.runFolder.Close())
-	}
 	g.view = &sandbox.Plan{}
 	g.view.Add(plan.Entries()...)
 	g.watcher = newWatcher()
@@ -211,8 +205,8 @@ func (g *Guard) Watch(isTrapped bool) error {
 	if g.failure == nil {
 		g.started = time.Now()
 	}
-	g.watchEnded = make(chan struct{})
 	go g.watch()
+	go g.watcher.announce(g.wake)
 	// A run that lasts gets its mounter ready, so that the first save on the host is covered as fast as any other.
 	time.AfterFunc(retryDelay, g.startMounter)
 	return g.failure
@@ -229,6 +223,7 @@ func (g *Guard) startMounter() {
 // Finish settles all changes, once nothing runs in the sandbox any more.
 func (g *Guard) Finish() Report {
 	g.mu.Lock()
+	defer g.mu.Unlock()
 	wasRunning := g.isRunning
 	if wasRunning {
 		g.catchUp()
@@ -236,9 +231,7 @@ func (g *Guard) Finish() Report {
 	g.isRunning = false
 	g.isOver = true
 	g.wake()
-	g.mu.Unlock()
 	if wasRunning {
-		<-g.watchEnded
 		if g.watcher.hasGaps || !g.isTrapped || g.lastCreation.Load() != nil {
 			g.findAll()
 		}
@@ -265,7 +258,6 @@ func (g *Guard) close() {
 		g.mounter.Close()
 	}
 	g.watcher.close()
-	g.fault(unix.Close(g.wakeUp))
 	g.fault(removeRun(g.runFolder.Name()))
 	g.fault(g.runFolder.Close())
 	if _, anyAlive, err := g.store.runs(); err == nil && !anyAlive {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,10 +22,13 @@ const (
 type watcher struct {
 	// fd is -1 if the kernel has refused.
 	fd int
+	// file is fd for Go's poller.
+	file *os.File
 	// labels has the names under which the events of each watch are reported.
 	labels map[int32][]string
 	// hasGaps is set once something could not be watched. The caller must then look for itself now and then.
 	hasGaps bool
+	buffer  [16 << 10]byte
 }
 
 // An event is a change at a path, which begins with a watch's label. An event with no path says that some were lost.
@@ -35,7 +39,7 @@ type event struct {
 
 func newWatcher() *watcher {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
-	return &watcher{fd: fd, labels: map[int32][]string{}, hasGaps: err != nil}
+	return &watcher{fd: fd, file: os.NewFile(uintptr(fd), "inotify"), labels: map[int32][]string{}, hasGaps: err != nil}
 }
 
 // add watches the file or folder at path, if there is one.
@@ -67,23 +71,32 @@ func (w *watcher) hasEvents() bool {
 	return err == nil && size > 0
 }
 
+// announce calls wake whenever there are events, until the watcher is closed.
+func (w *watcher) announce(wake func()) {
+	conn, err := w.file.SyscallConn()
+	for err == nil {
+		err = conn.Read(func(uintptr) bool { return w.hasEvents() })
+		wake()
+		time.Sleep(pause)
+	}
+}
+
 // read returns the events that are there, and does not wait.
 func (w *watcher) read() []event {
 	if !w.hasEvents() {
 		return nil
 	}
 	var events []event
-	buffer := make([]byte, 16<<10)
 	const maxReads = 256 // That is more than the kernel's queue, so a flood cannot keep this going.
 	for range maxReads {
-		size, err := unix.Read(w.fd, buffer)
+		size, err := unix.Read(w.fd, w.buffer[:])
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
 		if err != nil {
 			break
 		}
-		events = append(events, w.parse(buffer[:size])...)
+		events = append(events, w.parse(w.buffer[:size])...)
 	}
 	return events
 }
@@ -114,13 +127,12 @@ func (w *watcher) parse(data []byte) []event {
 // close does not wait. The last close of an inotify descriptor takes 10 to 20 ms, also at exit. So that is left to the
 // kernel's collector of sockets that only hold each other.
 func (w *watcher) close() {
+	defer w.file.Close()
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		_ = unix.Close(w.fd) // Nothing was written.
 		return
 	}
+	defer unix.Close(pair[0])
+	defer unix.Close(pair[1])
 	_ = unix.Sendmsg(pair[0], []byte{0}, unix.UnixRights(w.fd, pair[1]), nil, 0) // A failure only makes the close slow.
-	for _, fd := range []int{w.fd, pair[1], pair[0]} {
-		_ = unix.Close(fd) // Nothing was written that a close could lose.
-	}
 }

@@ -59,11 +59,10 @@ func (a *action) rename() error {
 	if seen == nil || !a.source.isWritable() {
 		return errNotOurs
 	}
-	isGuarded := a.leadsToPlace(a.source.path, nil) || a.leadsToPlace(a.target.path, nil)
 	from := a.fileAt(a.source)
 	to := a.fileAt(a.target)
 	switch {
-	case !isGuarded || a.source.path == a.target.path:
+	case a.source.path == a.target.path:
 		return errNotOurs
 	case a.flags&^unix.RENAME_NOREPLACE != 0:
 		return unix.EINVAL // That is the answer of a file system that cannot exchange.
@@ -119,7 +118,7 @@ func (a *action) renameFolder() error {
 	switch {
 	case a.places[placeKey{a.source.path, true}] != nil:
 		return unix.EXDEV
-	case isUsers || slices.Contains(a.pins, a.source.path):
+	case isUsers || a.isPinned(a.source):
 		return unix.EBUSY
 	case a.leadsToPlace(a.target.path, nil) || slices.ContainsFunc(inSource, (*place).differsFromHost):
 		return unix.EXDEV

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"encoding/binary"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -15,6 +14,8 @@ import (
 )
 
 const (
+	// pause leaves the guard to the trap between two steps, when there is much to do.
+	pause = time.Millisecond
 	// settleDelay lets a save of several steps finish.
 	settleDelay = 20 * time.Millisecond
 	// retryDelay is the pause before a file that was busy is tried again, and between looks where inotify fails.
@@ -25,62 +26,51 @@ const (
 
 // watch keeps the guard up to date until the sandbox has ended.
 func (g *Guard) watch() {
-	defer close(g.watchEnded)
-	for {
-		events := []unix.PollFd{
-			{Fd: int32(g.wakeUp), Events: unix.POLLIN},     //nolint:gosec // A descriptor fits.
-			{Fd: int32(g.watcher.fd), Events: unix.POLLIN}, //nolint:gosec // A descriptor fits.
-		}
-		timeout, isRunning := g.step()
-		if !isRunning {
-			return
-		}
-		_, _ = unix.Poll(events, timeout) // An interruption only makes for an early step.
-		_, _ = unix.Read(g.wakeUp, make([]byte, 8))
+	for g.step() {
+		<-g.wakeUp
 	}
 }
 
 // wake makes watch take a step.
 func (g *Guard) wake() {
-	_, _ = unix.Write(g.wakeUp, binary.NativeEndian.AppendUint64(nil, 1)) // If it is full, a step is due anyway.
+	select {
+	case g.wakeUp <- struct{}{}:
+	default: // A step is due anyway.
+	}
 }
 
-// step does what is due, and returns in how many milliseconds more will be, or -1.
-func (g *Guard) step() (timeout int, isRunning bool) {
+// step does what is due, and reports whether the command still runs.
+func (g *Guard) step() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.isRunning {
-		return 0, false
+		return false
 	}
 	g.catchUp()
-	if g.watcher.hasGaps && time.Now().After(g.nextLook) {
+	if g.watcher.hasGaps && !time.Now().Before(g.nextLook) {
 		began := time.Now()
 		g.lookAgain()
 		// However large the project, this takes a small part of the time.
 		g.nextLook = time.Now().Add(max(retryDelay, 50*time.Since(began)))
 	}
-	if !g.due.IsZero() && time.Now().After(g.due) {
+	if !g.due.IsZero() && !time.Now().Before(g.due) {
 		g.due = time.Time{}
 		g.settleAll(nil)
 	}
 	if g.watcher.hasGaps {
 		g.settleWithin(time.Until(g.nextLook))
 	}
-	switch {
-	case len(g.unwatched) > 0:
-		return 0, true
-	case g.due.IsZero():
-		return -1, true
-	default:
-		return max(0, int(time.Until(g.due).Milliseconds())) + 1, true
+	if len(g.unwatched) > 0 {
+		time.AfterFunc(pause, g.wake)
 	}
+	return true
 }
 
 func (g *Guard) settleWithin(delay time.Duration) {
 	due := time.Now().Add(delay)
 	if g.due.IsZero() || due.Before(g.due) {
 		g.due = due
-		g.wake()
+		time.AfterFunc(delay, g.wake)
 	}
 }
 
