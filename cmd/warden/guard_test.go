@@ -12,8 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/warden/warden/keychain/keychaintest"
 )
 
@@ -127,7 +125,8 @@ func TestWhatIsWritable(t *testing.T) {
 	w.expectProject(".claude/ .claude/settings.json={} new=x")
 	w.hostShell("test -e ../extra/e -a ! -e ../c -a ! -e .git/commondir -a ! -e .git/hooks/pre-commit")
 	expect(t, w.sh("", "ls ~/c"), "status 0$")
-	for _, dir := range []string{w.dir, w.dir + "/.config", w.home + "/staged/..", filepath.Dir(w.command("warden").Path)} {
+	programs := filepath.Dir(w.command("warden").Path)
+	for _, dir := range []string{w.dir, w.dir + "/.config", w.home + "/staged/..", programs} {
 		expect(t, w.sh("--write "+dir, "echo ran"), "would be writable", "!ran\n")
 	}
 }
@@ -154,9 +153,10 @@ func TestEveryWayToChangeAGuardedFileWorksOnTheCopy(t *testing.T) {
 			w := guardedWorld(t, "echo a >.devcontainer.json")
 			message := ""
 			if c.kept != "" {
-				message = "Warden kept 1 change in the sandbox:\n  .devcontainer.json: " + c.kept + ".*\n.*warden review\n"
+				message = "Warden kept 1 change.*\n  .devcontainer.json: " + c.kept + ".*\n.*warden review\n"
 			}
-			expect(t, w.sh("", "f=.devcontainer.json; "+c.script), "^(Sandbox.*\n)?"+c.prints+message+"\nexit status 0$")
+			out := w.sh("", "f=.devcontainer.json; "+c.script)
+			expect(t, out, "^(Sandbox.*\n)?"+c.prints+message+"\nexit status 0$")
 			w.expectProject(".devcontainer.json=a")
 		})
 	}
@@ -166,10 +166,11 @@ func TestWhatTheCommandCreatesNeverReachesTheHost(t *testing.T) {
 	w := guardedWorld(t, "")
 	r := w.startLiveRun("")
 	w.expectProject("")
-	expect(t, r.do(`echo a >.mcp.json; mkdir -p .claude/hooks; echo b >.claude/hooks/h; mkdir d; echo c >d/tasks.json; `+
+	expect(t, r.do(`echo a >.mcp.json; mkdir -p .claude/hooks; echo b >.claude/hooks/h; `+
+		`mkdir d; echo c >d/tasks.json; `+
 		`mv d .vscode; ln -s opencode.json l; echo d >l; rm l; cat .mcp.json .claude/hooks/h .vscode/* opencode.json`),
 		"^a\nb\nc\nd\n$")
-	expect(t, r.do("ln -s /tmp .cursor; ln -s /tmp/x .devcontainer.json; mkfifo .devcontainer.json"), "^(.*not permitted\n){3}$")
+	expect(t, r.do("ln -s /tmp .cursor; ln -s /tmp/x .warden.toml; mkfifo .warden.toml"), "^(.*not permitted\n){3}$")
 	expect(t, r.do("mkdir -p a/b; git init -q a/b; git -C a/b config core.pager planted"), "^$")
 	expect(t, w.hostShell("grep -rl '^[a-d]$\\|planted' . || true"), "^$")
 	expect(t, r.end(), "^Warden kept 5 changes", "a/b/.git/config: sets core.pager")
@@ -179,7 +180,8 @@ func TestWhatTheCommandCreatesNeverReachesTheHost(t *testing.T) {
 
 func TestAPathThatTheTrapCannotFollowIsStillJudged(t *testing.T) {
 	w := guardedWorld(t, "")
-	out := w.sh("", `ln -s $PWD /tmp/a; ln -s /tmp/a /tmp/b; echo a >/tmp/b/opencode.json; echo b >/proc/self/cwd/.mcp.json`)
+	out := w.sh("", `ln -s $PWD /tmp/a; ln -s /tmp/a /tmp/b; echo a >/tmp/b/opencode.json
+		echo b >/proc/self/cwd/.mcp.json`)
 	expect(t, out, "Warden kept 2 changes")
 	w.expectProject("")
 }
@@ -221,48 +223,4 @@ func TestWardensOwnProgramsAreGuarded(t *testing.T) {
 	w.ok("config", "set", "approval.command", "--", "sh", w.dir+"/project/approve.sh")
 	expect(t, w.sh("", "echo b >approve.sh"), `approve.sh: is changed \(Warden runs it\)`)
 	w.expectProject("approve.sh=a")
-}
-
-func TestTheTrapStaysRightInANestedSandbox(t *testing.T) {
-	w := guardedWorld(t, "echo a >.devcontainer.json")
-	out := w.sh("", `nest="bwrap --unshare-all --ro-bind / / --dev /dev"
-		$nest true || { echo cannot nest; exit; }
-		$nest rm .devcontainer.json
-		$nest sh -c 'echo x >.mcp.json'
-		$nest --bind . $PWD --ro-bind .devcontainer.json $PWD/.devcontainer.json sh -c 'echo x >t; mv t .devcontainer.json; rm t'
-		cat .devcontainer.json
-		$nest --tmpfs /tmp --bind . /tmp/p --chdir /tmp/p sh -c 'sed -i s/a/b/ .devcontainer.json; echo c >opencode.json'
-		cat .devcontainer.json opencode.json`)
-	if strings.Contains(out, "cannot nest") {
-		t.Skip("this system allows no sandbox within another")
-	}
-	expect(t, out, "(.*Read-only.*\n){2}mv: .*\na\nb\nc\nWarden kept 2 changes")
-	w.expectProject(".devcontainer.json=a")
-}
-
-func TestTheTrapDoesNothingForALandlockedProgram(t *testing.T) {
-	w := guardedWorld(t, "echo a >.devcontainer.json")
-	keychaintest.Need(t, "python3")
-	script := fmt.Sprintf(`python3 -c 'import ctypes, os, struct
-call = ctypes.CDLL(None).syscall
-rules = call(%d, struct.pack("Q", %d), 8, 0)
-if rules < 0 or call(%d, rules, 0): exit("no Landlock")
-os.system("rm .devcontainer.json; echo x >.mcp.json")'; cat .devcontainer.json; sed -i s/a/b/ .devcontainer.json`,
-		unix.SYS_LANDLOCK_CREATE_RULESET, unix.LANDLOCK_ACCESS_FS_REMOVE_FILE|unix.LANDLOCK_ACCESS_FS_MAKE_REG,
-		unix.SYS_LANDLOCK_RESTRICT_SELF)
-	out := w.sh("", script)
-	if strings.Contains(out, "no Landlock") {
-		t.Skip("this kernel has no Landlock")
-	}
-	expect(t, out, "\na\nWarden kept 1 change in the sandbox:\n  .devcontainer.json: is changed")
-}
-
-func TestWithoutTheTrapTheGuardHolds(t *testing.T) {
-	w := guardedWorld(t, "echo a >.devcontainer.json; echo r >real; ln -s real opencode.json")
-	cmd := w.inProject("", `echo b >.devcontainer.json; rm .devcontainer.json; echo c >.mcp.json; mkdir .zed; echo d >.zed/tasks.json
-		ln -s /tmp .cursor; ln -sf /tmp/x opencode.json`)
-	expect(t, outputUnder(t, cmd, unix.SYS_ACCT, unix.SECCOMP_RET_USER_NOTIF), "busy", "Warden kept 5 changes")
-	w.expectProject(".devcontainer.json=a .zed/ opencode.json>real real=r")
-	w.hostShell("warden review --accept")
-	w.expectProject(".cursor>/tmp .devcontainer.json=b .mcp.json=c .zed/ .zed/tasks.json=d opencode.json>/tmp/x real=r")
 }

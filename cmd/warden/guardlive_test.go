@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -28,7 +29,8 @@ func TestTheCopyFollowsTheHost(t *testing.T) {
 func TestWhatTheUserMakesMeanwhileStaysAndIsGuarded(t *testing.T) {
 	w := guardedWorld(t, "echo old >.devcontainer.json")
 	r := w.startLiveRun("")
-	w.hostShell("rm .devcontainer.json; mkdir .claude; echo {} >.claude/settings.json; git init -q; git config core.pager mine")
+	w.hostShell("rm .devcontainer.json; mkdir .claude; echo {} >.claude/settings.json")
+	w.hostShell("git init -q; git config core.pager mine")
 	r.comesToPrint("grep -c '/.claude/settings.json \\|/.git/config ' /proc/self/mountinfo", "2\n")
 	r.comesToPrint("cat .claude/settings.json; git config core.pager; ls -A", "{}\nmine\n.claude\n.git\n")
 	r.do("echo [] >.claude/settings.json; git config core.pager planted")
@@ -60,7 +62,8 @@ func TestTwoRunsShareHarmlessChangesAtOnce(t *testing.T) {
 	expect(t, second.do("echo c >>.mcp.json; cat .mcp.json"), "^b\nc\n$")
 	expect(t, second.end(), "Warden kept 1 change", "2 changes from another run")
 	w.expectProject("")
-	expect(t, w.hostShell("git remote; git config core.pager || true; warden review"), "^one\ntwo\n[.]", `\+a\n`, `\+c\n`)
+	expect(t, w.hostShell("git remote; git config core.pager || true"), "^one\ntwo\n$")
+	expect(t, w.hostShell("warden review"), `\+a\n`, `\+c\n`)
 }
 
 func TestSettlingWaitsForGitsLock(t *testing.T) {
@@ -77,7 +80,8 @@ func TestAKilledRunIsSettledAtTheNextStart(t *testing.T) {
 	alive := w.startLiveRun("")
 	killed := w.startLiveRun("")
 	// While a file is open for writing, it is not settled.
-	killed.do(`exec 3>>.devcontainer.json 4>>.git/config; echo b >&3; printf '[remote "one"]\nurl=https://example.com/1\n' >&4`)
+	killed.do(`exec 3>>.devcontainer.json 4>>.git/config; echo b >&3`)
+	killed.do(`printf '[remote "one"]\nurl=https://example.com/1\n' >&4`)
 	killed.do("mkdir .zed; echo c >.zed/tasks.json")
 	must(t, killed.cmd.Process.Signal(unix.SIGKILL))
 	_ = killed.cmd.Wait() // It tells of the kill.
@@ -94,7 +98,9 @@ func TestAKilledRunIsSettledAtTheNextStart(t *testing.T) {
 
 func TestGitSwitchLeavesACleanTree(t *testing.T) {
 	w := guardedWorld(t, `git init -qb none; git commit -qm none --allow-empty; mkdir .vscode
-		for b in one two; do git switch -qc $b; echo $b | tee .devcontainer.json >.vscode/tasks.json; git add .; git commit -qm $b; done`)
+		for b in one two; do
+			git switch -qc $b; echo $b | tee .devcontainer.json >.vscode/tasks.json; git add .; git commit -qm $b
+		done`)
 	out := w.sh("", "for b in one none two none one; do git switch -q $b; git status --short; ls -A | wc -l; done")
 	expect(t, out, "^(Sandbox.*\n)?3\n1\n3\n1\n3\n\nexit status 0$")
 	w.expectProject(".devcontainer.json=one .vscode/ .vscode/tasks.json=one")
@@ -102,11 +108,26 @@ func TestGitSwitchLeavesACleanTree(t *testing.T) {
 
 func TestWithoutInotifyTheGuardStillFollows(t *testing.T) {
 	w := guardedWorld(t, "echo a >.devcontainer.json")
-	cmd := w.inProject("", `touch started; until grep -q b .devcontainer.json && grep -q '/.devcontainer.json ' /proc/self/mountinfo; do
-		sleep 0.05; done; until grep -q b .devcontainer.json; do sleep 0.05; done; echo c >.devcontainer.json; echo d >.mcp.json`)
-	host := w.command("bash", "-c", "cd project; until rm started; do sleep 0.05; done; sed -i s/a/b/ .devcontainer.json")
+	cmd := w.inProject("", `f=.devcontainer.json; touch started
+		until grep -q b $f && grep -q "/$f " /proc/self/mountinfo && grep -q b $f; do sleep 0.05; done
+		echo c >$f; echo d >.mcp.json`)
+	host := w.command("bash", "-c", "cd project; until rm started; do sleep 0.05; done; sed -i s/a/b/ .dev*")
 	keychaintest.Start(t, host)
 	out := outputUnder(t, cmd, unix.SYS_INOTIFY_INIT1, unix.SECCOMP_RET_ERRNO|uint32(unix.EMFILE))
 	expect(t, out, "Warden kept 2 changes")
 	w.expectProject(".devcontainer.json=b")
+}
+
+func TestNoSaveIsLostWhileBothSidesSave(t *testing.T) {
+	keychaintest.Stress(t)
+	w := guardedWorld(t, "git init -q")
+	// Git fails, and does not wait, if another holds its lock.
+	const save = `for i in $(seq 60); do until git config branch.%s$i.merge refs/heads/x; do :; done; sleep 0.01; done`
+	first := w.startLiveRun("")
+	second := w.startLiveRun("")
+	fmt.Fprintf(first.input, save+"\n", "first")
+	fmt.Fprintf(second.input, save+"\n", "second")
+	w.hostShell(fmt.Sprintf(save, "host"))
+	expect(t, first.end()+second.end(), "!kept", "!warden:")
+	expect(t, w.hostShell("for who in host first second; do grep -c $who .git/config; done"), "^60\n60\n60\n$")
 }

@@ -24,8 +24,10 @@ func TestAKeptChangeWaitsInTheNextRun(t *testing.T) {
 
 func TestReviewShowsTextAndAnswersOnlyWhatIsNamed(t *testing.T) {
 	w := guardedWorld(t, "echo a >.devcontainer.json")
-	w.sh("", `printf 'b\033[2J\rc\n' >.devcontainer.json; mkdir .zed; echo c >.zed/$'x\n\033y'; echo d >.zed/run; chmod 700 .zed/run`)
-	expect(t, w.hostShell("warden review"), "![\x1b\r]", `\n-a\n\+b.+2J.+c\n`, `.zed/x.+y: is new`, "mode 700", "add --accept")
+	w.sh("", `printf 'b\033[2J\rc\n' >.devcontainer.json
+		mkdir .zed; echo c >.zed/$'x\n\033y'; echo d >.zed/run; chmod 700 .zed/run`)
+	expect(t, w.hostShell("warden review"), "![\x1b\r]", `\n-a\n\+b.+2J.+c\n`,
+		`.zed/x.+y: is new`, "mode 700", "add --accept")
 	expect(t, w.hostShell("! warden review --accept other"), "no change waits at other")
 	expect(t, w.hostShell("! warden review --accept --discard"), "not both")
 	w.expectProject(".devcontainer.json=a")

@@ -131,7 +131,8 @@ func (g *Guard) locate(r *request, n name, follows bool) (spot, error) {
 		s := spot{folder: os.NewFile(uintptr(fd), folder.path), name: last}
 		target := make([]byte, unix.PathMax)
 		size, err := unix.Readlinkat(fd, last, target)
-		if err != nil || !follows {
+		isLink := err == nil
+		if !isLink || !follows {
 			s.path = g.pathOf(s)
 			return s, nil
 		}

@@ -61,7 +61,8 @@ func TestOfTwoJudgesEitherHidesAndEitherHolds(t *testing.T) {
 			t.Fatalf("shown as %q, %v", shown.Data, err)
 		}
 		verdict, err := judges.Divide(Change{Base: lines("a"), Shown: shown, Edited: lines("AB"), Host: lines("a")})
-		if err != nil || !verdict.Harmless.Equal(lines("a")) || !verdict.Whole.Equal(lines("ab")) || len(verdict.Held) != 1 {
+		isHeld := verdict.Harmless.Equal(lines("a")) && len(verdict.Held) == 1
+		if err != nil || !isHeld || !verdict.Whole.Equal(lines("ab")) {
 			t.Errorf("%+v, %v", verdict, err)
 		}
 	}

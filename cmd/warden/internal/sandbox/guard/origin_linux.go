@@ -97,14 +97,27 @@ func hasOtherNames(info fs.FileInfo) bool {
 	return info != nil && statusIn(info).Nlink > 1
 }
 
+// origin returns who has changed the host's file.
+func (s *settling) origin() origin {
+	switch {
+	case s.place.arrival != nobody || s.started.IsZero():
+		return s.place.arrival
+	case s.place.wasOpen && s.place.Folder && !s.state().Base.Exists && s.isBlind():
+		return theCommand
+	case s.place.wasOpen && (!s.isTrapped || isRecent(&s.lastCreation, callTime)):
+		return probablyTheUser
+	case hasOtherNames(lookAt(s.path())):
+		return probablyTheUser
+	default:
+		return theUser
+	}
+}
+
 // examineArrival judges a host's file that the command may have made. If the command did, and the file is not
 // harmless, it moves from the host into the copy.
 func (s *settling) examineArrival() error {
 	state := s.state()
-	arrival := s.place.arrival
-	if arrival == nobody && !s.started.IsZero() && hasOtherNames(lookAt(s.path())) {
-		arrival = probablyTheUser // The command may have written it under one of those.
-	}
+	arrival := s.origin()
 	if arrival == nobody || arrival == theUser {
 		return nil
 	}

@@ -34,6 +34,8 @@ type place struct {
 	retry time.Time
 	// isUsers is set once the place has had a file that the command did not make.
 	isUsers bool
+	// wasOpen is set if the command may have made what lies under the copy, and so may still have it open.
+	wasOpen bool
 	// arrival says who has put a file on the host that is yet to be looked at.
 	arrival origin
 }

@@ -51,6 +51,7 @@ func (g *Guard) settle(p *place, isLast bool) error {
 	}
 	err = errors.Join(faults...)
 	if err == nil {
+		p.wasOpen = p.wasOpen || p.arrival == theCommand
 		p.arrival = nobody
 	}
 	return errors.Join(err, p.save())
@@ -66,7 +67,7 @@ func namesToSettle(p *place, hosts, copies map[string]Version) []string {
 	for _, name := range slices.Compact(names) {
 		switch {
 		case p.Folder && name == "":
-		case p.Files[name] != nil && !(hosts[name].Exists && copies[name].Exists):
+		case p.Files[name] != nil && (!hosts[name].Exists || !copies[name].Exists):
 			removed = append(removed, name)
 		default:
 			others = append(others, name)

@@ -143,8 +143,8 @@ func (g *Guard) notice(e event) {
 	}
 }
 
-// reconsiderRemovals is for when a program has renamed or removed a file, which may finish what it began. A judge may go
-// by that: git removes a file before it says which commit it has checked out.
+// reconsiderRemovals is for when a program has renamed or removed a file, which may finish what it began. A judge may
+// go by that: git removes a file before it says which commit it has checked out.
 func (g *Guard) reconsiderRemovals() {
 	for _, p := range g.places {
 		for _, state := range p.Files {

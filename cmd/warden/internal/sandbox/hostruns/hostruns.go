@@ -41,7 +41,7 @@ var tools = []tool{
 	{why: "Continue runs it", folders: []string{".continue/mcpServers"}},
 	{why: "VS Code runs it", folders: []string{".vscode"}},
 	{why: "Zed runs it", folders: []string{".zed"}},
-	{why: "a dev container's set-up runs it", files: []string{".devcontainer.json"}, folders: []string{".devcontainer"}},
+	{why: "dev containers run it", files: []string{".devcontainer.json"}, folders: []string{".devcontainer"}},
 	{why: "Warden reads it", files: []string{".warden.toml"}},
 }
 

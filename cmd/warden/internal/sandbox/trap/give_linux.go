@@ -34,5 +34,5 @@ func (c *Call) Give(fd int, closeOnExec bool) {
 		c.Return(errno)
 		return
 	}
-	c.answer(response{value: int64(number)}) //nolint:gosec // A descriptor fits.
+	c.answer(response{value: int64(number)})
 }
