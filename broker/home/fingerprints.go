@@ -14,9 +14,15 @@ import (
 	"github.com/warden/warden/keychain/atomicfile"
 )
 
-// fingerprintsFile spares a run the reading of each value from the OS keychain, which is slow and may prompt. It is
-// sealed with a key in the root. What it lacks is read again, so it may be lost. The file store needs none.
+// fingerprintsFile spares a run the reading of each value from the store, which is slow and may prompt. It is
+// sealed with a key in the root. What it lacks is read again, so it may be lost.
 const fingerprintsFile = "fingerprints"
+
+// keepsFingerprints reports whether the file is worth having. A small file store is read as quickly.
+func (p *Policy) keepsFingerprints() bool {
+	const smallStore = 100
+	return p.store.InOS() || len(p.manifest.Secrets) > smallStore
+}
 
 // A datedFingerprint is that of the value which a secret got at a time.
 type datedFingerprint struct {
@@ -49,7 +55,7 @@ func (p *Policy) Recogniser() (r keychain.Recogniser, remember func() error, err
 		}
 		all = append(all, known[key].Fingerprint)
 	}
-	if readable != nil && p.store.InOS() {
+	if readable != nil && p.keepsFingerprints() {
 		remember = func() error { return p.home.rememberFingerprints(known) }
 	}
 	return keychain.NewRecogniser(all), remember, nil
@@ -77,7 +83,7 @@ func (h *Home) rememberFingerprints(learnt fingerprints) error {
 
 // addSealingKey gives the root its key if it needs one, and reports whether it did.
 func (t *tx) addSealingKey() bool {
-	if !t.store.InOS() || t.root.SealingKey != "" {
+	if !t.keepsFingerprints() || t.root.SealingKey != "" {
 		return false
 	}
 	t.root.SealingKey = rand.Text()
@@ -86,7 +92,7 @@ func (t *tx) addSealingKey() bool {
 
 // noteFingerprints keeps those of the values that a committed change has read or written.
 func (t *tx) noteFingerprints() {
-	if !t.store.InOS() || len(t.entries) == 0 {
+	if !t.keepsFingerprints() || len(t.entries) == 0 {
 		return
 	}
 	known := t.readFingerprints()

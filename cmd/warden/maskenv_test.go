@@ -3,8 +3,10 @@
 package main
 
 import (
+	"fmt"
 	"net"
 	"os"
+	"strings"
 	"testing"
 )
 
@@ -60,6 +62,22 @@ func TestAStoredSecretIsRecognisedWithNoPrompt(t *testing.T) {
 	expect(t, w.sh("", "env"), "!second canary")
 	if keyring.IsPrompting() {
 		t.Error("the keyring prompted")
+	}
+}
+
+func TestALargeFileStoreIsRecognisedByItsFingerprints(t *testing.T) {
+	w := newWorld(t)
+	var entries strings.Builder
+	for i := range 200 {
+		fmt.Fprintf(&entries, "S%d=canary number %d.\n", i, i)
+	}
+	w.writeUserFile("all", entries.String())
+	w.ok("secret", "import", w.dir+"/all")
+	w.env = append(w.env, "A=canary number 7.")
+	for _, content := range []string{w.read("fingerprints"), "damaged"} {
+		w.write("fingerprints", content)
+		expect(t, w.sh("", "env"), "!canary", "PATH=")
+		expect(t, w.read("fingerprints"), "!damaged", "!canary")
 	}
 }
 

@@ -30,7 +30,7 @@ const (
 
 	// These count only as a whole word, and some only as the last one.
 	keyWords          = "key keys creds"
-	lastPasswordWords = "pass pwd pw pin passcode sshpass mnemonic"
+	lastPasswordWords = "pass pwd pw pin passcode sshpass mnemonic" //nolint:gosec // These are names.
 	lastKeyWords      = "auth authorization bearer cookie jwt pat salt pepper sig signature otp totp"
 
 	// plainKeys stand before a "key" that opens nothing.

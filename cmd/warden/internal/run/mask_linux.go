@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/warden/warden/cmd/warden/internal/credential"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/mask"
@@ -12,31 +13,44 @@ import (
 type masking struct {
 	masker mask.Masker
 	masks  *mask.Finder
-	// rememberStored keeps what was learnt of the stored secrets, for the next run.
-	rememberStored func() error
+	// stored waits until the stored secrets are known.
+	stored func() storedSecrets
 }
 
-// planMasker decides what counts as a secret, in a variable or in a file.
+type storedSecrets struct {
+	recogniser keychain.Recogniser
+	remember   func() error
+	err        error
+}
+
+// planMasker decides what counts as a secret, in a variable or in a file. The store is read in the background, and
+// planMasks stops the run if that has failed.
 func (s *sandboxed) planMasker() error {
-	recogniser, remember, err := s.Policy.Recogniser()
-	if err != nil {
-		return fmt.Errorf("the stored secrets cannot be kept from the command, since they cannot be read: %w", err)
-	}
-	s.rememberStored = remember
-	s.masker = mask.Masker{Pass: s.Pass, Served: s.servedVariables(), Stored: storedIn(recogniser)}
+	s.stored = sync.OnceValue(func() (stored storedSecrets) {
+		stored.recogniser, stored.remember, stored.err = s.Policy.Recogniser()
+		return stored
+	})
+	go s.stored()
+	s.masker = mask.Masker{Pass: s.Pass, Served: s.servedVariables(), Stored: s.findStored}
 	return nil
 }
 
-func storedIn(recogniser keychain.Recogniser) func(string) []credential.Span {
-	return func(text string) []credential.Span {
-		var found []credential.Span
-		recogniser.Find(text, func(start, end int) { found = append(found, credential.Span{Start: start, End: end}) })
-		return found
-	}
+func (s *sandboxed) findStored(text string) []credential.Span {
+	var found []credential.Span
+	s.stored().recogniser.Find(text, func(start, end int) {
+		found = append(found, credential.Span{Start: start, End: end})
+	})
+	return found
 }
+
+// rememberStored keeps what was learnt of the stored secrets, for the next run.
+func (s *sandboxed) rememberStored() error { return s.stored().remember() }
 
 // planMasks finds the files that are shown with placeholders.
 func (s *sandboxed) planMasks() error {
+	if err := s.stored().err; err != nil {
+		return fmt.Errorf("the stored secrets cannot be kept from the command, since they cannot be read: %w", err)
+	}
 	for _, folder := range s.tree.First().Closed {
 		// A command could open the folder again, and read a secret that no walk has seen.
 		s.view.Hide(folder, "it cannot be searched for secrets")

@@ -116,7 +116,8 @@ func TestHoldsTheLossOfAFileOnlyIfItHasSecrets(t *testing.T) {
 }
 
 func TestALaterRunWithOtherOptionsJudgesAlike(t *testing.T) {
-	change := changeOf(t, Masker{Pass: []string{"A_KEY"}, Served: []string{"URL"}}.Judge(nil), ".env", "A_KEY=a\nURL=b\n")
+	earlier := Masker{Pass: []string{"A_KEY"}, Served: []string{"URL"}}
+	change := changeOf(t, earlier.Judge(nil), ".env", "A_KEY=a\nURL=b\n")
 	change.Edited = file(spell("URL=②|C=c|"))
 	if v := divide(t, Masker{}.Judge(nil), change); string(v.Harmless.Data) != "URL=b\nC=c\n" || len(v.Held) > 0 {
 		t.Errorf("%q %q", v.Harmless.Data, v.Held)

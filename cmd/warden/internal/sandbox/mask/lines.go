@@ -43,7 +43,7 @@ func readINI(text string) ([]field, error) {
 	return fields, nil
 }
 
-// readYAML is the format of .yarnrc.yml: lines of name: value, nested by indentation. All else is searched as free text.
+// readYAML is the format of .yarnrc.yml: lines of name: value, nested by indentation. All else is free text.
 func readYAML(text string) ([]field, error) {
 	type level struct {
 		indent    int

@@ -69,14 +69,16 @@ func TestMasksOtherFormats(t *testing.T) {
 		".npmrc": "@acme:registry=https://npm.acme.example/\r\n//npm.acme.example/:_authToken=«abc»\r\n" +
 			"; _password = \"«x»\"\n//b.example/:_authToken=${NPM_TOKEN}\nalways-auth=true\nproxy=http://me:«pw»@p:1",
 		".yarnrc.yml": "nodeLinker: pnp\nnpmScopes:\n  acme:\n    npmAuthToken: \"«a #b»\" # mine\n" +
-			"    npmAlwaysAuth: true\n  b: {npmAuthToken: \"«x»\"}\nnpmAuthIdent: >-\n  «me:pw»\n# npmAuthToken: «old»\n",
+			"    npmAlwaysAuth: true\n  b: {npmAuthToken: \"«x»\"}\n" +
+			"npmAuthIdent: >-\n  «me:pw»\n# npmAuthToken: «old»\n",
 		".mcp.json": `{"mcpServers": { // "token": "«old»"
 			"a": {"command": "npx", "args": ["-y", "pkg", "--api-key", "«k»", "--token=«t»", "postgres://u:«p»@h/d",
 				"--header", "Authorization: Bearer «b»"], "env": {"GH_TOKEN": "«a\"b»", "MODE": "dev", "KEY": "${K}"}},
 			"b": {"url": "https://x.example/mcp?key=«q»", "headers": {"Authorization": "Bearer «h»"},},
 			"c": {"url": "«https:\/\/u:p@x.example»", "maxTokens": 12345678, "token": null}}} // end`,
 		"config.toml": "model = \"m\" # token = \"«old»\"\nmax_tokens = 12345678\nat = 1979-05-27 07:32:00Z\n" +
-			"[mcp_servers.\"a.b\"]\nargs = [\n \"--token\", '«t»', # why\n]\nenv = { A_KEY = \"«a\\\"b»\", B = \"c\" }\n" +
+			"[mcp_servers.\"a.b\"]\nargs = [\n \"--token\", '«t»', # why\n]\n" +
+			"env = { A_KEY = \"«a\\\"b»\", B = \"c\" }\n" +
 			"[[x]]\nhttp_headers.Authorization = \"\"\"Bearer «h\"»\"\"\"\nbearer_token_env_var = \"MY_TOKEN\"\n",
 	} {
 		checkShown(t, Masker{}, path, text)

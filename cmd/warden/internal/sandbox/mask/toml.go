@@ -141,7 +141,7 @@ func (r *tomlReader) token(ends string) (written, inner span) {
 		end++
 	}
 	r.at = min(start+end+len(quote), len(r.text))
-	return span{Start: start, End: r.at}, span{Start: start + len(quote), End: max(min(start+end, r.at), start+len(quote))}
+	return span{Start: start, End: r.at}, span{Start: start + len(quote), End: min(start+end, r.at)}
 }
 
 // closesAt reports whether a string ends at the start of rest. Before three closing quotes there may be two more.
