@@ -97,11 +97,11 @@ func TestMovingAMaskedFileRevealsNothing(t *testing.T) {
 func TestOnlyACommittedValueGoesUnmasked(t *testing.T) {
 	w := newWorld(t)
 	w.inProjectOnHost(`git init -q; put .env.example DB_PASSWORD=local; put tracked.env OLD_KEY=known
-		git add -A; git commit -qm first
+		printf 'sealed\0' >.env.gpg; git add -A; git commit -qm first
 		put .env $'DB_PASSWORD=local\nKEY=canary1'; echo NEW_KEY=canary2 >>tracked.env`)
-	out := w.sh("", `cat .env tracked.env; git commit -qam more; echo A=1 >>tracked.env; git stash -q
+	out := w.sh("", `cat .env tracked.env .env.gpg; git commit -qam more; echo A=1 >>tracked.env; git stash -q
 		`+findProjectCanaries)
-	expect(t, out, "!canary", "DB_PASSWORD=local\n", "OLD_KEY=known\n")
+	expect(t, out, "!canary", "DB_PASSWORD=local\n", "OLD_KEY=known\n", "sealed")
 	expect(t, w.readUserFile("project/tracked.env"), "NEW_KEY=canary2")
 	expect(t, w.ok("run", "--workdir", w.dir+"/project", "--explain"),
 		`in a commit: values in \.env \(DB_PASSWORD\), tracked\.env \(OLD_KEY\)\.`, `Git tracks tracked\.env,`)

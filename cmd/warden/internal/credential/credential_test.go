@@ -16,7 +16,7 @@ func TestNames(t *testing.T) {
 		AWS_SECRET_ACCESS_KEY OPENAI_API_KEY_2 API_KEY_PROD X-Api-Key Authorization Proxy-Authorization Cookie
 		--api-key --token _authToken _auth _password npmAuthToken //registry.example/:_authToken SECRET_KEY_BASE
 		VAULT_SECRET_ID STRIPE_KEY apikey GH_PAT client_secret JWT_SIGNING_KEY VITE_CLIENT_SECRET TOKEN2
-		PRIVATE-TOKEN USER_PASSWORD ID_TOKEN`) {
+		PRIVATE-TOKEN USER_PASSWORD ID_TOKEN DB_PASS_PROD PUB_TOKEN GITHUB_PUBLIC_REPO_TOKEN npmAuthIdent`) {
 		if !IsName(name) {
 			t.Errorf("%s is not taken for a credential's name", name)
 		}
@@ -24,7 +24,7 @@ func TestNames(t *testing.T) {
 	for name := range strings.FieldsSeq(`PATH PWD OLDPWD GIT_AUTHOR_NAME SSH_AUTH_SOCK XAUTHORITY SSH_ASKPASS
 		TOKENIZERS_PARALLELISM KEYTIMEOUT TOKEN_URL PASSWORD_STORE_DIR DB_PASSWORD_FILE JWT_EXPIRES_IN AUTH_PROVIDER
 		NEXT_PUBLIC_API_KEY STRIPE_PUBLISHABLE_KEY SORT_KEY GIT_CONFIG_KEY_0 user.signingkey credential.helper
-		bearer_token_env_var KMS_KEY_ID MONKEY BYPASS COMPASS keyboard Content-Type`) {
+		bearer_token_env_var KMS_KEY_ID MONKEY BYPASS COMPASS keyboard Content-Type PASS_RATE`) {
 		if IsName(name) {
 			t.Errorf("%s is taken for a credential's name", name)
 		}
@@ -44,6 +44,7 @@ var cases = []string{
 	"U=postgres://app:«p@s/s#1'»@db/app", "U=smtp://me@example.com:«pw»@mail:587",
 	"U=amqp://a:«one»@h1,amqp://b:«two»@h2", "U=https://«" + random + "»@git.example/repo.git",
 	"U=https://api.example/v1?page=2&api_key=«abc»&x=1", "U=https://hooks.example/services/T01/B02/«" + random + "»",
+	"U=https://hooks.example/services/T01/B02/«abcdefghijklmnopqrstuvwx»",
 	"U=jdbc:sqlserver://db:1433;user=sa;password=«pw»;encrypt=true", "U=jdbc:postgresql://db/app?password=«pw»",
 	"C=Server=db;User Id=sa;Password=«p,w»;", "C=host=db password=«pw» user=app", "C=app:«pw»@tcp(db:3306)/app",
 	"C=AccountName=a;AccountKey=«" + random + "==»;", "http_proxy=me:«pw»@proxy:3128",

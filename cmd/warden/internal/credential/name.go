@@ -28,13 +28,13 @@ const (
 	keyEndings      = "token tokens apikey apikeys accesskey secretkey privatekey authkey masterkey licensekey " +
 		"credential credentials"
 
-	// These count only as a whole word, and some only as the last one.
-	keyWords          = "key keys creds"
-	lastPasswordWords = "pass pwd pw pin passcode sshpass mnemonic" //nolint:gosec // These are names.
-	lastKeyWords      = "auth authorization bearer cookie jwt pat salt pepper sig signature otp totp"
+	// These count only as a whole word. A password's does not count as the first of several, as in PASS_RATE.
+	keyWords      = "key keys creds"
+	passwordWords = "pass pwd pw pin passcode sshpass mnemonic" //nolint:gosec // These are names.
+	lastKeyWords  = "auth authorization bearer cookie jwt pat salt pepper sig signature otp totp"
 
 	// plainKeys stand before a "key" that opens nothing.
-	plainKeys = "sort partition cache config foreign idempotency hot prefix routing object row site host gpg"
+	plainKeys = "sort partition cache config foreign idempotency hot prefix routing object row site host gpg pub"
 	// settingWords, after a credential's word, make the name that of a setting for it, as in TOKEN_URL.
 	settingWords = "file files path dir directory folder url uri endpoint host port sock socket name names user " +
 		"username email type kind method mode format header prefix field var env provider backend store helper " +
@@ -44,8 +44,9 @@ const (
 	labelWords = "id ids uuid guid sha sha1 sha256 sha512 md5 hash digest checksum integrity commit rev revision " +
 		"ref branch tag version fingerprint thumbprint etag traceparent hostname address signingkey sid"
 	// publicPrefixes are those of the variables that web frameworks put into a page.
-	publicPrefixes = "vite_ react_app_ vue_app_ gatsby_ storybook_"
-	publicWords    = "public publishable pub pubkey publickey anon"
+	publicPrefixes = "public_ next_public_ nuxt_public_ expo_public_ vite_ react_app_ vue_app_ gatsby_ storybook_"
+	// publicWords count among the last two, so PUBLIC_KEY is public, and GITHUB_PUBLIC_REPO_TOKEN is not.
+	publicWords = "public publishable pubkey publickey anon"
 )
 
 func meaningOf(name string) meaning {
@@ -79,7 +80,7 @@ func credentialIn(words []string) meaning {
 		}
 		isLast := i == len(words)-1
 		switch {
-		case endsInAny(word, passwordEndings), isLast && isAmong(word, lastPasswordWords):
+		case endsInAny(word, passwordEndings), (isLast || i > 0) && isAmong(word, passwordWords):
 			return password
 		case endsInAny(word, keyEndings), isLast && isAmong(word, lastKeyWords):
 			named = key
@@ -105,7 +106,8 @@ func isPublic(name string, words []string) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(words, func(word string) bool { return isAmong(word, publicWords) })
+	lastTwo := words[max(len(words)-2, 0):]
+	return slices.ContainsFunc(lastTwo, func(word string) bool { return isAmong(word, publicWords) })
 }
 
 func endsInAny(word, endings string) bool {

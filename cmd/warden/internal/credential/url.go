@@ -39,11 +39,12 @@ func inURL(named meaning, url string, depth int) []Span {
 		at += secret.End + len("@")
 	}
 
+	isWebhook := strings.HasPrefix(url[at:], "hooks.") || strings.Contains(url[at:], "/api/webhooks/")
 	at += lengthUntil(url[at:], "/?#;")
 	for at < len(url) && url[at] == '/' {
 		at++
 		segment := url[at : at+lengthUntil(url[at:], "/?#;")]
-		if named >= neutral && isTokenInPath(segment) {
+		if named >= neutral && (isTokenInPath(segment) || isWebhook && len(segment) >= minTokenBody) {
 			found = append(found, Span{Start: at, End: at + len(segment)})
 		}
 		at += len(segment)

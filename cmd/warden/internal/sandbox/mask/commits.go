@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"bytes"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -57,6 +58,11 @@ func (c *commits) envFilesIn(folder string) []string {
 	}
 	c.envFiles[folder] = paths
 	return paths
+}
+
+func (c *commits) hasContent(path string, data []byte) bool {
+	committed, ok := c.committed(path)
+	return ok && bytes.Equal(committed, data)
 }
 
 func (c *commits) isTracked(path string) bool { return c.secretsOf(path) != nil }

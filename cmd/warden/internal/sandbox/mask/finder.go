@@ -44,6 +44,7 @@ func NewFinder(m Masker, writable []string, folders *tree.Tree, committed func(s
 	f := &Finder{masker: m, roots: writable, tree: folders, syntaxes: map[string]string{}}
 	f.commits = newCommits(m, committed)
 	f.masker.Committed = f.commits.hasSecret
+	f.masker.isCommitted = f.commits.hasContent
 	return f
 }
 

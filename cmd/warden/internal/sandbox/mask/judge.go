@@ -120,7 +120,7 @@ func (j judge) unmask(unmasked, shown, edited guard.Version) (guard.Verdict, err
 // keepsMasked reports whether each secret of the host's that was not shown is still masked, under the same key, in the
 // file that the host is to get. The text around a secret decides how it is read, and the command wrote that text.
 func (j judge) keepsMasked(host, next, shown guard.Version) bool {
-	if !isPlain(host) || sameContent(host, next) {
+	if !isPlain(host) || sameContent(host, next) || sameContent(host, shown) {
 		return true
 	}
 	before, err := j.masker.placedSecrets(j.read, host.Data)

@@ -29,6 +29,9 @@ type Masker struct {
 	Stored func(text string) []credential.Span
 	// Committed, if it is set, reports whether a commit has a secret of the file at path. It is then not masked.
 	Committed func(path, secret string) bool
+
+	// isCommitted, if it is set, reports whether a commit has just this content for the file at path.
+	isCommitted func(path string, data []byte) bool
 }
 
 // A Result is a file as it is shown.
@@ -52,7 +55,17 @@ func (m Masker) File(path string, data []byte) (Result, error) {
 	return m.show(path, formatOf(path), data)
 }
 
+// show leaves a file that cannot be read as it is if a commit has it, as one has an encrypted .env.gpg. Were it shown
+// empty, the command would commit that.
 func (m Masker) show(path string, read format, data []byte) (Result, error) {
+	result, err := m.mask(path, read, data)
+	if err != nil && m.isCommitted != nil && m.isCommitted(path, data) {
+		return Result{Data: data}, nil
+	}
+	return result, err
+}
+
+func (m Masker) mask(path string, read format, data []byte) (Result, error) {
 	doc, err := read.document(data)
 	if err != nil {
 		return Result{}, err
