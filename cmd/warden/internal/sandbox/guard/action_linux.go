@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,7 +18,8 @@ type action struct {
 }
 
 func (a *action) run() error {
-	if !a.leadsToPlace(a.target.path, nil) && !a.leadsToPlace(a.source.path, nil) && !a.isPinned(a.target) {
+	isGuarded := a.leadsToPlace(a.target.path, nil) || a.leadsToPlace(a.source.path, nil)
+	if !isGuarded && !a.isPinned(a.target) && !a.takesLock() {
 		return errNotOurs
 	}
 	if a.target.path != "" && !a.target.isWritable() {
@@ -83,6 +85,9 @@ func (a *action) claimTarget() {
 }
 
 func (a *action) openFile() error {
+	if a.takesLock() {
+		return a.createLock()
+	}
 	p := a.fileAt(a.target)
 	if p == nil || exists(p, a.target) {
 		return errNotOurs
@@ -113,6 +118,29 @@ func (a *action) openFile() error {
 	return errAnswered
 }
 
+// takesLock reports whether the call would create the lock of a guarded file.
+func (a *action) takesLock() bool {
+	path, isLock := strings.CutSuffix(a.target.path, lockSuffix)
+	if !isLock || a.verb != opening || a.flags&unix.O_EXCL == 0 || a.places[placeKey{path, false}] == nil {
+		return false
+	}
+	return a.ruleFor(path).Locked && !a.leadsToPlace(a.target.path, nil) && !a.isLandlocked(a.request)
+}
+
+// createLock lets the guard know the moment from which the caller holds the lock. The copy is in place by then, and
+// stays as it is until the lock has gone.
+func (a *action) createLock() error {
+	flags := a.flags&unix.O_ACCMODE | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
+	fd, err := unix.Openat(descriptor(a.target.folder), a.target.name, flags, uint32(a.mode&^a.umask()))
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	a.catchUp()
+	a.Give(fd, a.flags&unix.O_CLOEXEC != 0)
+	return errAnswered
+}
+
 // put makes the copy of a single file next, whatever it was.
 func (a *action) put(p *place, next Version) error {
 	if next.IsLink() || p.Virtual.IsLink() {
@@ -132,6 +160,9 @@ func (a *action) put(p *place, next Version) error {
 		}
 	}
 	a.mustCover(p)
+	if !next.Exists && !p.file("").Base.Exists {
+		a.settleAll(nil) // The host has nothing to lose, so the name can go at once.
+	}
 	return p.save()
 }
 

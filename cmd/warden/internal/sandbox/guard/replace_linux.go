@@ -146,12 +146,15 @@ func removeFolder(path string) error {
 	return inParent(path, func(parent int, name string) error { return unix.Unlinkat(parent, name, unix.AT_REMOVEDIR) })
 }
 
+// lockSuffix is added to the name of a file whose rule is Locked.
+const lockSuffix = ".lock"
+
 // replaceHostFile is replaceFile. If locked is set, it holds the file's lock meanwhile.
 func replaceHostFile(path string, locked bool, last, next Version) error {
 	if !locked || last.Equal(next) || !isFolder(lookAt(filepath.Dir(path))) {
 		return replaceFile(path, last, next)
 	}
-	return inParent(path+".lock", func(parent int, name string) error {
+	return inParent(path+lockSuffix, func(parent int, name string) error {
 		if err := createAt(parent, name, Version{Exists: true, Mode: 0o600}); err != nil {
 			return fmt.Errorf("%w (%s)", err, name)
 		}

@@ -141,6 +141,10 @@ func (s *settling) writeCopy(next Version) error {
 	if s.isOver {
 		return nil
 	}
+	// A writer that has read the copy would undo this, and that would look like the command's change.
+	if s.isRunning && s.ruleFor(s.path()).Locked && lookAt(s.path()+lockSuffix) != nil {
+		return errBusy
+	}
 	if err := s.place.writeCopy(s.name, s.edited, next); err != nil {
 		return err
 	}

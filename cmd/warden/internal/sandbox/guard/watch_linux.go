@@ -120,6 +120,9 @@ func (g *Guard) notice(e event) {
 	for _, p := range g.placesIn(e.path) {
 		g.touch(p)
 	}
+	if p := g.places[placeKey{strings.TrimSuffix(e.path, lockSuffix), false}]; p != nil {
+		p.retry = time.Time{} // It may have waited for this lock.
+	}
 	if e.mask&(newName|lostName) == 0 {
 		return
 	}
