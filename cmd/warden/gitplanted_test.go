@@ -51,6 +51,16 @@ func TestNestedRepositoriesAndHookFoldersAreProtected(t *testing.T) {
 	w.expectUnplanted()
 }
 
+func TestNoOtherRepositorysObjectsAreBorrowed(t *testing.T) {
+	w := newWorld(t)
+	w.withGit("repo project; repo project/nested")
+	out := w.gitInside(`git clone -q --shared . shared; echo ~/planted/objects >.git/objects/info/alternates
+		cd nested/.git/objects; mkdir new; echo ~/planted/objects >new/alternates; rmdir info; mv new info`)
+	expect(t, out, "kept 3 changes", "shared/.git/config: sets remote.origin.url", "!shared/.git/objects")
+	w.expectUnplanted()
+	w.withGit("git -C project/shared fsck")
+}
+
 func TestARepositoryThatARunMakesRunsNothing(t *testing.T) {
 	w := newWorld(t)
 	w.withGit("mkdir -p project/old/deep")

@@ -95,13 +95,20 @@ func (f *Finder) Appeared(path string) guard.Found {
 	s := f.newSearch()
 	parent := filepath.Dir(path)
 	name := filepath.Base(path)
+	store := path[:max(0, strings.LastIndex(path, "/objects/"))]
 	switch {
 	case name == ".git":
 		s.dotGit(parent)
 	case filepath.Base(parent) == "worktrees" && f.isKnown(filepath.Dir(parent)):
 		s.gitFolder(path)
+	case f.isKnown(store) && (filepath.Base(parent) == "objects" || filepath.Base(parent) == "info"):
+		if path == filepath.Join(store, alternatesPath) {
+			s.guardFile(path, whyPointer, f.isHarmlessAlternates)
+		} else if name == "info" {
+			s.objects(store)
+		}
 	case f.isKnown(parent):
-		if name == "modules" || name == "worktrees" {
+		if name == "modules" || name == "worktrees" || name == "objects" {
 			s.gitFolder(parent)
 		}
 	case slices.Contains(gitFolderSigns, name) && isGitFolder(parent):

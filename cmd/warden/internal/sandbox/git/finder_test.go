@@ -28,9 +28,10 @@ func TestEveryGitFolderIsFound(t *testing.T) {
 	newScratch(t, `repo ~/leaf; repo ~/lib; git -C ~/lib submodule -q add ~/leaf deep/leaf; git -C ~/lib commit -qm leaf
 		repo .; git submodule -q add ~/lib libs/foo; git submodule -q add ~/leaf libs/objects
 		git submodule -q update --init --recursive; git worktree add -q trees/one; repo a/b/nested
+		git clone -q --shared . shared
 		git init -q --bare a/bare; mkdir node_modules; git init -q --separate-git-dir node_modules/apart apart
 		rm libs/objects/.git; cd .git/modules/libs; mkdir refs; touch HEAD; mv foo/HEAD foo/gone`,
-	).guards(`.git/config .git/config.worktree .git/hooks/ .git/commondir .git/objects/info/alternates
+	).guards(`.git/config .git/config.worktree .git/hooks/ .git/commondir shared/.git/objects/info/alternates
 		libs/foo/.git .git/modules/libs/foo/config .git/modules/libs/foo/modules/deep/leaf/hooks/
 		.git/modules/libs/objects/config trees/one/.git .git/worktrees/one/commondir .git/worktrees/one/config.worktree
 		a/b/nested/.git/config a/bare/hooks/ node_modules/apart/config !.git !.git/logs/config`)

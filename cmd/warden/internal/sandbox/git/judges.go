@@ -88,6 +88,7 @@ func isNewPlainFile(change guard.Change) bool { return !change.Host.Exists && !c
 // goes into a folder and out again, since that folder may be a link.
 func isPlainPointer(data []byte, prefix string) bool {
 	path := strings.TrimSuffix(strings.TrimPrefix(string(data), prefix), "\n")
+	path = strings.ReplaceAll(path, "/./", "/")
 	return len(data) <= maxPointer && filepath.Clean(path) == path && hasShape(path, `[^"\x00-\x1f]+`)
 }
 

@@ -21,6 +21,8 @@ const (
 	whyRebase  = "git rebase --continue runs it"
 	whyPointer = "it says where git finds a repository"
 
+	// alternatesPath is where a git folder lists the stores that it borrows objects from.
+	alternatesPath = "objects/info/alternates"
 	// modulesPart is in the path of each submodule's git folder.
 	modulesPart = "/modules/"
 	// maxLinks is how many links Linux follows in one path.
@@ -156,7 +158,7 @@ func (s *search) gitFolder(dir string) {
 		s.guard(guard.Rule{Path: filepath.Join(dir, name), Locked: true, Why: whyConfig, Judge: judge})
 	}
 	s.guardFile(filepath.Join(dir, "commondir"), whyPointer, s.isHarmlessCommondir)
-	s.guardFile(filepath.Join(dir, "objects", "info", "alternates"), whyPointer, s.isHarmlessAlternates)
+	s.objects(dir)
 	s.guardFile(filepath.Join(dir, "rebase-merge", "git-rebase-todo"), whyRebase, isHarmlessRebase)
 	s.guardFile(filepath.Join(dir, "rebase-merge", "strategy"), whyRebase, isHarmlessRebase)
 	s.hooks(filepath.Join(dir, "hooks"), "")
@@ -170,6 +172,17 @@ func (s *search) gitFolder(dir string) {
 		s.gitFolder(s.follow(filepath.Join(worktrees, entry.Name())))
 	}
 	s.modules(s.follow(filepath.Join(dir, "modules")))
+}
+
+// objects covers the list of stores that a git folder borrows from. It is rare, and a rule for it would cost every
+// start two mounts on the way, so until there is one the way is only watched.
+func (s *search) objects(gitFolder string) {
+	path := filepath.Join(gitFolder, alternatesPath)
+	s.watch(filepath.Dir(filepath.Dir(path)))
+	s.watch(filepath.Dir(path))
+	if exists(gitFolder, alternatesPath) {
+		s.guardFile(path, whyPointer, s.isHarmlessAlternates)
+	}
 }
 
 // modules looks for git folders below dir. A submodule's name may have slashes, and a run can make a folder on the way
