@@ -51,8 +51,11 @@ func TestNoCanaryIsFoundFromInside(t *testing.T) {
 
 	// A file that the host saves in the project is covered again a moment later. All else is never in sight.
 	cmd := w.inProject("", searchForCanaries+`search; read
-		for try in {1..200}; do grep -rqs 'c[a]nary' . && sleep 0.1 || break; done
-		grep -q LATE_KEY= .env && grep -q LATE_TOKEN= .env.late && search`)
+		for try in {1..200}; do
+			grep -qs LATE_KEY=warden .env && grep -qs LATE_TOKEN=warden .env.late &&
+				! grep -rqs 'c[a]nary' . && search && break
+			sleep 0.1
+		done`)
 	stdin, err := cmd.StdinPipe()
 	must(t, err)
 	stdout, err := cmd.StdoutPipe()
