@@ -178,6 +178,13 @@ func TestWhatTheCommandCreatesNeverReachesTheHost(t *testing.T) {
 	w.hostShell("git -C a/b status")
 }
 
+func TestAnEditorsSwapFileComesAndGoes(t *testing.T) {
+	w := guardedWorld(t, "echo A=1 >.env")
+	out := w.sh("", `for round in 1 2; do printf '\0' >.env.swp; touch other; rm other .env.swp; ls -A; done`)
+	expect(t, out, "(?m)^.env\n.env\n\nexit status 0$")
+	w.expectProject(".env=A=1")
+}
+
 func TestAPathThatTheTrapCannotFollowIsStillJudged(t *testing.T) {
 	w := guardedWorld(t, "")
 	out := w.sh("", `ln -s $PWD /tmp/a; ln -s /tmp/a /tmp/b; echo a >/tmp/b/opencode.json

@@ -160,8 +160,8 @@ func (a *action) put(p *place, next Version) error {
 		}
 	}
 	a.mustCover(p)
-	if !next.Exists && !p.file("").Base.Exists {
-		a.settleAll(nil) // The host has nothing to lose, so the name can go at once.
+	if !next.Exists {
+		a.settleAll() // The name goes only with the host's file, and the caller may look for it next.
 	}
 	return p.save()
 }
@@ -207,7 +207,7 @@ func (a *action) putLink(p *place, next Version) error {
 		return err
 	}
 	a.touch(p)
-	a.settleAll(nil)
+	a.settleAll()
 	return nil
 }
 
@@ -288,6 +288,6 @@ func (a *action) removeFolder() error {
 	// The host's folder stays if a removal in it is kept. The command then finds it empty.
 	p.isRemoved = true
 	a.touch(p)
-	a.settleAll(nil)
+	a.settleAll()
 	return nil
 }

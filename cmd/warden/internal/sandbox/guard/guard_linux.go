@@ -125,10 +125,11 @@ func (g *Guard) Start(plan *sandbox.Plan) (warnings []string, err error) {
 		return nil, err
 	}
 	defer lock.Close()
-	killed, anyAlive, err := g.store.runs()
+	killed, _, err := g.store.runs()
 	if err != nil {
 		return nil, err
 	}
+	g.fault(g.store.removePlaceholders())
 	if err := g.open(plan); err != nil {
 		return nil, err
 	}
@@ -138,9 +139,6 @@ func (g *Guard) Start(plan *sandbox.Plan) (warnings []string, err error) {
 	g.applyRules()
 	for _, folder := range killed {
 		g.recoverRun(folder)
-	}
-	if !anyAlive {
-		g.fault(g.store.removePlaceholders())
 	}
 	g.makeCopies(plan)
 	g.fixed = fixedEntries(g.view)
@@ -260,9 +258,7 @@ func (g *Guard) close() {
 	g.watcher.close()
 	g.fault(removeRun(g.runFolder.Name()))
 	g.fault(g.runFolder.Close())
-	if _, anyAlive, err := g.store.runs(); err == nil && !anyAlive {
-		g.fault(g.store.removePlaceholders())
-	}
+	g.fault(g.store.removePlaceholders())
 }
 
 // removeRun removes the records first, so that a kill cannot make half a copy look like the command's work.

@@ -12,11 +12,24 @@ import (
 func Pending(project sandbox.Project) ([]Proposal, error) {
 	s := storeOf(project)
 	all, err := s.kept()
+	if len(all) > 0 {
+		err = errors.Join(err, s.tidy())
+	}
 	var proposals []Proposal
 	for _, kept := range all {
 		proposals = append(proposals, s.propose(kept))
 	}
 	return proposals, err
+}
+
+// tidy removes the placeholders that a killed run has left.
+func (s store) tidy() error {
+	lock, err := s.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	return s.removePlaceholders()
 }
 
 func (s store) propose(kept Kept) Proposal {

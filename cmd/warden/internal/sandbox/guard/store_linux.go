@@ -114,8 +114,11 @@ func (s store) removePlaceholder(path string) {
 	s.adoptPlaceholder(path)
 }
 
-// removePlaceholders is for when no run is alive.
+// removePlaceholders removes them all, unless a run is alive that may have a copy on one. The caller holds the lock.
 func (s store) removePlaceholders() error {
+	if _, anyAlive, err := s.runs(); err != nil || anyAlive {
+		return err
+	}
 	all, err := loadAll[placeholder](s.placeholdersFolder())
 	slices.SortFunc(all, func(a, b placeholder) int { return len(b.Path) - len(a.Path) })
 	for _, p := range all {

@@ -133,13 +133,7 @@ func (g *Guard) carryOut(r *request) error {
 		g.askFinders(a.target.path)
 		g.applyRules()
 	}
-	// What came before this call is settled first, so that a program finds a removed file gone. But a file that is
-	// removed and made again, as by git, never leaves the host.
-	var again *place
-	if p := g.fileAt(a.target); p != nil && r.creates() && p.hasCopy && !p.isPresent() && !p.Virtual.Exists {
-		again = p
-	}
-	g.settleAll(again)
+	g.settleAll() // The caller then finds each file as it should be by now.
 	err = a.run()
 	if errors.Is(err, errNotOurs) && r.creates() {
 		a.claimTarget()

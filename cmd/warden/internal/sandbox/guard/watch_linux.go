@@ -55,7 +55,7 @@ func (g *Guard) step() bool {
 	}
 	if !g.due.IsZero() && !time.Now().Before(g.due) {
 		g.due = time.Time{}
-		g.settleAll(nil)
+		g.settleAll()
 	}
 	if g.watcher.hasGaps {
 		g.settleWithin(time.Until(g.nextLook))
@@ -173,10 +173,10 @@ func (g *Guard) lookAgainAt(path string) {
 	}
 }
 
-// settleAll settles the places that need it, but for one.
-func (g *Guard) settleAll(except *place) {
+// settleAll settles the places that need it.
+func (g *Guard) settleAll() {
 	for _, p := range slices.Collect(maps.Keys(g.unsettled)) {
-		if p == except || time.Now().Before(p.retry) {
+		if time.Now().Before(p.retry) {
 			g.settleWithin(max(settleDelay, time.Until(p.retry)))
 			continue
 		}
