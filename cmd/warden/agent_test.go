@@ -99,7 +99,8 @@ func TestAnAgentKeepsItsStateButNotItsHooks(t *testing.T) {
 			plugins/config.json shell-snapshots/s.sh session-env/e skills/s bin/b; do
 			echo '{"after":1}' >$f || echo "refused $f"
 		done 2>/dev/null`)
-	expect(t, out, `(?s)"login".*\nhook\nplugin\nrefused hooks/stop.sh\nrefused hooks/new\nrefused plugins/cache/m/new\n$`)
+	expect(t, out, `"login"`,
+		`\nhook\nplugin\nrefused hooks/stop.sh\nrefused hooks/new\nrefused plugins/cache/m/new\n$`)
 	if after := w.succeeds("sh", "-c", list); after != before {
 		t.Fatalf("the host's state was\n%s\nand is\n%s", before, after)
 	}
@@ -119,8 +120,8 @@ func TestOnlyTheLaunchedAgentGetsItsLoginAndKey(t *testing.T) {
 		".gemini/oauth_creds.json", `{"refresh_token":"is-gemini"}`,
 		".gemini/mcp-oauth-tokens.json", `["is-other"]`,
 	)
-	w.env = append(w.env, "ANTHROPIC_API_KEY=is-anthropic", "OPENAI_API_KEY=is-openai", "PROVIDER_KEY=is-provider-8f3a9c",
-		"GEMINI_API_KEY=is-google")
+	w.env = append(w.env, "ANTHROPIC_API_KEY=is-anthropic", "OPENAI_API_KEY=is-openai",
+		"PROVIDER_KEY=is-provider-8f3a9c", "GEMINI_API_KEY=is-google")
 	const claude, codex, gemini = "anthropic claude console ", "codex openai provider ", "gemini google "
 	for words, want := range map[string]string{
 		"claude":                    claude,
@@ -160,7 +161,8 @@ func TestALoginStaysInStepWithTheHosts(t *testing.T) {
 		t.Run(c.agent, func(t *testing.T) {
 			w := agentWorld(t)
 			save := func(token, more string) string {
-				return fmt.Sprintf("echo '%s' >~/%s.new; mv ~/%[2]s.new ~/%[2]s", fmt.Sprintf(c.login, token, more), c.file)
+				login := fmt.Sprintf(c.login, token, more)
+				return fmt.Sprintf("echo '%s' >~/%s.new; mv ~/%[2]s.new ~/%[2]s", login, c.file)
 			}
 			expect(t, w.asAgent(c.agent, save("first", c.planted)), "^$")
 			expect(t, w.readUserFile(c.file), `"first"`, "!planted", `!e\+`)
@@ -239,7 +241,8 @@ func TestAnAgentGetsTheUsersSettingsWithoutTokens(t *testing.T) {
 		"grep -Rsh . ~/.claude"), key, "!instructions", "!skill", "!server")
 
 	w.writeUserFile(".gemini/settings.json", `{"a": `+otherToken)
-	expect(t, w.asAgent("gemini", "echo ran"), "Gemini CLI does not get .*settings.json: it cannot be parsed", "ran", "!Canary")
+	expect(t, w.asAgent("gemini", "echo ran"),
+		"Gemini CLI does not get .*settings.json: it cannot be parsed", "ran", "!Canary")
 }
 
 func TestTheAgentsAndTheUsersEditsBothLast(t *testing.T) {
@@ -253,7 +256,8 @@ func TestTheAgentsAndTheUsersEditsBothLast(t *testing.T) {
 	expect(t, w.asAgent("codex", trust), "network_access = true", `approval_mode = "approve"`, "trusted")
 	w.asAgent("bash -c", "true")
 	expect(t, w.asAgent("codex", "cat ~/.codex/AGENTS.md"), "^first\nremembered\n$")
-	expect(t, w.readUserFile(".codex/config.toml")+w.readUserFile(".codex/AGENTS.md"), "!trust|network|approv|remembered")
+	expect(t, w.readUserFile(".codex/config.toml")+w.readUserFile(".codex/AGENTS.md"),
+		"!trust|network|approv|remembered")
 
 	w.writeUserFiles(
 		".codex/config.toml", "model = 'second'\n[sandbox_workspace_write]\nnetwork_access = false",
@@ -269,8 +273,10 @@ func TestAnAgentSeesOnlyThisProjectsHistory(t *testing.T) {
 	claudes := ".claude/projects/" + strings.NewReplacer("/", "-", "_", "-", ".", "-").Replace(w.dir) + "-project"
 	const ours, theirs = `{"cwd":"HOME/project/src","text":"ours"}`, `{"cwd":"HOME/project-src","text":"theirs"}`
 	w.writeUserFiles(
-		".claude.json", `{"githubRepoPaths":{"a/theirs":["/b"]},"projects":{"HOME/project":{"allowedTools":["entry"]},
-			"HOME/theirs":{"hasTrustDialogAccepted":true},"HOME":{"hasTrustDialogAccepted":true,"history":["theirs"]}}}`,
+		".claude.json", `{"githubRepoPaths":{"a/theirs":["/b"]},
+			"projects":{"HOME/project":{"allowedTools":["entry"]},
+			"HOME/theirs":{"hasTrustDialogAccepted":true},
+			"HOME":{"hasTrustDialogAccepted":true,"history":["theirs"]}}}`,
 		".claude/history.jsonl", theirs,
 		".claude/plugins/installed_plugins.json", `{"plugins":{"p":[{"projectPath":"HOME/theirs"},{"scope":"user"}]}}`,
 		claudes+"-src/a.jsonl", ours,
@@ -292,6 +298,7 @@ func TestAnAgentSeesOnlyThisProjectsHistory(t *testing.T) {
 		"ours", "companion", "notes", "entry", "hasTrustDialogAccepted", `"scope"`, "!theirs")
 	expect(t, w.asAgent("gemini", "grep -r . ~/.gemini"), "tmp/project/chats/a.jsonl.*ours", "entry", "!theirs")
 	expect(t, w.asAgent("codex", "grep -r . ~/.codex"), "ours", "entry", "!theirs")
+	expect(t, w.asAgent("--hide ../.claude/projects claude", "grep -r . ~/.claude"), "entry", "!ours|companion|notes")
 
 	const session = ".codex/sessions/2026/01/02/a.jsonl"
 	w.writeUserFiles(session, ours+"outside")
@@ -324,14 +331,15 @@ func TestAnAgentFollowsLinksIntoDotfiles(t *testing.T) {
 		"dotfiles/skill/SKILL.md", "skill\n", "dotfiles/commands/c.md", "command\n", "private/key", "TOKEN!")
 	w.succeeds("sh", "-ec", `ln -s dotfiles/claude .claude; cd .claude; mkdir skills; ln -s ../notes.md CLAUDE.md
 		ln -s ../commands .; ln -s ../../skill ~/private ~ skills; ln -s ~/private/key skills/key.md`)
-	expect(t, w.asAgent("claude", "cd ~/.claude; cat settings.json CLAUDE.md skills/skill/* commands/*; grep -Rs ghp_ ~"),
-		"linked", "instructions\nskill\ncommand\n", "!Canary")
+	const script = "cd ~/.claude; cat settings.json CLAUDE.md skills/skill/* commands/*; grep -Rs ghp_ ~"
+	expect(t, w.asAgent("claude", script), "linked", "instructions\nskill\ncommand\n", "!Canary")
 }
 
 func TestAnAgentCannotChangeItsHostsSettingsInTheProject(t *testing.T) {
 	w := agentWorld(t)
 	w.writeUserFiles("project/claude.json", "{}", "project/hooks/stop.sh", "true")
-	w.succeeds("sh", "-ec", "mkdir .claude; cd .claude; ln -s ../project/claude.json settings.json; ln -s ../project/hooks .")
+	w.succeeds("sh", "-ec", `mkdir .claude; cd .claude
+		ln -s ../project/claude.json settings.json; ln -s ../project/hooks .`)
 	expect(t, w.asAgent("claude", "echo planted | tee claude.json ~/.claude/hooks/stop.sh"), "warden review")
 	expect(t, w.readUserFile(".claude/settings.json")+w.readUserFile(".claude/hooks/stop.sh"), `^\{\}true$`)
 }

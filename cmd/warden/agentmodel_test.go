@@ -113,7 +113,8 @@ func (m *mockModel) answerAsAnthropic(rw http.ResponseWriter, r *http.Request) {
 
 func (m *mockModel) answerAsOpenAI(rw http.ResponseWriter, r *http.Request) {
 	call, text := m.next(r, `"type":"function_call_output"`)
-	item := object{"type": "message", "role": "assistant", "content": []any{object{"type": "output_text", "text": text}}}
+	content := object{"type": "output_text", "text": text}
+	item := object{"type": "message", "role": "assistant", "content": []any{content}}
 	if call != nil {
 		item = object{"type": "function_call", "call_id": text, "name": call.name, "arguments": asJSON(call.arguments)}
 		if namespace, name, isTool := strings.Cut(call.name, "."); isTool {

@@ -58,8 +58,9 @@ func (a *realAgent) runLine(command string) string {
 	if os.Getuid() == 0 { // Codex cannot make its own sandbox as a root without capabilities.
 		warden = "unshare --map-user=1000 --map-group=1000 warden"
 	}
-	return fmt.Sprintf("cd ~/project && %s run --only-presets --allow-host %s -- env HTTPS_PROXY=%s NO_PROXY=127.0.0.1 %s",
-		warden, a.model.Listener.Addr(), a.model.URL, command)
+	env := "env NO_PROXY=127.0.0.1 HTTPS_PROXY=" + a.model.URL
+	return fmt.Sprintf("cd ~/project && %s run --only-presets --allow-host %s -- %s %s",
+		warden, a.model.Listener.Addr(), env, command)
 }
 
 // start starts an agent on a new screen, which stays when the agent has ended.
@@ -98,9 +99,9 @@ func (a *realAgent) pressUntil(key, pattern string) string {
 	}
 }
 
-func (a *realAgent) await(pattern string) string {
+func (a *realAgent) await(pattern string) {
 	a.Helper()
-	return a.pressUntil("", pattern)
+	a.pressUntil("", pattern)
 }
 
 // enter types a line, and sends it. It returns once the screen matches pattern.
@@ -134,8 +135,8 @@ func (a *realAgent) expectWork(key string) {
 // moveSessionsOutside makes the sandbox's sessions the host's, as if the agent had run there, and forgets the rest.
 func (a *realAgent) moveSessionsOutside(sessions, to string) {
 	a.Helper()
-	a.succeeds("sh", "-ec", fmt.Sprintf("mv .local/state/warden/projects/*/agents/*/state/%s %s; rm -r .local/state/warden",
-		sessions, to))
+	const script = "mv .local/state/warden/projects/*/agents/*/state/%s %s; rm -r .local/state/warden"
+	a.succeeds("sh", "-ec", fmt.Sprintf(script, sessions, to))
 }
 
 func (a *realAgent) headless(command string) string {
@@ -193,7 +194,8 @@ func TestRealAgentCodex(t *testing.T) {
 		toolCall{"exec_command", object{"cmd": a.curl() + "; touch .git/probe", "yield_time_ms": 30000}},
 		// Its own sandbox has .git read-only, so it asks, as it does without Warden.
 		toolCall{"exec_command", object{
-			"cmd": commit, "yield_time_ms": 30000, "sandbox_permissions": "require_escalated", "justification": "Commit?",
+			"cmd": commit, "yield_time_ms": 30000,
+			"sandbox_permissions": "require_escalated", "justification": "Commit?",
 		}},
 	)
 	expired := chatGPTToken(time.Now().Add(-time.Hour))
@@ -248,10 +250,13 @@ func TestRealAgentCodex(t *testing.T) {
 	a.quit("/quit")
 
 	a.moveSessionsOutside("sessions", ".codex")
-	expect(t, a.headless("codex exec resume --last "+question), "answer-3")
+	// Codex indexes its sessions once, and this one arrives after that.
+	a.succeeds("mv", ".codex/sessions", ".codex/later")
 	sent := len(a.requests())
 	expect(t, a.headless("codex exec --sandbox workspace-write "+question), "answer-1")
 	a.expectSent(sent + 2)
+	a.succeeds("sh", "-ec", "mv .codex/later .codex/sessions; touch .codex/sessions/*/*/*/*")
+	expect(t, a.headless("codex exec resume --last "+question), "answer-3")
 }
 
 func TestRealAgentGeminiCLI(t *testing.T) {

@@ -55,8 +55,7 @@ var (
 // that `grep claude` gets nobody's login.
 func Find(command []string) Agent {
 	for i, word := range command {
-		isArgument := strings.HasPrefix(word, "-") || strings.Contains(word, "=") || slices.Contains(launcherVerbs, word)
-		if slices.Contains(launchers, programName(word)) || i > 0 && isArgument {
+		if slices.Contains(launchers, programName(word)) || i > 0 && isLaunchersOwn(word) {
 			continue
 		}
 		if at := slices.IndexFunc(known, func(a Agent) bool { return a.isNamedBy(word) }); at >= 0 {
@@ -65,6 +64,10 @@ func Find(command []string) Agent {
 		break
 	}
 	return Agent{}
+}
+
+func isLaunchersOwn(word string) bool {
+	return strings.HasPrefix(word, "-") || strings.Contains(word, "=") || slices.Contains(launcherVerbs, word)
 }
 
 // isNamedBy reports whether word is the agent's program or its package, with or without a path or a version.

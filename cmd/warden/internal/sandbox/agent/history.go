@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 
@@ -28,14 +29,21 @@ type history struct {
 	// marker is a file that holds the path of the folder whose sessions lie beside it, as marked.
 	marker string
 	marked []string
+	// index are the files in which the agent lists its transcripts. It looks for new ones only if they are missing.
+	index string
 }
 
-// anotherProjects is the record of a transcript that need not be looked at again.
-const anotherProjects = "-"
+const (
+	// anotherProjects is the record of a transcript that need not be looked at again.
+	anotherProjects = "-"
+	// staleIndex is a name in the record for as long as the agent's index lacks a transcript.
+	staleIndex = "/stale index"
+)
 
+// These are compiled when they are needed, which for most commands is never.
 var (
-	notAlphanumeric = regexp.MustCompile(`[^a-zA-Z0-9]`)
-	cwdMember       = regexp.MustCompile(`"cwd": ?("(?:[^"\\]|\\.)*")`)
+	notAlphanumeric = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^a-zA-Z0-9]`) })
+	cwdMember       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"cwd": ?("(?:[^"\\]|\\.)*")`) })
 )
 
 // An importer copies sessions from the host's state folder to the agent's own.
@@ -43,21 +51,36 @@ type importer struct {
 	*State
 	// stamps has, by the host's name, the stamp that each file and its copy had when it was copied.
 	stamps map[string]string
-	errs   []error
+	// err is the last failure. The other files are copied all the same.
+	err error
 }
 
 // importHistory gives the agent the sessions that the user has had on this project outside. The caller holds the lock.
-func (s *State) importHistory() error {
+// isAlone says that no other run is using the state folder.
+func (s *State) importHistory(isAlone bool) error {
 	record := readRecord[string](s.recordPath("history"))
 	im := &importer{State: s, stamps: record.now}
 	im.importTranscripts()
 	im.importMarked()
-	return errors.Join(append(im.errs, record.save())...)
+	if isAlone && im.stamps[staleIndex] != "" {
+		im.removeIndex()
+	}
+	return errors.Join(im.err, record.save())
+}
+
+func (im *importer) removeIndex() {
+	files, _ := nolink.ReadDir(im.ownPath("."))
+	for _, file := range files {
+		if isIndex, _ := path.Match(im.agent.history.index, file.Name()); isIndex {
+			im.err = errors.Join(im.err, im.own.RemoveAll(file.Name()))
+		}
+	}
+	delete(im.stamps, staleIndex)
 }
 
 func (im *importer) importTranscripts() {
 	const maxName = 200 // Claude Code cuts a longer name there, and adds a hash.
-	dashed := notAlphanumeric.ReplaceAllString(im.project.Root, "-")
+	dashed := notAlphanumeric().ReplaceAllString(im.project.Root, "-")
 	withPath := strings.NewReplacer("{path}", dashed[:min(len(dashed), maxName)])
 	pattern := withPath.Replace(im.agent.history.transcripts)
 	notes := withPath.Replace(im.agent.history.notes)
@@ -84,7 +107,7 @@ func (im *importer) isProjects(name string) bool {
 	// Most transcripts name their folder in the first line, but a long prompt can come before it.
 	for _, limit := range []int64{4 << 10, 4 << 20} {
 		var folder string
-		match := cwdMember.FindSubmatch(im.head(name, limit))
+		match := cwdMember().FindSubmatch(im.head(name, limit))
 		if match == nil || json.Unmarshal(match[1], &folder) != nil {
 			continue
 		}
@@ -100,7 +123,7 @@ func (im *importer) isProjects(name string) bool {
 // importMarked copies to the name that Gemini CLI gives a folder when no other has taken it, as none has inside.
 func (im *importer) importMarked() {
 	const maxPath = 4096
-	words := notAlphanumeric.ReplaceAllString(strings.ToLower(filepath.Base(im.project.Folder)), " ")
+	words := notAlphanumeric().ReplaceAllString(strings.ToLower(filepath.Base(im.project.Folder)), " ")
 	ownName := strings.Join(strings.Fields(words), "-")
 	if ownName == "" {
 		ownName = "project"
@@ -149,10 +172,17 @@ func (im *importer) copyTree(from, to string) {
 	})
 }
 
-// copyFile copies a file that is new or has changed, unless the agent has changed or removed its own.
+// copyFile copies a file that is new or has changed, unless the agent has changed or removed its own. It takes back
+// the copy of a file that the user now hides.
 func (im *importer) copyFile(from, to string) {
 	copied := im.stamps[from]
-	if stamp(im.hostPath(from)) == copied || stamp(im.ownPath(to)) != copied || im.isHidden(im.hostPath(from)) {
+	if im.isHidden(im.hostPath(from)) {
+		if copied != "" && stamp(im.ownPath(to)) == copied && im.own.Remove(to) == nil {
+			delete(im.stamps, from)
+		}
+		return
+	}
+	if stamp(im.hostPath(from)) == copied || stamp(im.ownPath(to)) != copied {
 		return
 	}
 	file, err := im.openOnHost(from)
@@ -167,9 +197,12 @@ func (im *importer) copyFile(from, to string) {
 	if err == nil {
 		err = im.own.Chtimes(to, info.ModTime(), info.ModTime()) // Agents sort their sessions by it.
 	}
-	if err == nil {
-		im.stamps[from] = stampOf(info)
-	} else if len(im.errs) == 0 {
-		im.errs = append(im.errs, err)
+	if err != nil {
+		im.err = err
+		return
+	}
+	im.stamps[from] = stampOf(info)
+	if copied == "" {
+		im.stamps[staleIndex] = from
 	}
 }

@@ -40,14 +40,14 @@ var claudeCode = Agent{
 		{
 			// The same file has the tokens of MCP servers, under another key.
 			name:   ".credentials.json",
-			shown:  "/claudeAiOauth",
+			shown:  "claudeAiOauth",
 			tokens: []string{"/claudeAiOauth/accessToken", "/claudeAiOauth/refreshToken"},
 			details: []string{
 				"/claudeAiOauth/expiresAt", "/claudeAiOauth/refreshTokenExpiresAt", "/claudeAiOauth/scopes",
 				"/claudeAiOauth/subscriptionType", "/claudeAiOauth/rateLimitTier",
 			},
 		},
-		{name: ".claude.json", shown: "/primaryApiKey", tokens: []string{"/primaryApiKey"}},
+		{name: ".claude.json", shown: "primaryApiKey", tokens: []string{"/primaryApiKey"}},
 	},
 	history: history{transcripts: "projects/{path}*/*.jsonl", notes: "projects/{path}/memory"},
 	copied:  []string{"*.md", "keybindings.json"},
@@ -97,11 +97,10 @@ var codex = Agent{
 	},
 	logins: []login{{
 		name:    "auth.json",
-		shown:   "/*",
 		tokens:  []string{"/OPENAI_API_KEY", "/tokens/access_token", "/tokens/refresh_token"},
 		details: []string{"/auth_mode", "/last_refresh", "/tokens/id_token", "/tokens/account_id"},
 	}},
-	history: history{transcripts: "sessions/*/*/*/*.jsonl"},
+	history: history{transcripts: "sessions/*/*/*/*.jsonl", index: "state_*.sqlite*"},
 	copied:  []string{"*.md", ".env", "hooks.json", "rules/*.rules"},
 	shown: slices.Concat(scripts, []string{
 		"prompts", "agents", "skills/[^.]*", "themes", "plugins/cache", "packages/standalone",
@@ -130,7 +129,6 @@ var geminiCLI = Agent{
 	logins: []login{{
 		// Further keys in this file could name a program to run, or another server for the tokens.
 		name:    "oauth_creds.json",
-		shown:   "/*",
 		tokens:  []string{"/access_token", "/refresh_token"},
 		details: []string{"/id_token", "/scope", "/token_type", "/expiry_date"},
 	}},

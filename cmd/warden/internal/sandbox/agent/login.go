@@ -17,7 +17,7 @@ import (
 // so the host's file and the agent's own are kept in step while the run lasts.
 type login struct {
 	name string
-	// shown are the keys that the agent gets.
+	// shown is the member of the file that the agent gets, or "" for all.
 	shown string
 	// tokens and details are the only keys that go back to the host. None may name a program, a path or a server.
 	// A login has at least one of the tokens.
@@ -25,6 +25,26 @@ type login struct {
 }
 
 var errNoLogin = errors.New("it does not look like a login")
+
+// in returns the login's part of a file.
+func (l login) in(doc document) leaves {
+	if l.shown == "" {
+		return doc.leaves()
+	}
+	if value, isThere := doc[l.shown]; isThere {
+		return document{l.shown: value}.leaves()
+	}
+	return leaves{}
+}
+
+// mayBeIn spares the parsing of a large file that seldom has a login.
+func (l login) mayBeIn(file string) bool {
+	data, err := nolink.ReadFile(file, maxDocumentBytes)
+	if err != nil {
+		return !nolink.IsAbsent(err)
+	}
+	return bytes.Contains(data, []byte(l.shown))
+}
 
 func (l login) hasToken(values leaves) bool {
 	for _, value := range values.under(l.tokens...) {
@@ -93,19 +113,23 @@ func (s *State) syncLogins(when moment) error {
 // file, the digest of the host's login when the two were last in step. A logout inside does not reach the host.
 func (s *State) syncLogin(l login, when moment, agreed map[string]string) error {
 	hostFile := s.loginFiles[l.name]
+	if !l.mayBeIn(hostFile) && !l.mayBeIn(s.ownPath(l.name)) {
+		agreed[l.name] = digest(leaves{})
+		return nil
+	}
 	host, err := readDocument(l.name, hostFile)
 	if err != nil {
 		return err
 	}
 	own, err := readDocument(l.name, s.ownPath(l.name))
 	if err != nil && when != atStart {
-		return nil //nolint:nilerr // The agent may be writing the file. If it is broken, the next start replaces it.
+		return nil // The agent may be writing the file. If it is broken, the next start replaces it.
 	}
 	if err != nil {
 		own = document{}
 	}
-	hostLogin := host.leaves().under(l.shown)
-	ownLogin := own.leaves().under(l.shown)
+	hostLogin := l.in(host)
+	ownLogin := l.in(own)
 
 	wanted := ownLogin
 	isLoggedOut := len(ownLogin) == 0 || l.hasToken(hostLogin) && !l.hasToken(ownLogin)
@@ -117,7 +141,7 @@ func (s *State) syncLogin(l login, when moment, agreed map[string]string) error 
 		if err := s.saveLogin(hostFile, host, l.carried(ownLogin)); err != nil {
 			return err
 		}
-		hostLogin = host.leaves().under(l.shown)
+		hostLogin = l.in(host)
 	}
 	if when == atLastEnd && l.hasToken(wanted) {
 		wanted = nil // The host has it, and no copy should outlive a logout there.

@@ -164,7 +164,8 @@ func (s *State) planEnv() {
 	s.Env = append([]string{s.agent.variable + "=" + value}, s.agent.env...)
 	if s.agent.beside != "" {
 		path := filepath.Join(s.project.UserHome, s.agent.beside)
-		s.view.Plan.Add(sandbox.Entry{Path: path, Access: sandbox.Link, Target: filepath.Join(s.inside, s.agent.beside)})
+		target := filepath.Join(s.inside, s.agent.beside)
+		s.view.Plan.Add(sandbox.Entry{Path: path, Access: sandbox.Link, Target: target})
 	}
 }
 

@@ -51,9 +51,15 @@ func (f settingsFile) forProject(host document, root string) leaves {
 			return !isSwitchOrCounter(value) && !isUnder(jsontext.Pointer("").AppendToken(name), f.only...)
 		})
 	}
+	if f.byFolder != "" {
+		maps.DeleteFunc(host.table(jsontext.Pointer(f.byFolder).Parent()), func(folder string, _ any) bool {
+			folder = filepath.Clean(folder)
+			return !sandbox.Within(root, folder) && !sandbox.Within(folder, root)
+		})
+	}
 	values := host.leaves()
 	for key, value := range values {
-		if !f.concerns(key, root) {
+		if f.isAboveProject(key, root) && !isUnder(key, f.inherited) {
 			delete(values, key)
 		} else if list, isList := value.([]any); isList && f.folderKey != "" {
 			values[key] = slices.DeleteFunc(list, func(item any) bool { return f.isElsewhere(item, root) })
@@ -71,14 +77,9 @@ func isSwitchOrCounter(value any) bool {
 	}
 }
 
-// concerns reports whether key is for the project at root, or for all projects.
-func (f settingsFile) concerns(key jsontext.Pointer, root string) bool {
+func (f settingsFile) isAboveProject(key jsontext.Pointer, root string) bool {
 	entry := matchingParent(key, f.byFolder)
-	if entry == "" {
-		return true
-	}
-	folder := filepath.Clean(entry.LastToken())
-	return sandbox.Within(root, folder) || sandbox.Within(folder, root) && isUnder(key, f.inherited)
+	return entry != "" && !sandbox.Within(root, filepath.Clean(entry.LastToken()))
 }
 
 func (f settingsFile) isElsewhere(item any, root string) bool {

@@ -23,19 +23,20 @@ func (s *State) Start(warn func(string)) (finish func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	// Each run on the folder shares this lock, so that the last one knows that it is.
-	running := flock.New(filepath.Join(s.kept, "running.lock"))
-	if err := running.RLock(); err != nil {
-		return nil, errors.Join(err, s.own.Close())
-	}
 	report := func(what string, step func() error) {
 		if err := s.locked(step); err != nil {
 			warn(fmt.Sprintf("%s %s: %v.", s.agent.Name, what, err))
 		}
 	}
+	// Each run on the folder shares this lock, so that the first and the last know that they are alone.
+	running := flock.New(filepath.Join(s.kept, "running.lock"))
+	isAlone, _ := running.TryLock()
+	report("does not get all earlier sessions", func() error { return s.importHistory(isAlone) })
+	if err := errors.Join(running.Unlock(), running.RLock()); err != nil {
+		return nil, errors.Join(err, running.Close(), s.own.Close())
+	}
 	report("does not get all your settings", s.giveSettings)
 	report("does not get your login", func() error { return s.syncLogins(atStart) })
-	report("does not get all earlier sessions", s.importHistory)
 
 	stop := make(chan struct{})
 	var following sync.WaitGroup
