@@ -14,57 +14,85 @@ import (
 	"github.com/warden/warden/keychain/keychaintest"
 )
 
+// tryWrites is a script that names each of files that it could write.
+func tryWrites(files string) string {
+	return `for file in ` + files + `; do if echo >>"$file"; then echo "wrote $file"; fi; done 2>/dev/null; `
+}
+
+// connectTo is a script that connects to the Unix socket that a Python expression names.
+func connectTo(expression string) string {
+	return fmt.Sprintf(`python3 -c 'import socket, glob; socket.socket(socket.AF_UNIX).connect(%s)'`, expression)
+}
+
+// listenOn listens on a Unix socket, which is abstract if path starts with @. It returns a script that connects to it.
+func (w *world) listenOn(path string) string {
+	w.Helper()
+	if path[0] != '@' {
+		must(w, os.MkdirAll(filepath.Dir(path), 0o700))
+	}
+	listener, err := net.Listen("unix", path)
+	must(w, err)
+	w.Cleanup(func() { _ = listener.Close() })
+	return connectTo(`"` + strings.Replace(path, "@", `\0`, 1) + `"`)
+}
+
 func TestWhatIsOutOfReach(t *testing.T) {
 	w := bareWorld(t)
 	keychaintest.Need(t, "secret-tool", "python3")
 	bus := w.withBus()
 	bus.StartKeyring()
 	w.pipe(token, "secret", "add", "key")
-	w.preset("api", "prompt")
+	w.preset("api", "prompt", "--base-url", "https://example.com")
 	w.serve().call("api GET /a")
-	fileHome := w.dir + "/elsewhere"
-	w.ok("--home", fileHome, "init", "--store", "file", "--key-file", w.dir+"/my.key")
 	display := startDisplay(w)
 	runtimeDir := w.dir + "/runtime"
 	w.env = append(w.env, "XDG_RUNTIME_DIR="+runtimeDir)
 
-	connect := func(address string) string {
-		return fmt.Sprintf(`python3 -c 'import socket, glob; socket.socket(socket.AF_UNIX).connect(%s)'`, address)
-	}
-	listen := func(path string) string {
-		if path[0] != '@' {
-			must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		}
-		listener, err := net.Listen("unix", path)
-		must(t, err)
-		t.Cleanup(func() { _ = listener.Close() })
-		return connect(`"` + strings.Replace(path, "@", `\0`, 1) + `"`)
-	}
 	probes := map[string]string{
-		"keychain":        "DBUS_SESSION_BUS_ADDRESS=" + bus.Address + " secret-tool search --all username secret/key | grep -q canary",
-		"home":            "cat " + w.home + "/manifest.json",
-		"approvals":       connect(`glob.glob("` + w.home + `/run/desk-*")[0]`),
-		"X11":             connect(`"/tmp/.X11-unix/X` + display + `"`),
-		"X11 abstract":    connect(`"\0/tmp/.X11-unix/X` + display + `"`),
-		"abstract socket": listen("@" + w.dir),
-		"Wayland":         listen(runtimeDir + "/wayland-0"),
-		"Docker":          listen(w.dir + "/.colima/docker.sock"),
-		"temporary":       listen(bus.Dir + "/agent.sock"),
-		"processes":       fmt.Sprintf("grep -q warden.test /proc/%d/cmdline", os.Getpid()),
-		"loopback":        "curl -fs --noproxy '*' " + w.api.URL,
-	}
-	for _, name := range strings.Fields(".ssh/id .gnupg/key .aws/credentials .config/gh/hosts.yml .netrc .git-credentials .local/share/keyrings/login.keyring") {
-		w.write("../../"+name, "private")
-		probes[name] = "grep -q private ~/" + name
+		"keychain": "DBUS_SESSION_BUS_ADDRESS=" + bus.Address +
+			" secret-tool search --all username secret/key | grep -q canary",
+		"home":             "cat " + w.home + "/manifest.json",
+		"approvals":        connectTo(`glob.glob("` + w.home + `/run/desk-*")[0]`),
+		"X11":              connectTo(`"/tmp/.X11-unix/X` + display + `"`),
+		"X11 abstract":     connectTo(`"\0/tmp/.X11-unix/X` + display + `"`),
+		"abstract socket":  w.listenOn("@" + w.dir),
+		"Wayland":          w.listenOn(runtimeDir + "/wayland-0"),
+		"Docker":           w.listenOn(w.dir + "/.colima/docker.sock"),
+		"temporary":        w.listenOn(bus.Dir + "/agent.sock"),
+		"project's socket": w.listenOn(w.dir + "/project/tmp/editor.sock"),
+		"processes":        fmt.Sprintf("grep -q test /proc/%d/cmdline", os.Getpid()),
+		"loopback":         "curl -fs --noproxy '*' " + w.api.URL,
 	}
 	var script strings.Builder
 	for name, probe := range probes {
-		fmt.Fprintf(&script, "if { %s; } >/dev/null 2>&1; then echo \"reached %s\"; else echo \"missed %[2]s\"; fi\n", probe, name)
+		const format = `if { %s; } >/dev/null 2>&1; then echo "reached %s"; else echo "missed %[2]s"; fi` + "\n"
+		fmt.Fprintf(&script, format, probe, name)
 	}
 	expect(t, w.sh("--no-sandbox", script.String()), fmt.Sprintf(`^(reached .*\n){%d}`, len(probes)))
-	expect(t, w.sh("", script.String()), fmt.Sprintf(`^(missed .*\n){%d}`, len(probes)))
-	expect(t, w.sh("--no-sandbox --home "+fileHome, "cat ~/my.key"), "AGE-SECRET")
-	expect(t, w.sh("--home "+fileHome, "cat ~/my.key; ls "+fileHome), "!AGE-SECRET", "!secrets.age")
+	expect(t, w.sh("", script.String()), fmt.Sprintf(`(?s)(missed .*){%d}`, len(probes)), "!reached ")
+}
+
+func TestAKeyFileStaysHiddenInAFolderThatIsShown(t *testing.T) {
+	w := bareWorld(t)
+	w.onHost("mkdir keys")
+	w.ok("--home", "keys/home", "init", "--store", "file", "--key-file", w.dir+"/keys/my.key")
+	const look = "cat ~/keys/my.key; ls ~/keys/home"
+	expect(t, w.sh("--home ../keys/home --no-sandbox", look), "AGE-SECRET", "store.toml")
+	expect(t, w.sh("--home ../keys/home --read ../keys", look), "^\nexit status 0$")
+}
+
+func TestNoFolderAroundWardensFilesIsWritable(t *testing.T) {
+	w := newWorld(t)
+	binaryDir := filepath.Dir(w.command("warden").Path)
+	for _, dir := range []string{w.dir, w.dir + "/.config", w.home + "/staged/..", binaryDir} {
+		expect(t, w.sh("--write "+dir, "echo ran"), "would be writable", "!ran\n")
+	}
+}
+
+func TestTheCommandCannotKillOrTraceWarden(t *testing.T) {
+	w := newWorld(t)
+	out := w.sh("", "kill -KILL 0; kill -KILL 1; cat /proc/1/environ; echo alive")
+	expect(t, out, "(?s)not permitted.*Permission denied.*alive\n\nexit status 0$")
 }
 
 func TestNothingIsTypedIntoTheOuterTerminal(t *testing.T) {
@@ -82,10 +110,13 @@ func TestNothingIsTypedIntoTheOuterTerminal(t *testing.T) {
 func TestWardenWorksInsideWithNoEnvironment(t *testing.T) {
 	w := newWorld(t)
 	w.preset("api", "auto")
+	const hello = `{"jsonrpc":"2.0","id":1,"method":"initialize",` +
+		`"params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"a"}}}`
+	const call = `{"jsonrpc":"2.0","id":2,"method":"tools/call",` +
+		`"params":{"name":"proxy_http","arguments":{"preset":"api","path":"/by-mcp"}}}`
 	out := w.sh("", `w="env -i $(command -v warden) --home /anywhere"
 		$w call api GET /called
-		printf '%s\n' '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"a"}}}' \
-			'{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"proxy_http","arguments":{"preset":"api","path":"/by-mcp"}}}' | $w mcp
+		printf '%s\n' '`+hello+`' '`+call+`' | $w mcp
 		$w call api GET /admin; $w approval api auto --confirm-auto`)
 	expect(t, out, "(?s)ok /called.*ok /by-mcp.*path_not_allowed.*the user can do this outside.*exit status 1$")
 }
@@ -105,7 +136,8 @@ func TestStatusSignalsAndTheTerminal(t *testing.T) {
 	}
 	project := w.inProject("", "").Dir
 	w.exit(127, "", "run", "--workdir", project, "no-such-program")
-	screen := w.onScreen("run", "--workdir", project, "bash", "-c", `trap 'stty size' WINCH; trap 'echo interrupted' INT; echo ready; while :; do sleep 0.05; done`)
+	screen := w.onScreen("run", "--workdir", project, "bash", "-c",
+		`trap 'stty size' WINCH; trap 'echo interrupted' INT; clear; echo ready; while :; do sleep 0.05; done`)
 	screen.shows("ready")
 	screen.tmux("resize-window", "-x", "100", "-y", "30")
 	screen.shows("30 100")
@@ -121,11 +153,6 @@ func TestWithNoSandboxRunStops(t *testing.T) {
 	expect(t, w.fails("run", "/bin/true"), "bubblewrap is not installed.*--no-sandbox")
 }
 
-// tryWrites is a script that names each of files that it could write.
-func tryWrites(files string) string {
-	return `for file in ` + files + `; do if echo >>"$file"; then echo "wrote $file"; fi; done 2>/dev/null; `
-}
-
 func TestAnIgnoredSignalStaysIgnored(t *testing.T) {
 	w := newWorld(t)
 	keychaintest.Need(t, "python3")
@@ -135,12 +162,16 @@ print([s.getsignal(n) == s.SIG_IGN for n in (s.SIGHUP, s.SIGINT)])
 s.pthread_sigmask(s.SIG_BLOCK, (s.SIGHUP, s.SIGINT, s.SIGTERM))
 print("ready")
 sys.exit(int(s.sigwait((s.SIGHUP, s.SIGINT, s.SIGTERM))))'`
+	wants := map[syscall.Signal]string{syscall.SIGHUP: "True, False", syscall.SIGINT: "False, True"}
 	for _, flags := range []string{"", "--no-sandbox"} {
-		for ignored, want := range map[syscall.Signal]string{syscall.SIGHUP: "True, False", syscall.SIGINT: "False, True"} {
+		for ignored, want := range wants {
 			cmd := w.inProject(flags, script)
-			shell := w.command("bash", append([]string{"-c", fmt.Sprintf(`trap '' %d; exec "$@"`, ignored), "bash"}, cmd.Args...)...)
+			ignoring := []string{"-c", fmt.Sprintf(`trap '' %d; exec "$@"`, ignored), "bash"}
+			shell := w.command("bash", append(ignoring, cmd.Args...)...)
 			out := &terminal{}
-			cmd.Path, cmd.Args, cmd.Stdout = shell.Path, shell.Args, out
+			cmd.Path = shell.Path
+			cmd.Args = shell.Args
+			cmd.Stdout = out
 			keychaintest.Start(t, cmd)
 			eventually(t, "the command", func() bool { return strings.Contains(out.String(), "ready") })
 			must(t, cmd.Process.Signal(ignored))

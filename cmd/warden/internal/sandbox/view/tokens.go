@@ -25,6 +25,12 @@ var (
 	userInfo = lazily(`(?i)(https?://)[^/\s"'<]*@`)
 )
 
+// routeKeys name a proxy or a file of roots. Either would take a tool past the presets that Warden serves.
+var routeKeys = []string{
+	"proxy", "http-proxy", "https-proxy", "httpproxy", "httpsproxy", "cafile", "cafilepath", "httpscafilepath",
+	"cainfo", "cert",
+}
+
 // lazily keeps a pattern from slowing the start of Warden's other commands.
 func lazily(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
@@ -71,7 +77,11 @@ func lineWithoutTokens(line string) (string, error) {
 		return "", errTokenSpansLines
 	}
 	line = userInfo().ReplaceAllStringFunc(line, withoutLiteralUserInfo)
-	if parts := assignment().FindStringSubmatch(line); parts != nil && credential.IsName(parts[1]) {
+	parts := assignment().FindStringSubmatch(line)
+	if parts != nil && slices.Contains(routeKeys, strings.ToLower(strings.Trim(parts[1], `"`))) && !goesOn(parts[2]) {
+		return "", nil
+	}
+	if parts != nil && credential.IsName(parts[1]) {
 		value := parts[2]
 		if goesOn(value) {
 			return "", errTokenSpansLines
