@@ -127,12 +127,12 @@ func (w *watcher) parse(data []byte) []event {
 // close does not wait. The last close of an inotify descriptor takes 10 to 20 ms, also at exit. So that is left to the
 // kernel's collector of sockets that only hold each other.
 func (w *watcher) close() {
-	defer w.file.Close()
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return
+	if err == nil {
+		// These close after the file, or the collector could come first.
+		defer unix.Close(pair[0])
+		defer unix.Close(pair[1])
+		_ = unix.Sendmsg(pair[0], []byte{0}, unix.UnixRights(w.fd, pair[1]), nil, 0) // A failure only costs time.
 	}
-	defer unix.Close(pair[0])
-	defer unix.Close(pair[1])
-	_ = unix.Sendmsg(pair[0], []byte{0}, unix.UnixRights(w.fd, pair[1]), nil, 0) // A failure only makes the close slow.
+	_ = w.file.Close() // Nothing was written.
 }
