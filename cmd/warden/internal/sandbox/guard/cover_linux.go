@@ -109,6 +109,7 @@ func isEmptyFolder(path string) bool {
 
 // addMountpoint makes sure that there is something to mount the copy on.
 func (g *Guard) addMountpoint(p *place) error {
+	p.usesMountpoint = true
 	if lookAt(p.Path) != nil {
 		return nil
 	}
@@ -120,9 +121,11 @@ func (g *Guard) tidyMountpoint(p *place) {
 	if p.isRemoved && isEmptyFolder(p.Copy) {
 		_ = removeFolder(p.Path) // It stays if a removal in it is kept.
 	}
-	if p.Folder && !p.isRemoved || !p.Folder && p.isPresent() || !g.store.isPlaceholder(p.Path) {
+	isGone := p.isRemoved || !p.Folder && !p.isPresent()
+	if !isGone || !p.usesMountpoint || !g.store.isPlaceholder(p.Path) {
 		return
 	}
+	p.usesMountpoint = false
 	all, err := g.store.kept()
 	if err == nil && !slices.ContainsFunc(all, func(k Kept) bool { return sandbox.Within(p.Path, k.Path) }) {
 		g.store.removePlaceholder(p.Path)

@@ -30,6 +30,8 @@ type place struct {
 	isUnsaved bool
 	// isRemoved is set if the command has removed a folder that has to stay.
 	isRemoved bool
+	// usesMountpoint is set while the command needs a placeholder here. Without it, one is another run's.
+	usesMountpoint bool
 	// retry is when a place that was busy is tried again, unless something happens to it before.
 	retry time.Time
 	// isUsers is set once the place has had a file that the command did not make.

@@ -116,21 +116,21 @@ func (s *settling) run() error {
 	}
 }
 
-// show returns what the command sees in place of a version of the host's.
-func (s *settling) show(host Version) Version {
+// show returns what the command sees in place of a version of the host's. After an error, that is an empty file.
+func (s *settling) show(host Version) (Version, error) {
 	if !host.Exists || host.IsLink() {
-		return host
+		return host, nil
 	}
 	shown, err := s.ruleFor(s.path()).Judge.Show(s.path(), host)
 	if err != nil {
-		return Version{Exists: true, Mode: host.Mode}
+		return Version{Exists: true, Mode: host.Mode}, err
 	}
-	return shown
+	return shown, nil
 }
 
 // follow makes the copy show the host's file, and nothing of the command's.
 func (s *settling) follow() error {
-	shown := s.show(s.host)
+	shown, _ := s.show(s.host) // The empty file will do.
 	if err := s.writeCopy(shown); err != nil {
 		return err
 	}
@@ -179,7 +179,10 @@ func (s *settling) divide() error {
 	}
 	if !s.host.Equal(state.Base) {
 		// The copy takes in the user's change. If that fails, the same change is divided again later.
-		next := s.show(verdict.Whole)
+		next, err := s.show(verdict.Whole)
+		if err != nil {
+			return s.keepWhole(rule, err.Error())
+		}
 		if err := s.writeCopy(next); err != nil {
 			return err
 		}
@@ -190,7 +193,7 @@ func (s *settling) divide() error {
 	}
 	if !verdict.Harmless.Equal(state.Base) {
 		state.Base = verdict.Harmless
-		state.Shown = s.show(verdict.Harmless)
+		state.Shown, _ = s.show(verdict.Harmless) // The empty file will do.
 	}
 	return s.keep(rule, Kept{Held: verdict.Held, Whole: verdict.Whole})
 }

@@ -57,10 +57,7 @@ func (s store) runs() (killed []string, anyAlive bool, err error) {
 
 // A placeholder is an empty file or folder on the host, which a copy is mounted on. It is made only for what the
 // command has created. As long as it is empty, it counts as nothing.
-type placeholder struct {
-	Path     string
-	Identity identity
-}
+type placeholder struct{ Path string }
 
 func (s store) placeholderRecord(path string) string {
 	return filepath.Join(s.placeholdersFolder(), fmt.Sprintf("%x%s", sha256.Sum256([]byte(path)), recordSuffix))
@@ -73,6 +70,10 @@ func (s store) addPlaceholder(path string, asFolder bool) error {
 			return err
 		}
 	}
+	// The record comes first, or another run could take the placeholder for a file of the user's.
+	if err := save(s.placeholderRecord(path), placeholder{path}); err != nil {
+		return err
+	}
 	err := inParent(path, func(parent int, name string) error {
 		if asFolder {
 			return unix.Mkdirat(parent, name, 0o777)
@@ -82,19 +83,15 @@ func (s store) addPlaceholder(path string, asFolder bool) error {
 	if errors.Is(err, unix.EEXIST) { // The user or another run came first, and theirs will do.
 		return nil
 	}
-	if err != nil {
-		return err
-	}
-	return save(s.placeholderRecord(path), placeholder{Path: path, Identity: identify(lookAt(path))})
+	return err
 }
 
 func (s store) isPlaceholder(path string) bool {
-	record, err := load[placeholder](s.placeholderRecord(path))
-	if err != nil {
+	if _, err := os.Lstat(s.placeholderRecord(path)); err != nil {
 		return false
 	}
 	info := lookAt(path)
-	return info != nil && identify(info) == record.Identity && (info.IsDir() || info.Size() == 0)
+	return info != nil && (info.IsDir() || info.Mode().IsRegular() && info.Size() == 0)
 }
 
 // adoptPlaceholder makes what is at path the user's own.
