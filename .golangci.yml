@@ -11,6 +11,7 @@ linters:
     - forcetypeassert
     - gocritic
     - gosec
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -25,6 +26,9 @@ linters:
         - G104 # errcheck's job
         - G304 # opening the files that the user names is the job
         - G703 # the same, found by taint analysis
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -168,9 +168,11 @@ func TestTheHostFollowsNoLinkThatARunMade(t *testing.T) {
 	w.onHost(`program .secrets/bin/key canary; put .secrets/id canary; mkdir -p other/docs victim project/docs
 		program .tool/bin/tool 'echo tool'; put .tool/lib/x; put .config/pip/pip.conf '[global]'`)
 	w.putOnPath("project/bin", "project/node_modules/.bin", "other/bin", ".tool/bin")
-	plant := fmt.Sprintf(`mkdir -p node_modules/.bin; ln -s ~/.secrets/bin .; ln -s ~/.secrets/bin/key node_modules/.bin/
+	plant := fmt.Sprintf(`mkdir -p node_modules/.bin; ln -s ~/.secrets/bin .
+		ln -s ~/.secrets/bin/key node_modules/.bin/
 		rmdir docs; ln -s ~/.secrets docs
-		cd; mv .tool .moved; ln -s %s/victim .tool; rm -r .config; ln -s /oldroot%[1]s/victim .config; chmod 0 .`, w.dir)
+		cd; mv .tool .moved; ln -s %s/victim .tool
+		rm -r .config; ln -s /oldroot%[1]s/victim .config; chmod 0 .`, w.dir)
 	expect(t, w.sh("", plant), "^\nexit status 0$")
 	expect(t, w.sh("--workdir ../other", plant), "^\nexit status 0$")
 
@@ -192,7 +194,8 @@ func TestARunInTheDotfilesCannotMakeGitsConfigNameAKey(t *testing.T) {
 
 func TestTheUserIsToldOfAWorktreeBesideTheProject(t *testing.T) {
 	w := newWorld(t)
-	expect(t, w.sh("", "git init -q ../tree"), `The command made ~/tree, .* kept in ~/.local/state/warden/\S+/home/tree`)
+	expect(t, w.sh("", "git init -q ../tree"),
+		`The command made ~/tree, .* kept in ~/.local/state/warden/\S+/home/tree`)
 	expect(t, w.sh("", "ls -A ../tree"), `^\.git\n\nexit`)
 }
 
@@ -246,7 +249,8 @@ func TestSavedFlagsApplyToEveryRunInTheProject(t *testing.T) {
 
 func TestManyRunsStartAtOnceInANewProject(t *testing.T) {
 	w := newWorld(t)
-	w.onHost(`program .local/bin/tool 'echo tool'; put .npmrc fund=false; git init -q project; put project/.env TOKEN=x`)
+	w.onHost(`program .local/bin/tool 'echo tool'; put .npmrc fund=false
+		git init -q project; put project/.env TOKEN=x`)
 	w.putOnPath(".local/bin")
 	w.inProject("", "") // This skips the test, from its own goroutine, where there is no sandbox.
 	outputs := make([]string, 6)

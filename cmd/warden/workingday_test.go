@@ -70,7 +70,8 @@ func (w *workplace) registries(modules string) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/npm/stripe.tgz", typed("application/octet-stream", tarball))
 	mux.Handle("/npm/stripe", typed("application/json", `{"name":"stripe","dist-tags":{"latest":"1.0.0"},"versions":
-		{"1.0.0":{"name":"stripe","version":"1.0.0","dist":{"tarball":"https://packages.example.com/npm/stripe.tgz"}}}}`))
+		{"1.0.0":{"name":"stripe","version":"1.0.0",
+		"dist":{"tarball":"https://packages.example.com/npm/stripe.tgz"}}}}`))
 	const versions = "/go/example.com/hello/@v/"
 	mux.Handle(versions+"list", typed("text/plain", "v1.0.0\n"))
 	mux.Handle(versions+"v1.0.0.info", typed("application/json", `{"Version":"v1.0.0"}`))
@@ -198,7 +199,8 @@ func (w *workplace) openADevServer() {
 	must(w, free.Close())
 	port := fmt.Sprint(free.Addr().(*net.TCPAddr).Port)
 	w.succeed(w.run("--save --publish "+port, "true"))
-	server := w.run("", `exec node -e 'http.createServer((_, reply) => reply.end("my app")).listen(`+port+`, "localhost")'`)
+	program := `http.createServer((_, reply) => reply.end("my app")).listen(` + port + `, "localhost")`
+	server := w.run("", "exec node -e '"+program+"'")
 	keychaintest.Start(w, server)
 	eventually(w, "the dev server", func() bool {
 		page, _ := w.command("curl", "-s", "http://localhost:"+port).Output()

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // A toolchain's folder is never shown whole, since tools keep their logins beside their programs. Only what has one of
@@ -14,23 +15,24 @@ var libraries = []string{"lib", "lib32", "lib64", "libexec", "include", "node_mo
 
 // A layout is what a kind of toolchain needs beyond libraries and share.
 type layout struct {
+	name string
 	// marker is a path that tells such a toolchain from other folders.
 	marker string
-	// parts are names, or patterns for them.
-	parts []string
+	// parts are names, or patterns for them, with spaces between.
+	parts string
 }
 
 var layouts = []layout{
-	{marker: "pkg/tool", parts: []string{"pkg", "src", "api", "misc", "VERSION", "go.env"}},               // Go
-	{marker: "release", parts: []string{"release", "conf", "jmods", "jre"}},                               // a JDK
-	{marker: "bin/m2.conf", parts: []string{"boot"}},                                                      // Maven
-	{marker: "pyvenv.cfg", parts: []string{"pyvenv.cfg"}},                                                 // a virtualenv
-	{marker: "conda-meta", parts: []string{"conda-meta", "ssl", "etc", "envs", "go", "*-conda-linux-*"}},  // conda
-	{marker: "Cellar", parts: []string{"Cellar", "opt", "etc", "Homebrew"}},                               // Homebrew
-	{marker: "host/fxr", parts: []string{"host", "sdk", "sdk-manifests", "shared", "packs", "templates"}}, // .NET
-	{marker: "pnpm", parts: []string{"global", ".tools", "nodejs"}},                                       // pnpm's home
-	{marker: "bin/volta", parts: []string{"tools", "layout.v*"}},                                          // Volta
-	{marker: "bin/gcloud", parts: []string{"platform", "data", ".install", "VERSION"}},                    // Google Cloud's CLI
+	{name: "Go", marker: "pkg/tool", parts: "pkg src api misc VERSION go.env"},
+	{name: "a JDK", marker: "release", parts: "release conf jmods jre"},
+	{name: "Maven", marker: "bin/m2.conf", parts: "boot"},
+	{name: "a virtualenv", marker: "pyvenv.cfg", parts: "pyvenv.cfg"},
+	{name: "conda", marker: "conda-meta", parts: "conda-meta ssl etc envs go *-conda-linux-*"},
+	{name: "Homebrew", marker: "Cellar", parts: "Cellar opt etc Homebrew"},
+	{name: ".NET", marker: "host/fxr", parts: "host sdk sdk-manifests shared packs templates"},
+	{name: "pnpm", marker: "pnpm", parts: "global .tools nodejs"},
+	{name: "Volta", marker: "bin/volta", parts: "tools layout.v*"},
+	{name: "Google Cloud's CLI", marker: "bin/gcloud", parts: "platform data .install VERSION"},
 }
 
 // addLibraries shows what the programs of the toolchain in prefix need.
@@ -49,14 +51,15 @@ func (v *View) addLibraries(prefix string) {
 	v.addSetting(filepath.Join(prefix, "etc", "npmrc"))
 	for _, layout := range layouts {
 		if exists(filepath.Join(prefix, layout.marker)) {
-			v.showMatching(prefix, layout.parts, why)
+			v.showMatching(prefix, strings.Fields(layout.parts), "part of "+layout.name)
 		}
 	}
 }
 
 // isShared reports whether many programs keep their data in dir, as in ~/.local.
 func (v *View) isShared(dir string) bool {
-	shared := []string{v.home, filepath.Join(v.home, ".local"), v.configHome(), v.dataHome(), filepath.Dir(v.dataHome())}
+	data := v.dataHome()
+	shared := []string{v.home, filepath.Join(v.home, ".local"), v.configHome(), data, filepath.Dir(data)}
 	return slices.Contains(shared, dir)
 }
 

@@ -107,7 +107,8 @@ func (v *View) addGitConfig(path string, depth int) {
 func (v *View) isNamedAsGits(path string) bool {
 	name := strings.TrimPrefix(filepath.Base(path), ".")
 	isInGitsFolder := filepath.Dir(path) == filepath.Join(v.configHome(), "git") && name != "credentials"
-	return isInGitsFolder || slices.ContainsFunc(gitsNames, func(start string) bool { return strings.HasPrefix(name, start) })
+	startsName := func(start string) bool { return strings.HasPrefix(name, start) }
+	return isInGitsFolder || slices.ContainsFunc(gitsNames, startsName)
 }
 
 var gitsNames = []string{"gitconfig", "gitignore", "gitattributes", "gitmessage"}

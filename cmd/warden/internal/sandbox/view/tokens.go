@@ -37,8 +37,8 @@ func lazily(pattern string) func() *regexp.Regexp {
 }
 
 // withoutTokens returns a file of settings without its credentials. It works on the formats that package managers use:
-// INI, properties, TOML, YAML and XML. A line that is only a credential goes, and any other keeps all but the secret, so
-// that a registry's address is never lost.
+// INI, properties, TOML, YAML and XML. A line that is only a credential goes, and any other keeps all but the secret,
+// so that a registry's address is never lost.
 func withoutTokens(data []byte) ([]byte, error) {
 	text, _, err := transform.String(unicode.BOMOverride(encoding.Nop.NewDecoder()), string(data))
 	if err != nil {

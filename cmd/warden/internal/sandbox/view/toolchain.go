@@ -90,7 +90,8 @@ func (v *View) showLoosePrograms(dir string, files []fs.DirEntry) {
 func (v *View) takesInstalls(dir string) bool {
 	prefix := filepath.Dir(dir)
 	isOwnToolchain := exists(filepath.Join(prefix, "lib")) || exists(filepath.Join(prefix, "libexec"))
-	return v.Plan.Covering(dir).IsPrivateFolder() && filepath.Base(dir) == "bin" && (v.isShared(prefix) || !isOwnToolchain)
+	canBeWritable := v.Plan.Covering(dir).IsPrivateFolder()
+	return canBeWritable && filepath.Base(dir) == "bin" && (v.isShared(prefix) || !isOwnToolchain)
 }
 
 // showBesideWritable leaves dir writable, so that `go install` and its kin work, and fills it with links to the host's
