@@ -53,6 +53,6 @@ func isKernels(path string) bool {
 
 func (v *View) addPrivateFolder(path, why string) {
 	digest := sha256.Sum256([]byte(path))
-	source := filepath.Join(v.spec.Project.State, "folders", fmt.Sprintf("%x", digest[:8]))
+	source := filepath.Join(v.spec.Project.State, "elsewhere", fmt.Sprintf("%x", digest[:8]))
 	v.Plan.Add(sandbox.Entry{Path: path, Access: sandbox.Write, Source: source, Why: why})
 }
