@@ -75,7 +75,7 @@ func exists(p *place, s spot) bool {
 
 // claimTarget notes that the command is about to make the target, in case a finder names it later.
 func (a *action) claimTarget() {
-	if seen, _ := a.target.look(); seen != nil || a.target.path == "" {
+	if a.target.path == "" {
 		return
 	}
 	a.claims[a.target.path] = madeIt

@@ -87,6 +87,12 @@ func (s spot) look() (info fs.FileInfo, isMount bool) {
 	return info, isMountRoot(handle)
 }
 
+// isFree reports whether nothing has the spot's name.
+func (s spot) isFree() bool {
+	var status unix.Stat_t
+	return unix.Fstatat(descriptor(s.folder), s.name, &status, unix.AT_SYMLINK_NOFOLLOW) != nil
+}
+
 // isWritable reports whether the caller could change the spot, were no copy mounted there.
 func (s spot) isWritable() bool {
 	folder, err := s.folder.Stat()

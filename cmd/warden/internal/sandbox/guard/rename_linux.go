@@ -98,7 +98,9 @@ func (a *action) renameFile(from, to *place) error {
 	case !a.target.isWritable():
 		return unix.EACCES
 	default:
-		a.claimTarget()
+		if seen == nil {
+			a.claimTarget()
+		}
 		err = putAt(descriptor(a.target.folder), a.target.name, version)
 	}
 	if err != nil {

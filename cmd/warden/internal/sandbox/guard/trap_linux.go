@@ -118,7 +118,9 @@ func (g *Guard) carryOut(r *request) error {
 		return errUnknownTarget // It may lead through /proc, whose links only the caller can follow.
 	}
 	defer a.target.close()
-	if r.createsDotName() {
+	// A finder would walk through a folder that exists, and installers make the same folder again for each file.
+	isNew := r.creates() && a.target.isFree()
+	if isNew && r.createsDotName() {
 		g.askAllFinders(&a.target)
 	}
 	if r.verb == renaming || r.verb == linking {
@@ -129,13 +131,13 @@ func (g *Guard) carryOut(r *request) error {
 	if a.target.path == "" && a.source.path == "" || !r.IsWaiting() {
 		return errNotOurs
 	}
-	if r.creates() && a.target.path != "" {
+	if isNew && a.target.path != "" {
 		g.askFinders(a.target.path)
 		g.applyRules()
 	}
 	g.settleAll() // The caller then finds each file as it should be by now.
 	err = a.run()
-	if errors.Is(err, errNotOurs) && r.creates() {
+	if errors.Is(err, errNotOurs) && isNew {
 		a.claimTarget()
 	}
 	return err
