@@ -1,11 +1,14 @@
 package bwrap
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 )
@@ -15,6 +18,10 @@ func Check() error {
 	if _, err := exec.LookPath("bwrap"); err != nil {
 		return fmt.Errorf("%w: bubblewrap is not installed; install your system's package `bubblewrap`",
 			sandbox.ErrUnavailable)
+	}
+	// This is the newest call that a run needs. With these arguments it can only fail.
+	if errors.Is(unix.MountSetattr(-1, "", 0, nil), unix.ENOSYS) {
+		return fmt.Errorf("%w: it needs Linux 5.12 or later", sandbox.ErrUnavailable)
 	}
 	_, err := auditArch()
 	return err

@@ -28,11 +28,7 @@ func (b *Box) verify(plan *sandbox.Plan) error {
 		if entry.Access == sandbox.Link || entry.Access == sandbox.Seeded {
 			continue
 		}
-		err := v.check(entry)
-		if errors.Is(err, unix.ENOSYS) {
-			return fmt.Errorf("%w: it needs Linux 5.8 or later", sandbox.ErrUnavailable)
-		}
-		if err != nil {
+		if err := v.check(entry); err != nil {
 			return fmt.Errorf("%s changed while the sandbox was made, so nothing was run; try again (%w)", entry.Path, err)
 		}
 	}
@@ -101,8 +97,5 @@ func openWithoutLinks(dir int, path string) (int, error) {
 func identify(fd int) (unix.Statx_t, error) {
 	var info unix.Statx_t
 	err := unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_MNT_ID, &info)
-	if err == nil && info.Mask&unix.STATX_MNT_ID == 0 {
-		return info, unix.ENOSYS
-	}
 	return info, err
 }

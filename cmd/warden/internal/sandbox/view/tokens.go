@@ -44,6 +44,7 @@ func withoutTokens(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	var kept strings.Builder
 	for line := range strings.Lines(withoutElementTokens(text)) {
 		line, err := lineWithoutTokens(line)

@@ -35,10 +35,11 @@ func TestSettingsLoseOnlyTheirTokens(t *testing.T) {
 		wanted := want.String()
 		for variant, given := range map[string]string{
 			"clean":   clean,
+			"old Mac": strings.ReplaceAll(clean, "\n", "\r"),
 			"Windows": "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		} {
 			got, err := withoutTokens([]byte(given))
-			if err != nil || strings.ReplaceAll(string(got), "\r", "") != wanted {
+			if err != nil || string(got) != wanted {
 				t.Errorf("%s, %s: %v\n got %q\nwant %q", name, variant, err, got, wanted)
 			}
 		}
