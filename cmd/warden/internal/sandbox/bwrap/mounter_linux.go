@@ -95,15 +95,22 @@ func mounterCommand(owner *os.File) (*exec.Cmd, error) {
 	if own, err := os.Stat("/proc/self/ns/user"); err == nil && os.SameFile(own, ownerInfo) {
 		return &exec.Cmd{Path: inherited(binaryFD), Args: []string{"warden", MountCommand}}, nil
 	}
-	for _, path := range nsenterPaths {
-		if _, err := os.Stat(path); err != nil {
-			continue
-		}
-		enter := "--user=" + inherited(userNamespaceFD)
-		args := []string{"nsenter", "--preserve-credentials", enter, "--", inherited(binaryFD), MountCommand}
-		return &exec.Cmd{Path: path, Args: args}, nil
+	nsenter, err := findNsenter()
+	if err != nil {
+		return nil, err
 	}
-	return nil, errors.New("nsenter, from util-linux, is not installed")
+	enter := "--user=" + inherited(userNamespaceFD)
+	args := []string{"nsenter", "--preserve-credentials", enter, "--", inherited(binaryFD), MountCommand}
+	return &exec.Cmd{Path: nsenter, Args: args}, nil
+}
+
+func findNsenter() (string, error) {
+	for _, path := range nsenterPaths {
+		if _, err := os.Stat(path); err == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New("nsenter is not installed; install your system's package `util-linux`")
 }
 
 func (m *Mounter) start(cmd *exec.Cmd) error {

@@ -19,6 +19,9 @@ func Check() error {
 		return fmt.Errorf("%w: bubblewrap is not installed; install your system's package `bubblewrap`",
 			sandbox.ErrUnavailable)
 	}
+	if _, err := findNsenter(); err != nil {
+		return fmt.Errorf("%w: %w", sandbox.ErrUnavailable, err)
+	}
 	// This is the newest call that a run needs. With these arguments it can only fail.
 	if errors.Is(unix.MountSetattr(-1, "", 0, nil), unix.ENOSYS) {
 		return fmt.Errorf("%w: it needs Linux 5.12 or later", sandbox.ErrUnavailable)
