@@ -101,10 +101,12 @@ func TestOnlyACommittedValueGoesUnmasked(t *testing.T) {
 		put .env $'DB_PASSWORD=local\nKEY=canary1'; echo NEW_KEY=canary2 >>tracked.env`)
 	out := w.sh("", `cat .env tracked.env .env.gpg; git commit -qam more; echo A=1 >>tracked.env; git stash -q
 		`+findProjectCanaries)
-	expect(t, out, "!canary", "DB_PASSWORD=local\n", "OLD_KEY=known\n", "sealed")
+	const fromExample = `has the same: values in \.env \(DB_PASSWORD\)`
+	expect(t, out, "!canary", "DB_PASSWORD=local\n", "OLD_KEY=known\n", "sealed", fromExample)
 	expect(t, w.readUserFile("project/tracked.env"), "NEW_KEY=canary2")
 	expect(t, w.ok("run", "--workdir", w.dir+"/project", "--explain"),
-		`in a commit: values in \.env \(DB_PASSWORD\), tracked\.env \(OLD_KEY\)\.`, `Git tracks tracked\.env,`)
+		`in a commit: values in tracked\.env \(OLD_KEY\)\.`, `Git tracks tracked\.env,`, fromExample)
+	expect(t, w.sh("", "true"), "OLD_KEY", "!"+fromExample)
 
 	w.inProjectOnHost("git add .env")
 	expect(t, w.sh("", "cat .env"), "!canary")

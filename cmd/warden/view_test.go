@@ -137,6 +137,23 @@ func TestSettingsArriveWithoutTheirTokens(t *testing.T) {
 	expect(t, w.sh("", "git config user.name; cat ~/.npmrc"), "^Renamed\n.*No such file")
 }
 
+func TestCommitsWorkForAUserWhoSignsThem(t *testing.T) {
+	for _, scope := range []string{"--global", "--local"} {
+		t.Run(scope, func(t *testing.T) {
+			w := newWorld(t)
+			keychaintest.Need(t, "git")
+			w.onHost(`cd project; git init -q; git config --global user.name Dev; git config --global user.email d@e.test
+				for key in commit.gpgSign tag.gpgSign; do git config ` + scope + ` $key true; done`)
+			const commit = "git commit -q --allow-empty -m one"
+			expect(t, w.sh("", commit+" && git tag v1 && git remote add a https://git.example/a"),
+				"^Commits and tags from the sandbox are not signed.*\n\nexit status 0$")
+			expect(t, w.sh("", commit), "^\nexit status 0$")
+			expect(t, w.ok("run", "--workdir", "project", "--explain"), "not signed")
+			expect(t, w.onHost("cd project; git config commit.gpgSign; git remote"), "^true\na\n$")
+		})
+	}
+}
+
 func TestReadAndHideAdjustTheView(t *testing.T) {
 	w := newWorld(t)
 	w.onHost(`put notes/a shown; put notes/private/b canary; put .npmrc _authToken=real; put .gitconfig '[a]canary'

@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,7 +31,20 @@ func (s *sandboxed) openingLines() []string {
 	if len(hidden) > 0 {
 		lines = append(lines, "Also hidden: "+strings.Join(hidden, "; ")+". --pass NAME lets one through.")
 	}
-	return append(lines, s.findings.warnings...)
+	return slices.Concat(lines, s.findings.warnings, s.newNotices())
+}
+
+// newNotices returns the notices that the project's last run did not have, and remembers this run's.
+func (s *sandboxed) newNotices() []string {
+	file := filepath.Join(s.project.State, "notices")
+	data, _ := os.ReadFile(file) // There is none before the first notice.
+	told := strings.Split(string(data), "\n")
+	current := strings.Join(s.findings.notices, "\n")
+	if current != string(data) && os.MkdirAll(s.project.State, 0o700) == nil {
+		_ = os.WriteFile(file, []byte(current), 0o600) // If this fails, the user is told again.
+	}
+	isTold := func(notice string) bool { return slices.Contains(told, notice) }
+	return slices.DeleteFunc(slices.Clone(s.findings.notices), isTold)
 }
 
 // firstFew lists names so that they fit on a line.
@@ -141,7 +155,7 @@ func (s *sandboxed) otherSections() []section {
 		presets,
 		listSection("Network", s.findings.network),
 		listSection("Saved flags", saved),
-		listSection("Warnings", s.findings.warnings),
+		listSection("Warnings", slices.Concat(s.findings.warnings, s.findings.notices)),
 	}
 }
 

@@ -14,6 +14,8 @@ type findings struct {
 	network []string
 	// warnings are whole sentences for the start of every run, such as that a secret is in a commit.
 	warnings []string
+	// notices are whole sentences that the user needs once for each project, such as that commits are not signed.
+	notices []string
 }
 
 type guardedPath struct{ path, why string }

@@ -56,7 +56,7 @@ func (s *sandboxed) planMasks() error {
 		s.view.Hide(folder, "it cannot be searched for secrets")
 	}
 	s.masks = mask.NewFinder(s.masker, s.view.Writable, s.tree, s.git.history.Committed)
-	var committed, tracked []string
+	var committed, copied, tracked []string
 	for _, report := range s.masks.Reports() {
 		if !s.view.Plan.Shows(report.Path) {
 			continue
@@ -68,15 +68,24 @@ func (s *sandboxed) planMasks() error {
 		if len(report.Masked) > 0 {
 			s.findings.maskedFiles = append(s.findings.maskedFiles, report.Path)
 		}
-		if len(report.Committed) > 0 {
-			committed = append(committed, fmt.Sprintf("%s (%s)", file, firstFew(report.Committed)))
+		unmasked := fmt.Sprintf("%s (%s)", file, firstFew(report.Committed))
+		switch {
+		case len(report.Committed) == 0:
+		case report.IsTracked:
+			committed = append(committed, unmasked)
+		default:
+			copied = append(copied, unmasked)
 		}
-		if report.IsTracked {
+		if report.IsTracked && len(report.Masked) > 0 {
 			tracked = append(tracked, file)
 		}
 	}
 	if len(committed) > 0 {
 		s.warn("Not masked, since they are in a commit: values in %s. Rotate any that is secret.", firstFew(committed))
+	}
+	if len(copied) > 0 {
+		s.findings.notices = append(s.findings.notices,
+			"Not masked, since a committed file beside it has the same: values in "+firstFew(copied)+".")
 	}
 	if len(tracked) > 0 {
 		s.warn("Git tracks %s, where you have uncommitted secrets. "+

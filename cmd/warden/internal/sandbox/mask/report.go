@@ -17,7 +17,7 @@ type Report struct {
 	Path string
 	// Masked names the values that are masked, and Committed those that are not since a commit has them.
 	Masked, Committed []string
-	// IsTracked is set if some are masked in a file that git tracks, so that a commit could get their placeholders.
+	// IsTracked is set if git tracks the file, so that a commit could get the placeholders of what is masked.
 	IsTracked bool
 	// Unreadable says why nothing of the file is shown, or is nil.
 	Unreadable error
@@ -44,7 +44,7 @@ func (f *Finder) report(file maskedFile) Report {
 	}
 	result, err := f.masker.show(file.path, file.read, data)
 	report := Report{Path: file.path, Masked: result.Masked, Unreadable: err}
-	report.IsTracked = len(result.Masked) > 0 && f.commits.isTracked(file.path)
+	report.IsTracked = f.commits.isTracked(file.path)
 	for i, name := range result.Committed {
 		// A word such as "postgres" in a file of examples is nothing to warn of at every start.
 		isSample := isExampleFile(file.path) && !credential.Holds("", result.exposed[i])

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/git"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git/gitconfig"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
 )
@@ -26,6 +28,15 @@ func (v *View) addSettings() {
 	for _, path := range v.toolSettings() {
 		v.addSetting(path)
 	}
+	v.LosesSigning = v.LosesSigning || projectSigns(v.spec.Project.Root)
+}
+
+// projectSigns reports whether the config of the project's own repository has git sign.
+func projectSigns(root string) bool {
+	gitFolder := cmp.Or(git.CommonFolder(root), filepath.Join(root, ".git"))
+	data, _ := nolink.ReadFile(filepath.Join(gitFolder, "config"), maxSettingBytes) // No config signs nothing.
+	config, err := gitconfig.Parse(data)
+	return err == nil && config.Signs()
 }
 
 // toolSettings returns the files that say where packages come from, and which toolchain to use. Without them a tool
@@ -85,6 +96,7 @@ func (v *View) addGitConfig(path string, depth int) {
 		return
 	}
 	v.seed(path, config.WithoutTokens())
+	v.LosesSigning = v.LosesSigning || config.Signs()
 	// A run in the user's dotfiles could make this file name any other.
 	isTrusted := !v.Plan.MayBePlanted(source)
 	for _, included := range config.Includes(path, v.home) {

@@ -34,6 +34,8 @@ type View struct {
 	Writable []string
 	// Warnings are sentences for the user, about what could not be shown.
 	Warnings []string
+	// LosesSigning is set if git signs the user's commits, which it will not do for the command.
+	LosesSigning bool
 
 	spec Spec
 	home string

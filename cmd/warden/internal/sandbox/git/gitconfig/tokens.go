@@ -15,6 +15,9 @@ var hostOnlyNames = []string{
 	"sslcert", "sslkey", "sslcainfo", "sslcapath", "pinnedpubkey", "proxy",
 }
 
+// signingKeys have git sign unasked.
+var signingKeys = []Key{"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign"}
+
 // plainNames are the last parts of keys whose values may look random, and are no secrets.
 var plainNames = []string{"signingkey", "merge", "fetch", "push", "branch", "path", "worktree"}
 
@@ -53,13 +56,22 @@ func (e Entry) WithoutTokens() (Entry, bool) {
 	e.Key = e.Key.WithoutTokens()
 	e.Value = withoutUserInfo(e.Value)
 	name := e.Key.Name()
-	if e.Key.Section() == "credential" || slices.Contains(hostOnlyNames, name) {
+	if e.Key.Section() == "credential" || slices.Contains(hostOnlyNames, name) || e.turnsSigningOn() {
 		return Entry{}, false
 	}
 	if credential.IsCertain(string(e.Key)) || !slices.Contains(plainNames, name) && credential.Holds(name, e.Value) {
 		return Entry{}, false
 	}
 	return e, true
+}
+
+// Signs reports whether the file has git sign unasked. The key is out of a command's reach, so that each commit would
+// fail. WithoutTokens therefore leaves such entries out.
+func (f *File) Signs() bool { return slices.ContainsFunc(f.Entries(), Entry.turnsSigningOn) }
+
+func (e Entry) turnsSigningOn() bool {
+	isOff := !e.NoValue && slices.Contains([]string{"false", "no", "off", "0", ""}, strings.ToLower(e.Value))
+	return slices.Contains(signingKeys, e.Key) && !isOff
 }
 
 // WithoutTokens returns the key with no credential in the URL that its subsection may be.
