@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -20,12 +21,28 @@ func (d *Dialer) dialThrough(ctx context.Context, via *url.URL, address string) 
 	if via.Scheme == "http" || via.Scheme == "https" {
 		return d.connect(ctx, via, address)
 	}
-	socks, err := proxy.FromURL(via, proxy.Direct)
+	var toProxy keepingDialer
+	socks, err := proxy.FromURL(via, &toProxy)
 	dialer, ok := socks.(proxy.ContextDialer)
 	if err != nil || !ok {
 		return nil, fmt.Errorf("a %s proxy cannot be used", via.Scheme)
 	}
-	return dialer.DialContext(ctx, "tcp", address)
+	if _, err := dialer.DialContext(ctx, "tcp", address); err != nil {
+		return nil, err
+	}
+	return toProxy.conn, nil
+}
+
+// A keepingDialer keeps the connection that it makes. SOCKS returns it in a wrapper that cannot be half closed.
+type keepingDialer struct {
+	net.Dialer
+	conn net.Conn
+}
+
+func (d *keepingDialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	var err error
+	d.conn, err = d.Dialer.DialContext(ctx, network, address)
+	return d.conn, err
 }
 
 // connect opens a tunnel through an HTTP proxy.
@@ -79,3 +96,14 @@ type readAhead struct {
 }
 
 func (c readAhead) Read(p []byte) (int, error) { return c.reader.Read(p) }
+
+// NetConn returns the connection to the proxy, so that it can be reset.
+func (c readAhead) NetConn() net.Conn { return c.Conn }
+
+// CloseWrite ends the sending half alone, so that the reply can still arrive.
+func (c readAhead) CloseWrite() error {
+	if halves, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return halves.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
