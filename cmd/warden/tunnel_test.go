@@ -13,6 +13,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -175,6 +176,33 @@ func TestWhatEndsAStalledTunnel(t *testing.T) {
 			run.end()
 			expect(t, run.w.ok("audit", "--last", "1"), "tunnel +- +auto +ok ")
 		})
+	}
+}
+
+func TestATunnelThatIsCutShortIsReset(t *testing.T) {
+	run := newTunnelRun(t)
+	expectReset := func(conn net.Conn) {
+		t.Helper()
+		if _, err := io.Copy(io.Discard, conn); !errors.Is(err, syscall.ECONNRESET) {
+			t.Errorf("the connection ended with %v", err)
+		}
+	}
+	near, far := run.connect()
+	proxy.Reset(far)
+	expectReset(near)
+
+	near, far = run.connect()
+	proxy.Reset(near)
+	expectReset(far)
+
+	var all []net.Conn
+	for range 20 {
+		near, _ = run.connect()
+		all = append(all, near)
+	}
+	run.w.ok("lock")
+	for _, conn := range all {
+		expectReset(conn)
 	}
 }
 

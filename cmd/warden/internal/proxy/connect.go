@@ -69,6 +69,9 @@ func (p *Proxy) connect(ctx context.Context, address string, open Opener) *prese
 		stop := context.AfterFunc(ctx, func() { Reset(near) })
 		defer stop()
 		Splice(near, far)
+		if ctx.Err() != nil { // The broker's closing of far can end Splice before that reset has run.
+			Reset(near)
+		}
 	})
 	if isOpen {
 		return nil

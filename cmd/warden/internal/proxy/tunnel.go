@@ -45,6 +45,8 @@ func (h hijacked) Read(p []byte) (int, error) { return h.reader.Read(p) }
 
 func (h hijacked) CloseWrite() error { return closeWrite(h.Conn) }
 
+func (h hijacked) NetConn() net.Conn { return h.Conn }
+
 // A watched connection calls onClose each time that it is closed.
 type watched struct {
 	net.Conn
@@ -57,6 +59,8 @@ func (w *watched) Close() error {
 }
 
 func (w *watched) CloseWrite() error { return closeWrite(w.Conn) }
+
+func (w *watched) NetConn() net.Conn { return w.Conn }
 
 // A limited listener accepts only while fewer than MaxConnections of its own are open. Unlike netutil's, its
 // connections can be half closed.
