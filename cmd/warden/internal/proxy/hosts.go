@@ -39,11 +39,20 @@ func (h *Hosts) Named() []*url.URL { return h.named }
 
 // decide says whether a tunnel to target is forbidden, and else how to judge the addresses behind it.
 // own returns this machine's addresses.
-func (h *Hosts) decide(target *url.URL, own func() []netip.Addr) (check func(netip.Addr) error, forbidden error) {
+func (h *Hosts) decide(
+	target *url.URL, own func() ([]netip.Addr, error),
+) (check func(netip.Addr) error, forbidden error) {
 	exact, byWildcard := h.match(target)
 	check = func(ip netip.Addr) error {
 		// A wildcard does not count: anyone can point a name beneath it at this machine.
-		if !exact && isLocal(ip, own()) {
+		if exact {
+			return nil
+		}
+		addresses, err := own()
+		if err != nil {
+			return fmt.Errorf("listing this machine's addresses: %w", err)
+		}
+		if isLocal(ip, addresses) {
 			return broker.HostNotAllowed.Refuse("%s is this machine or its link, and the user has not named it",
 				preset.Loggable(target.Host))
 		}
@@ -97,15 +106,15 @@ func isLocal(ip netip.Addr, own []netip.Addr) bool {
 	return !ip.IsGlobalUnicast() || isThisNetwork || slices.Contains(metadataServices, ip) || slices.Contains(own, ip)
 }
 
-func ownAddresses() []netip.Addr {
+func ownAddresses() ([]netip.Addr, error) {
 	var own []netip.Addr
-	addresses, _ := net.InterfaceAddrs()
+	addresses, err := net.InterfaceAddrs()
 	for _, address := range addresses {
 		if prefix, err := netip.ParsePrefix(address.String()); err == nil {
 			own = append(own, prefix.Addr().Unmap())
 		}
 	}
-	return own
+	return own, err
 }
 
 // isWorthNaming reports whether the user should be advised to allow host. Many SDKs try a cloud's metadata service,

@@ -3,6 +3,7 @@ package proxy
 import (
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"net/netip"
 	"net/url"
 	"testing"
@@ -10,7 +11,8 @@ import (
 
 // This tests the function that decides, so nothing is dialled.
 func TestWhereATunnelMayLead(t *testing.T) {
-	own := func() []netip.Addr { return []netip.Addr{netip.MustParseAddr("192.0.2.7")} }
+	var listingErr error
+	own := func() ([]netip.Addr, error) { return []netip.Addr{netip.MustParseAddr("192.0.2.7")}, listingErr }
 	hosts := &Hosts{Downloads: func(u *url.URL) bool { return u.Host == "files.test:443" }}
 	for _, entry := range []string{"db.test:5432", "Named.test", "*.wild.test"} {
 		if err := hosts.Allow(entry); err != nil {
@@ -54,6 +56,10 @@ func TestWhereATunnelMayLead(t *testing.T) {
 		if leads(target, public) != want {
 			t.Errorf("%s: want %t", target, want)
 		}
+	}
+	listingErr = errors.New("too many open files")
+	if leads("a.wild.test:443", public) {
+		t.Error("an address is reached that may be this machine's")
 	}
 }
 
