@@ -152,7 +152,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		r.URL.Scheme = t.origin.Scheme
 		r.URL.Host = cmp.Or(r.URL.Host, r.Host)
-		p.relay(w, r, t.origin.String())
+		p.relay(w, r, p.settleOrigin(r, t.origin))
 		return
 	}
 	shown := r.Header.Get("Proxy-Authorization")

@@ -4,7 +4,10 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/warden/warden/broker"
@@ -12,6 +15,24 @@ import (
 	"github.com/warden/warden/cmd/warden/internal/pace"
 	"github.com/warden/warden/preset"
 )
+
+// loopbackNames all lead to the same port, so a connection cannot tell which of them its program gave.
+var loopbackNames = []string{"localhost", "127.0.0.1", "::1", "0.0.0.0"}
+
+// settleOrigin returns the origin for a request in a tunnel to opened. If plain HTTP calls the loopback by another
+// name, that is the origin of a preset with that name, or else r is readdressed to opened.
+func (p *Proxy) settleOrigin(r *http.Request, opened *url.URL) string {
+	areLoopback := slices.Contains(loopbackNames, opened.Hostname()) &&
+		slices.Contains(loopbackNames, strings.ToLower(r.URL.Hostname()))
+	if opened.Scheme != "http" || !areLoopback || r.URL.Port() != opened.Port() {
+		return opened.String()
+	}
+	if named := httpapi.OriginOf(r.URL); p.presets[named] != nil {
+		return named
+	}
+	r.URL.Host = opened.Host
+	return opened.String()
+}
 
 // relay takes a request for a preset's origin through the pipeline.
 func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, origin string) {
