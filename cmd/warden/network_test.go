@@ -134,6 +134,54 @@ func TestARefusalOverPlainHTTPIsASentence(t *testing.T) {
 		"--allow-host a1.test:80 would", "more such hints", "!--allow-host a30")
 }
 
+func TestARefusalOverTLSIsAnAlert(t *testing.T) {
+	w := newWorld(t)
+	w.behindGreeters()
+	expect(t, w.sh("--only-presets", "curl -sS https://a.test; : </dev/tcp/a.test/22"),
+		"(?i)curl: .*access.denied", "connect: Connection refused")
+}
+
+// On a busy machine TCP may try again before Warden has learnt of the failure, so each target gets several chances.
+func TestASlowFailureDoesNotWaitForTCPToTryAgain(t *testing.T) {
+	w := newWorld(t)
+	parked := make(chan struct{})
+	w.behindProxy(func(address string) string {
+		if address == "parked.test:1" {
+			parked <- struct{}{}
+			return w.greeter(address)
+		}
+		<-parked
+		return ""
+	})
+	out := w.sh("", w.pythonScript(`
+def fails_with_no_retry(family, host):
+	s = socket(family)
+	s.setsockopt(SOL_SOCKET, SO_REUSEADDR, 1)
+	s.setblocking(False)
+	s.connect_ex((host, 1))
+	create_connection(("parked.test", 1))
+	select.select([], [s], [])
+	assert s.getsockopt(SOL_SOCKET, SO_ERROR) == errno.ECONNREFUSED
+	assert s.getsockopt(SOL_SOCKET, SO_REUSEADDR)
+	total_retrans = s.getsockopt(IPPROTO_TCP, TCP_INFO, 104)[100:]
+	return total_retrans == bytes(4)
+for target in (AF_INET, "down.test"), (AF_INET6, "2001:db8::1"), (AF_INET6, "::ffff:203.0.113.1"):
+	assert any(fails_with_no_retry(*target) for _ in range(10)), target`))
+	expect(t, out, "exit status 0$")
+}
+
+func TestFastOpenIsSwitchedOff(t *testing.T) {
+	w := newWorld(t)
+	w.behindGreeters()
+	out := w.sh("", w.pythonScript(`
+to = ("a.test", 1)
+for send in lambda s: s.sendto(b"a", MSG_FASTOPEN, to), lambda s: s.sendmsg([b"a"], [], MSG_FASTOPEN, to):
+	s = socket()
+	try: send(s)
+	except OSError as e: print(e.errno == errno.EOPNOTSUPP, s.connect_ex(to))`))
+	expect(t, out, "^True 0\nTrue 0\n")
+}
+
 func TestANetworkWithinTheSandboxStaysClosed(t *testing.T) {
 	w := newWorld(t)
 	w.behindGreeters()

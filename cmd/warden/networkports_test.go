@@ -40,6 +40,30 @@ print(client.makefile().readline(), end="")`)
 	}
 }
 
+func TestAPresetOnTheLoopbackAnswersToEachOfItsNames(t *testing.T) {
+	w := newWorld(t)
+	w.preset("api", "auto")
+	port := portOf(w.api.URL)
+	out := w.sh("", "curl -sSg http://{localhost,127.0.0.1,[::1],0.0.0.0}:"+port+"/a")
+	expect(t, out, "^(ok /a){4}\n")
+	expect(t, w.last().Header.Get("Authorization"), "Bearer canary")
+	for _, host := range []string{"localhost:1", "other.test:" + port} {
+		expect(t, w.sh("", "curl -sS -H 'Host: "+host+"' "+w.api.URL), "Host must be")
+	}
+
+	w.pipe("another token", "secret", "add", "second")
+	w.ok("preset", "add", "named", "--base-url", "http://localhost:"+port, "--auth-bearer", "second",
+		"--allowed-paths", "/b", "--approval", "auto", "--confirm-auto")
+	expect(t, w.sh("", "curl -sS 127.0.0.1:"+port+"/a localhost:"+port+"/b"), "^ok /aok /b\n")
+	expect(t, w.last().Header.Get("Authorization"), "Bearer another token")
+}
+
+func TestAPublishedPortDoesNotAnswerForItsOwnServer(t *testing.T) {
+	w := newWorld(t)
+	port := unusedPort(t)
+	expect(t, w.sh("--allow-host localhost --publish "+port, ": </dev/tcp/localhost/"+port), "Connection refused")
+}
+
 func TestTheUserIsToldOnceOfAHostServiceThatIsClosed(t *testing.T) {
 	w := newWorld(t)
 	port := portOf(w.api.URL)

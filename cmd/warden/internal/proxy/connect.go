@@ -31,14 +31,6 @@ func (p *Proxy) Connect(ctx context.Context, address string, open Opener) *prese
 	return p.connect(ctx, address, open)
 }
 
-// Explain answers a connection that Connect has refused, and on which the program will speak plain HTTP.
-func (p *Proxy) Explain(ctx context.Context, refusal *preset.Refusal, open Opener) {
-	if p.tryCount() {
-		defer p.uncount()
-		p.serveHere(ctx, &tunnel{refusal: refusal}, open)
-	}
-}
-
 func (p *Proxy) answerConnect(w http.ResponseWriter, r *http.Request) {
 	open := func() (net.Conn, error) { return accept(w) }
 	if refusal := p.connect(r.Context(), strings.ToLower(r.Host), open); refusal != nil {

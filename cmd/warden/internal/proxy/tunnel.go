@@ -20,8 +20,8 @@ type tunnel struct {
 
 func (t *tunnel) CloseWrite() error { return closeWrite(t.Conn) }
 
-// A hijacked connection is one after its CONNECT.
-type hijacked struct {
+// A readAhead connection gives first what has been read from it already.
+type readAhead struct {
 	net.Conn
 	reader io.Reader
 }
@@ -35,17 +35,17 @@ func accept(w http.ResponseWriter) (net.Conn, error) {
 	// A client may send its first bytes without waiting for the answer.
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
 	_, _ = io.WriteString(conn, Established) // The next read reports a failure.
-	return hijacked{Conn: conn, reader: io.MultiReader(bytes.NewReader(early), conn)}, nil
+	return readAhead{Conn: conn, reader: io.MultiReader(bytes.NewReader(early), conn)}, nil
 }
 
 // Established is the whole answer to a CONNECT that has worked.
 const Established = "HTTP/1.1 200 OK\r\n\r\n"
 
-func (h hijacked) Read(p []byte) (int, error) { return h.reader.Read(p) }
+func (c readAhead) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
-func (h hijacked) CloseWrite() error { return closeWrite(h.Conn) }
+func (c readAhead) CloseWrite() error { return closeWrite(c.Conn) }
 
-func (h hijacked) NetConn() net.Conn { return h.Conn }
+func (c readAhead) NetConn() net.Conn { return c.Conn }
 
 // A watched connection calls onClose each time that it is closed.
 type watched struct {

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,7 +18,7 @@ import (
 //
 // So the socket is parked: it is connected to a listener that drops every packet, and the kernel does the waiting.
 // To complete the attempt, Warden connects to the socket from that listener's address, which TCP takes for both
-// ends opening at once. To fail it, Warden closes the listener, and the socket's next try is refused.
+// ends opening at once. To fail it, Warden sends a reset from that address, and closes the listener.
 type attempt struct {
 	network *Network
 	call    *trap.Call
@@ -31,6 +32,8 @@ type attempt struct {
 	silent *os.File
 	// near is the address of the program's socket, and far the listener's.
 	near, far netip.AddrPort
+	// sequence is what a reset must acknowledge, or 0 if the kernel would not say.
+	sequence int
 }
 
 var errNotParked = errors.New("the program's socket is not waiting")
@@ -53,7 +56,12 @@ func (a *attempt) park() {
 }
 
 func (a *attempt) startConnecting() (blocks bool, err error) {
-	if err := a.listenSilently(); err != nil {
+	a.silent, err = a.network.bound(unix.SOCK_STREAM, netip.AddrPortFrom(a.network.parkingAddress(a.to.Addr()), 0))
+	if err != nil {
+		return false, err
+	}
+	a.far, err = listenSilently(int(a.silent.Fd()))
+	if err != nil {
 		return false, err
 	}
 	far := a.far
@@ -61,7 +69,7 @@ func (a *attempt) startConnecting() (blocks bool, err error) {
 		far = netip.AddrPortFrom(netip.AddrFrom16(far.Addr().As16()), far.Port())
 	}
 	// Fast Open would put the handshake off until the first write. A kernel without it refuses the option.
-	_ = unix.SetsockoptInt(a.fd, unix.IPPROTO_TCP, unix.TCP_FASTOPEN_CONNECT, 0)
+	_ = setTCP(a.fd, unix.TCP_FASTOPEN_CONNECT, 0)
 	flags, err := unix.FcntlInt(uintptr(a.fd), unix.F_GETFL, 0)
 	if err != nil {
 		return false, err
@@ -73,23 +81,39 @@ func (a *attempt) startConnecting() (blocks bool, err error) {
 		}
 		defer unix.SetNonblock(a.fd, false) //nolint:errcheck // The same call has just worked.
 	}
-	if err := unix.Connect(a.fd, toSockaddr(far)); !errors.Is(err, unix.EINPROGRESS) {
+	if err := connectShared(a.fd, far, handshakeTime); !errors.Is(err, unix.EINPROGRESS) {
 		return false, errors.Join(err, errNotParked)
 	}
+	a.sequence, _ = nextSequence(a.fd) // Without it, a refusal only takes longer.
 	a.near, err = localAddress(a.fd)
 	return blocks, err
 }
 
-func (a *attempt) listenSilently() error {
-	var err error
-	a.silent, err = a.network.bound(unix.SOCK_STREAM, netip.AddrPortFrom(a.network.parkingAddress(a.to.Addr()), 0))
-	if err != nil {
-		return err
-	}
-	fd := int(a.silent.Fd())
-	a.far, err = localAddress(fd)
+// connectShared connects a socket that a program has too. The program can make it block at any moment, and could then
+// keep Warden from ending for hours. So the socket is shut down after limit.
+func connectShared(fd int, to netip.AddrPort, limit time.Duration) error {
+	returned := make(chan struct{})
+	var watchdog sync.WaitGroup
+	defer watchdog.Wait() // The caller may then close fd.
+	defer close(returned)
+	watchdog.Go(func() {
+		for {
+			select {
+			case <-returned:
+				return
+			case <-time.After(limit):
+				_ = unix.Shutdown(fd, unix.SHUT_RDWR) // It fails if the connect has not begun, or has just ended.
+			}
+		}
+	})
+	return unix.Connect(fd, toSockaddr(to))
+}
+
+// listenSilently makes a bound socket a listener that drops every packet, and returns its address.
+func listenSilently(fd int) (netip.AddrPort, error) {
+	at, err := localAddress(fd)
 	dropAll := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
-	return errors.Join(
+	return at, errors.Join(
 		err,
 		unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &dropAll),
 		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1),
@@ -125,6 +149,9 @@ func (a *attempt) end() {
 		_ = unix.Close(a.fd) // The program still has it.
 		a.call.Return(unix.ECONNREFUSED)
 	})
+	if a.silent != nil && a.sequence != 0 {
+		_ = a.network.sendReset(a.far, a.near, a.sequence) // Otherwise the socket's next try is refused.
+	}
 	a.closeListener()
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/warden/warden/cmd/warden/internal/proxy"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/trap"
 	"github.com/warden/warden/preset"
 )
@@ -15,9 +16,27 @@ import (
 // holdTime is how long a connect is held, so that a refusal can fail it at once. An event loop stands still meanwhile.
 const holdTime = 2 * time.Millisecond
 
-// plainHTTPPorts are those on which a refused program gets Warden's sentence, as a reply. Which protocol a program
-// speaks cannot be seen until its connect has succeeded.
-var plainHTTPPorts = []uint16{80, 8000, 8080}
+// maxAttempts leaves the proxy room to refuse, and to log, connections past its own limit. Any more would pile up.
+const maxAttempts = 2 * proxy.MaxConnections
+
+// webPorts are those on which a refused program is told so in HTTP or TLS. Which protocol a program speaks cannot be
+// seen until its connect has succeeded.
+var webPorts = []uint16{80, 443, 8000, 8080, 8443}
+
+// rules trap connect, and the sends that would connect by TCP Fast Open.
+var rules = []trap.Rule{
+	{Number: unix.SYS_CONNECT},
+	{Number: unix.SYS_SENDTO, AnyOf: unix.MSG_FASTOPEN, FlagsAt: 3},
+	{Number: unix.SYS_SENDMSG, AnyOf: unix.MSG_FASTOPEN, FlagsAt: 2},
+}
+
+func (n *Network) handle(call *trap.Call) {
+	if call.Number == unix.SYS_CONNECT {
+		n.handleConnect(call)
+		return
+	}
+	call.Return(unix.EOPNOTSUPP) // So says a kernel with Fast Open switched off, and programs then use connect.
+}
 
 // handleConnect takes a TCP connection that leads out of the sandbox, and leaves any other call to the kernel.
 //
@@ -43,7 +62,15 @@ func (n *Network) handleConnect(call *trap.Call) {
 		call.Continue()
 		return
 	}
-	go n.carry(&attempt{network: n, call: call, fd: fd, to: to}, address)
+	a := &attempt{network: n, call: call, fd: fd, to: to}
+	if !n.attempts.TryAcquire(1) {
+		a.end()
+		return
+	}
+	go func() {
+		defer n.attempts.Release(1)
+		n.carry(a, address)
+	}()
 }
 
 // readAddress returns the address in a call of connect, if it is of IPv4 or IPv6.
@@ -91,7 +118,9 @@ func (n *Network) routeLoopback(to netip.AddrPort) string {
 		n.hintAtHostService(to.Port())
 		return ""
 	}
-	if n.inside.now().has(to.Port()) {
+	// A port that is published as itself would only lead back in, and seem to answer before its server does.
+	leadsBack := slices.Contains(n.Published, Publication{Outside: to.Port(), Inside: to.Port()})
+	if leadsBack || n.inside.now().has(to.Port()) {
 		return ""
 	}
 	return address
@@ -113,7 +142,7 @@ func (n *Network) carry(a *attempt, address string) {
 	held := time.AfterFunc(holdTime, a.park)
 	defer held.Stop()
 	refusal := n.Proxy.Connect(n.ctx, address, a.complete)
-	if refusal != nil && refusal.Code != preset.UpstreamFailed && slices.Contains(plainHTTPPorts, a.to.Port()) {
+	if refusal != nil && refusal.Code != preset.UpstreamFailed && slices.Contains(webPorts, a.to.Port()) {
 		n.Proxy.Explain(n.ctx, refusal, a.complete)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
 	"github.com/warden/warden/cmd/warden/internal/proxy"
@@ -43,13 +44,15 @@ type Network struct {
 	names *Names
 	// namespace tells the sandbox's network from one that a program has made within it.
 	namespace uint64
+	// attempts has a token for each connection that leads out, from its connect to its end.
+	attempts *semaphore.Weighted
 	// parkings counts the connections that have been parked.
 	parkings atomic.Uint32
 }
 
 // Open publishes the ports, and begins to look out for others. The caller must close the result.
 func Open(config Config) (*Network, error) {
-	n := &Network{Config: config, drain: newDrain()}
+	n := &Network{Config: config, drain: newDrain(), attempts: semaphore.NewWeighted(maxAttempts)}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.inside = &portTable{socket: config.Socket}
 	n.outside = &portTable{socket: hostSocket}
@@ -87,6 +90,8 @@ func (n *Network) Intercept() (trap.Handler, error) {
 		return trap.Handler{}, fmt.Errorf("serving DNS: %w", err)
 	}
 	defer socket.Close()
+	// Hundreds of lookups can come at once. The kernel grants what it allows of this.
+	_ = unix.SetsockoptInt(int(socket.Fd()), unix.SOL_SOCKET, unix.SO_RCVBUF, 4<<20)
 	n.namespace = namespaceOf(int(socket.Fd()))
 	n.dns, err = net.FilePacketConn(socket)
 	if err != nil {
@@ -99,7 +104,7 @@ func (n *Network) Intercept() (trap.Handler, error) {
 	}
 	n.names = NewNames("/etc/hosts", named)
 	go serveDNS(n.dns, n.names, n.Tell)
-	return trap.Handler{Rules: []trap.Rule{{Number: unix.SYS_CONNECT}}, Handle: n.handleConnect}, nil
+	return trap.Handler{Rules: rules, Handle: n.handle}, nil
 }
 
 // ServeProxy takes the place of Intercept where that cannot work. It returns the proxy's address in the sandbox, for
