@@ -6,7 +6,7 @@
 // The parts, in the order in which to read them:
 //   - needle.go turns a secret into needles, one for each encoding, and matches a needle at one place.
 //   - reading.go lists what the text at one place can stand for under layers of escapes; escape.go reads one escape.
-//   - search.go finds the few places in a text at which a match is worth trying.
+//   - search.go finds the few places in a text at which a match is worth trying, and runs.go what it can step over.
 //   - mask.go writes over the matches.
 //   - stream.go scrubs a body as it passes, and lines.go decides how much of a paused one can go.
 package scrub
@@ -23,12 +23,14 @@ type Scrubber struct {
 	firstPairs [1 << 16]bool
 	// firstBytes marks each byte that a needle begins with.
 	firstBytes [256]bool
+	// leastRun is the length of the run that a match of any needle begins with.
+	leastRun int
 }
 
 // New returns a Scrubber that finds each of secrets as it is, in hex and in base64, under any escapes.
 // The caller must also pass whatever it has derived from a secret in another way, such as a token or a signature.
 func New(secrets ...string) *Scrubber {
-	s := &Scrubber{}
+	s := &Scrubber{leastRun: maxRun}
 	s.markEscapePairs()
 	s.addSecrets(secrets)
 	return s
@@ -65,6 +67,7 @@ func (s *Scrubber) add(n needle) {
 	}
 	s.needles = append(s.needles, n)
 	s.markNeedlePairs(n)
+	s.leastRun = min(s.leastRun, n.leastRun())
 }
 
 // Bytes returns text with Mask in place of each secret, and how many there were.
@@ -88,6 +91,9 @@ func (s *Scrubber) Bytes(text []byte) (clean []byte, count int) {
 
 // String is Bytes for a header or an error.
 func (s *Scrubber) String(text string) (string, int) {
+	if len(text) < s.leastRun {
+		return text, 0
+	}
 	clean, count := s.Bytes([]byte(text))
 	return string(clean), count
 }

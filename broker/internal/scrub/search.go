@@ -11,9 +11,7 @@ import (
 func (s *Scrubber) Matches(text []byte, from, limit int) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
 		var room *searchRoom
-		// The byte at limit is needed as the second of the last pair.
-		searched := text[:min(limit+1, len(text))]
-		for at := s.nextCandidate(searched, from); at < limit; at = s.nextCandidate(searched, at+1) {
+		for at := range s.candidates(text, from, limit) {
 			// The text's last byte is in no pair, so it is always a candidate. This rules it out before room is made.
 			if !special[text[at]] && !s.firstBytes[text[at]] {
 				continue
@@ -24,6 +22,27 @@ func (s *Scrubber) Matches(text []byte, from, limit int) iter.Seq2[int, int] {
 			end := s.longestMatch(text, at, room)
 			if end > 0 && !yield(at, end) {
 				return
+			}
+		}
+	}
+}
+
+// stretch is how much text is searched from the start of a long run, before the next such run is looked for.
+const stretch = 256
+
+// candidates yields, in order, the offsets in text[from:limit] at which a match could start.
+func (s *Scrubber) candidates(text []byte, from, limit int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		// A run that starts before limit can end past it.
+		runs := text[:min(limit+s.leastRun, len(text))]
+		for start := nextRun(runs, from, s.leastRun); start < limit; start = nextRun(runs, start+stretch, s.leastRun) {
+			end := min(start+stretch, limit)
+			// The byte at end is needed as the second of the last pair.
+			pairs := text[:min(end+1, len(text))]
+			for at := s.nextPair(pairs, start); at < end; at = s.nextPair(pairs, at+1) {
+				if !yield(at) {
+					return
+				}
 			}
 		}
 	}
@@ -52,11 +71,11 @@ func (s *Scrubber) longestMatch(text []byte, start int, room *searchRoom) (end i
 	return end
 }
 
-// nextCandidate returns the first offset, from at on, whose pair of bytes can begin a match. If there is none, it
+// nextPair returns the first offset, from at on, whose pair of bytes can begin a match. If there is none, it
 // returns the offset of the last byte, or at if that is greater.
-func (s *Scrubber) nextCandidate(text []byte, at int) int {
+func (s *Scrubber) nextPair(text []byte, at int) int {
 	pairs := &s.firstPairs
-	// This loop is most of a large call's cost, so it tests the seven pairs in eight bytes from one load.
+	// This loop is most of the cost of a body in base64, so it tests the seven pairs in eight bytes from one load.
 	for ; at+8 <= len(text); at += 7 {
 		word := binary.LittleEndian.Uint64(text[at:])
 		if pairs[word&0xffff] || pairs[word>>8&0xffff] || pairs[word>>16&0xffff] || pairs[word>>24&0xffff] ||
