@@ -62,6 +62,7 @@ func Open(dir string, kinds kind.Set) (*Home, error) {
 		folder:  f,
 		store:   store,
 		presets: &presetFiles{folder: f, kinds: kinds},
+		cache:   policyCache{manifestPath: f.path(manifestFile)},
 	}
 	h.Anchor = &LogAnchor{home: h, saved: savedAnchor{store: store}}
 	return h, nil

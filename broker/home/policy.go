@@ -41,6 +41,8 @@ func (p *Policy) Store() string { return p.store.String() }
 
 // policyCache spares calls the read of the store, which costs as much as ten of them.
 type policyCache struct {
+	manifestPath string
+
 	mu     sync.Mutex
 	policy *Policy
 	err    error
@@ -69,8 +71,8 @@ func (c *policyCache) answers(askedAt time.Time, file os.FileInfo) bool {
 // changed, which Lock sees to. If the policy cannot be read and a lock is known of, the error is also ErrLocked.
 func (h *Home) Policy() (*Policy, error) {
 	askedAt := time.Now()
-	file := statOrNil(h.Path(manifestFile))
 	c := &h.cache
+	file := statOrNil(c.manifestPath)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.answers(askedAt, file) {

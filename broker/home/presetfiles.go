@@ -36,7 +36,9 @@ type presetFile struct {
 	*kind.Preset
 	data   []byte
 	digest string
-	info   os.FileInfo
+	// info is the status that the file at path had just before it was read.
+	path string
+	info os.FileInfo
 }
 
 // presetFiles reads a home's presets, and parses each again only when its file has changed.
@@ -84,9 +86,12 @@ func (p *presetFiles) parse(name string, data []byte) (*presetFile, error) {
 }
 
 func (p *presetFiles) read(name string) (*presetFile, error) {
-	cached, isCached := p.parsed.Load(name)
+	cached, _ := p.parsed.Load(name)
+	if file, ok := cached.(*presetFile); ok && unchanged(file.info, statOrNil(file.path)) {
+		return file, nil
+	}
 	// The name may be an agent's, and must not lead out of the folder.
-	if !isCached && preset.CheckName(name) != nil {
+	if preset.CheckName(name) != nil {
 		return nil, UnknownPreset(name)
 	}
 	path := p.folder.path(presetPath(name))
@@ -94,9 +99,6 @@ func (p *presetFiles) read(name string) (*presetFile, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		p.forget(name)
 		return nil, UnknownPreset(name)
-	}
-	if file, ok := cached.(*presetFile); ok && unchanged(file.info, info) {
-		return file, nil
 	}
 	data, err := readSmall(path)
 	if err != nil {
@@ -106,6 +108,7 @@ func (p *presetFiles) read(name string) (*presetFile, error) {
 	if err != nil {
 		return nil, err
 	}
+	file.path = path
 	file.info = info
 	p.parsed.Store(name, file)
 	return file, nil
