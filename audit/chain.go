@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -20,6 +21,7 @@ import (
 const (
 	seqPrefix  = `{"v":1,"seq":`
 	timePrefix = `,"time":"`
+	openMember = `,"open":true`
 	refPrefix  = `,"ref":`
 	hashPrefix = `,"hash":"`
 	lineEnd    = "\"}\n"
@@ -51,20 +53,27 @@ func (h *hasher) next(previousHash, content []byte) []byte {
 type sealer struct {
 	hasher hasher
 	line   bytes.Buffer
+	object bytes.Buffer
 }
 
 // seal numbers and dates r, and returns it as the line that follows tip, together with the new tip.
 // The line is valid until the next call.
 func (s *sealer) seal(r *record, tip Mark) ([]byte, Mark, error) {
-	r.Version = formatVersion
 	r.Seq = tip.Seq + 1
 	r.Time = time.Now().UTC()
 
-	s.line.Reset()
-	if err := json.MarshalWrite(&s.line, r, jsontext.AllowInvalidUTF8(true), json.Deterministic(true)); err != nil {
-		return nil, tip, err
+	s.beginLine(r)
+	// Encoding costs time for each field, empty or not, so the part that a record cannot have is passed over.
+	if r.Ref == 0 {
+		if err := s.addMembers(&r.Intent); err != nil {
+			return nil, tip, err
+		}
 	}
-	s.line.Truncate(s.line.Len() - len("}"))
+	if !r.Open {
+		if err := s.addMembers(&r.Outcome); err != nil {
+			return nil, tip, err
+		}
+	}
 	hash := s.hasher.next([]byte(tip.Hash), s.line.Bytes())
 	s.line.WriteString(hashPrefix)
 	s.line.Write(hash)
@@ -73,6 +82,40 @@ func (s *sealer) seal(r *record, tip Mark) ([]byte, Mark, error) {
 		return nil, tip, errLongLine
 	}
 	return s.line.Bytes(), Mark{Seq: r.Seq, Hash: string(hash), End: tip.End + int64(s.line.Len())}, nil
+}
+
+// beginLine writes the keys that place r in the chain, in the form that parseFrame reads.
+func (s *sealer) beginLine(r *record) {
+	s.line.Reset()
+	head := append(s.line.AvailableBuffer(), seqPrefix...)
+	head = strconv.AppendUint(head, r.Seq, 10)
+	head = append(head, timePrefix...)
+	head = r.Time.AppendFormat(head, time.RFC3339Nano)
+	head = append(head, '"')
+	if r.Open {
+		head = append(head, openMember...)
+	}
+	if r.Ref != 0 {
+		head = append(head, refPrefix...)
+		head = strconv.AppendUint(head, r.Ref, 10)
+	}
+	s.line.Write(head)
+}
+
+var encoding = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+
+// addMembers adds the members of a struct to the line.
+func (s *sealer) addMembers(part any) error {
+	s.object.Reset()
+	if err := json.MarshalWrite(&s.object, part, encoding); err != nil {
+		return err
+	}
+	withoutBraces := s.object.Bytes()[1 : s.object.Len()-1]
+	if len(withoutBraces) > 0 {
+		s.line.WriteByte(',')
+		s.line.Write(withoutBraces)
+	}
+	return nil
 }
 
 // A frame is a line taken apart without decoding its JSON, which would be most of the cost of reading the log.

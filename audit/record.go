@@ -7,9 +7,6 @@ package audit
 
 import "time"
 
-// formatVersion is the "v" that starts each line. seqPrefix spells it too.
-const formatVersion = 1
-
 // Decision says what let a call through, or stopped it. A change that a person makes on the command line has none.
 type Decision string
 
@@ -70,7 +67,7 @@ type Outcome struct {
 	Error  string `json:"error,omitempty" max:"512"`
 }
 
-// A record is one line: an intent, its outcome, or both at once. parseFrame relies on the order of the first fields.
+// A record is one line: an intent, its outcome, or both at once. The sealer writes the first fields by hand.
 type record struct {
 	Version int       `json:"v"`
 	Seq     uint64    `json:"seq"`

@@ -21,7 +21,7 @@ func TestDetailsAreKeysOfTheRecord(t *testing.T) {
 	details := audit.Details{"params": params, "empty": nil}
 	must(t, log.Note(audit.Intent{Verb: "V", Target: "T", Object: "O", Details: details}, audit.Outcome{Reason: "R"}))
 
-	const want = `"method":"V","host":"T","path":"O","reason":"R","params":[{"name":"id","bytes":3}],"hash"`
+	const want = `"method":"V","host":"T","path":"O","params":[{"name":"id","bytes":3}],"reason":"R","hash"`
 	if line := string(readFile(t, path)); !strings.Contains(line, want) {
 		t.Errorf("the line is %s", line)
 	}
