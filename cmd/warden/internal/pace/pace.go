@@ -57,7 +57,15 @@ func countCalls(change int) {
 	}
 }
 
-// Moved counts bytes that a call or a tunnel has moved. A connection that is open and idle costs nothing.
+// Held counts a message that is worked on whole. Only its own size matters, since a second processor does nothing for
+// smaller ones that come one after the other.
+func Held(size int) {
+	if size >= MuchData {
+		Moved(size)
+	}
+}
+
+// Moved counts bytes that a stream or a tunnel has moved. A connection that is open and idle costs nothing.
 func Moved(size int) {
 	state.Lock()
 	defer state.Unlock()

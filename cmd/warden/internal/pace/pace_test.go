@@ -62,7 +62,11 @@ func TestOnlyAFastStreamGetsAllProcessors(t *testing.T) {
 
 func TestOneLargeBodyGetsAllProcessors(t *testing.T) {
 	paced(t, func(t *testing.T) {
-		Moved(MuchData)
+		for range 100 {
+			Held(MuchData / 10)
+		}
+		expectProcessors(t, 1, "for a series of smaller bodies")
+		Held(MuchData)
 		expectProcessors(t, allProcessors, "for a large body")
 	})
 }

@@ -40,7 +40,7 @@ type Exchange struct {
 // Receive begins an exchange, which takes over share, and returns the message as the SDK should get it. cut says
 // that the message was not read to its end. The transport must write the reply through Write, and then call End.
 func (d *Door) Receive(message []byte, cut bool, share *budget.Share) (*Exchange, []byte) {
-	pace.Moved(len(message))
+	pace.Held(len(message))
 	found := readEnvelope(message)
 	e := &Exchange{door: d, tool: found.tool, request: share}
 	e.unlogged.Store(found.mayBeCall(message, cut))

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"io"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -63,7 +64,7 @@ func (e *Exchange) answer(result broker.Result) *mcp.CallToolResult {
 		content = append(content, &mcp.ImageContent{MIMEType: result.Image, Data: standIn})
 	}
 	r.share.Shrink(int64(size))
-	pace.Moved(size)
+	pace.Held(size)
 	return &mcp.CallToolResult{Content: content, IsError: result.Failed()}
 }
 
@@ -96,9 +97,13 @@ func (e *Exchange) parts() []part {
 	return nil
 }
 
+// pieces holds the buffers in which a piece is encoded, since growing one costs a quarter as much as the encoding.
+var pieces = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // writeEscaped writes text as the inside of a JSON string.
 func writeEscaped(w io.Writer, text string) error {
-	var quoted bytes.Buffer
+	quoted, _ := pieces.Get().(*bytes.Buffer)
+	defer pieces.Put(quoted)
 	// Some clients take U+2028 for the end of a line, so it is escaped as for JavaScript.
 	options := json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.EscapeForJS(true))
 	for text != "" {
@@ -108,7 +113,7 @@ func writeEscaped(w io.Writer, text string) error {
 			end++
 		}
 		quoted.Reset()
-		if err := json.MarshalWrite(&quoted, text[:end], options); err != nil {
+		if err := json.MarshalWrite(quoted, text[:end], options); err != nil {
 			return err
 		}
 		withoutQuotes := quoted.Bytes()[1 : quoted.Len()-1]
