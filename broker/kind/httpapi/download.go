@@ -42,6 +42,15 @@ func OriginOf(target *url.URL) string {
 	return origin(u)
 }
 
+// HasOrigin reports whether canonical, which must be a result of OriginOf, is that of target.
+func HasOrigin(target *url.URL, canonical string) bool {
+	// Most URLs are spelt so already, and need not be parsed again.
+	if target.User == nil && origin(target) == canonical {
+		return true
+	}
+	return OriginOf(target) == canonical
+}
+
 // Downloads reports whether a redirect to target may be fetched, with no credential.
 func (p *Rules) Downloads(target *url.URL) bool {
 	targetOrigin := OriginOf(target)
@@ -56,7 +65,7 @@ func (p *Rules) Downloads(target *url.URL) bool {
 // Relative returns target as an agent would have to write it, if it is under the base URL.
 func (p *Rules) Relative(target *url.URL) (path string, ok bool) {
 	path, ok = strings.CutPrefix(target.EscapedPath(), p.base.EscapedPath()+"/")
-	return "/" + path + p.agentQuery(target), ok && OriginOf(target) == origin(p.base)
+	return "/" + path + p.agentQuery(target), ok && HasOrigin(target, origin(p.base))
 }
 
 // agentQuery returns target's "?query" without the credential, which an upstream's own links can repeat.

@@ -36,7 +36,7 @@ func (p *Proxy) settleOrigin(r *http.Request, opened *url.URL) string {
 
 // relay takes a request for a preset's origin through the pipeline.
 func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, origin string) {
-	if httpapi.OriginOf(r.URL) != origin || r.Method == http.MethodConnect {
+	if !httpapi.HasOrigin(r.URL, origin) || r.Method == http.MethodConnect {
 		p.reject(w, r.Host, preset.InvalidRequest.Refuse("Host must be the one that the tunnel was opened to, %s",
 			preset.Loggable(origin)))
 		return
