@@ -90,6 +90,16 @@ func TestNewRepositoriesStayWhole(t *testing.T) {
 		"!trees/one", "\n [0-9a-f]+ libs/foo/deep/leaf")
 }
 
+func TestAUsersCloneCanBeRemovedAndClonedAgain(t *testing.T) {
+	w := newWorld(t)
+	w.serveGit()
+	w.withGit(`repo served/lib; repo project; cd project; for name in plain own; do git clone -q ../served/lib $name
+		git -C $name remote set-url origin https://example.com/lib; done; git -C own config user.email me@example.test`)
+	expect(t, w.gitInside("rm -rf plain; git clone -q https://example.com/lib plain"), quietEnd)
+	expect(t, w.withGit("git -C project/plain remote -v"), "example.com/lib")
+	expect(t, w.sh("", "rm -rf own"), "own/.git/config: is removed")
+}
+
 func TestSwitchingBranchesLeavesACleanTree(t *testing.T) {
 	w := newWorld(t)
 	w.withGit(`repo project; cd project; git branch without; git config core.hooksPath .githooks

@@ -94,6 +94,17 @@ func TestMovingAMaskedFileRevealsNothing(t *testing.T) {
 	expect(t, w.inProjectOnHost("chmod 700 e; grep -r canary . | wc -l"), "^7\n$")
 }
 
+func TestAFolderWithNothingToHideCanBeRenamed(t *testing.T) {
+	w := newWorld(t)
+	w.inProjectOnHost(`git init -q; put apps/a/.env.example PORT=1; put apps/a/.npmrc fund=false; git add -A
+		put apps/secret/.env KEY=canary`)
+	out := w.sh("", `git mv apps/a apps/b && git mv apps/b apps/a && git mv apps/a apps/c && echo B=2 >>apps/c/.npmrc
+		mkdir new; echo API_KEY=mine >new/.env; mv new newer; echo A=1 >>newer/.env; cat newer/.env
+		mv newer newest; rm -r newest; mv apps/secret apps/open`)
+	expect(t, out, "^API_KEY=mine\nA=1\n.*apps/secret.*busy\n\nexit status 1$")
+	expect(t, w.inProjectOnHost("ls . apps; cat apps/c/.npmrc"), "^.:\napps\n\napps:\nc\nsecret\nfund=false\nB=2\n$")
+}
+
 func TestOnlyACommittedValueGoesUnmasked(t *testing.T) {
 	w := newWorld(t)
 	w.inProjectOnHost(`git init -q; put .env.example DB_PASSWORD=local; put tracked.env OLD_KEY=known

@@ -7,6 +7,7 @@ import (
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git/gitconfig"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
 )
 
 // A configMerge divides one change to a config file.
@@ -176,7 +177,7 @@ func (m *configMerge) isPushRemoteKept(key gitconfig.Key, value string) bool {
 }
 
 // allowsURL lets a name get its first URL, and never another. So that a removal cannot make way for one, the URL is
-// remembered; and the user's own remotes are not removed.
+// remembered; and the user's own remotes go only with their whole repository.
 func (m *configMerge) allowsURL(key gitconfig.Key, values []gitconfig.Entry) bool {
 	name, _ := key.Subsection()
 	isRemote := key.Section() == "remote"
@@ -193,7 +194,7 @@ func (m *configMerge) allowsURL(key gitconfig.Key, values []gitconfig.Entry) boo
 		isAllowed = url.Value == remembered
 	case len(had) == 1:
 		plain, _ := url.WithoutTokens()
-		isAllowed = !isRemote && plain == url
+		isAllowed = plain == url && (!isRemote || m.removesTheLast())
 	default:
 		// A remote that is named like a path or a URL would stand in for that.
 		isAllowed = hasShape(url.Value, urlShape) && (!isRemote || hasShape(name, nameShape))
@@ -203,6 +204,15 @@ func (m *configMerge) allowsURL(key gitconfig.Key, values []gitconfig.Entry) boo
 	}
 	m.urls = append(m.urls, url)
 	return true
+}
+
+// removesTheLast reports whether the config is removed, and is all that is left of its repository.
+func (m *configMerge) removesTheLast() bool {
+	if !m.isRemoval {
+		return false
+	}
+	left, err := nolink.ReadDir(m.gitFolder)
+	return err == nil && len(left) == 1
 }
 
 // allowsBare keeps a repository from turning bare, which would change where git looks for a relative core.hooksPath.

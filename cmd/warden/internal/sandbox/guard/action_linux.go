@@ -280,6 +280,8 @@ func (a *action) removeFolder() error {
 		return errNotOurs
 	}
 	if !isCopy {
+		a.reconsiderRemovals() // One that was held may be harmless now that the rest has gone.
+		a.settleAll()
 		return unix.Unlinkat(descriptor(a.target.folder), a.target.name, unix.AT_REMOVEDIR)
 	}
 	if !isEmptyFolder(p.Copy) {

@@ -57,6 +57,8 @@ type Guard struct {
 	// asked is when the finders last began to look, and nextLook is when lookAgain is due if the watcher has gaps.
 	asked, nextLook time.Time
 	claims          map[string]claim
+	// moved has, by its new path, each file that the command saw whole when it renamed the folder around it.
+	moved map[string]Version
 	// landlocked are the processes that have restricted themselves by Landlock.
 	landlocked map[process]struct{}
 	// wakeUp makes watch take a step.
@@ -91,6 +93,7 @@ func New(project sandbox.Project, finders []Finder) (*Guard, error) {
 		folders:    map[string]*folder{},
 		paths:      map[identity]string{},
 		claims:     map[string]claim{},
+		moved:      map[string]Version{},
 		landlocked: map[process]struct{}{},
 		ownKept:    map[string]struct{}{},
 	}

@@ -3,6 +3,7 @@ package guard
 import (
 	"io/fs"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -116,17 +117,23 @@ func (a *action) renameFile(from, to *place) error {
 // and remove each file instead, which the guard can follow.
 func (a *action) renameFolder() error {
 	inSource := a.placesIn(a.source.path)
-	isUsers := slices.ContainsFunc(inSource, func(p *place) bool { return p.isUsers && lookAt(p.Path) != nil })
+	mustStay := func(p *place) bool { return p.isUsers && lookAt(p.Path) != nil && !a.isMovable(p) }
+	isInTheWay := func(p *place) bool { return !a.isMovable(p) }
 	switch {
 	case a.places[placeKey{a.source.path, true}] != nil:
 		return unix.EXDEV
-	case isUsers || a.isPinned(a.source):
+	case slices.ContainsFunc(inSource, mustStay) || a.isPinned(a.source):
 		return unix.EBUSY
-	case a.leadsToPlace(a.target.path, nil) || slices.ContainsFunc(inSource, (*place).differsFromHost):
+	case slices.ContainsFunc(a.placesIn(a.target.path), isInTheWay):
+		return unix.EXDEV
+	case slices.ContainsFunc(inSource, (*place).differsFromHost):
 		return unix.EXDEV
 	}
-	// The command has made all that is guarded in here, and the host has it. So the copies need not go along.
+	// The host has all that is guarded in here as the command sees it. So the copies need not go along.
 	for _, p := range inSource {
+		if a.isMovable(p) {
+			a.moved[a.target.path+strings.TrimPrefix(p.Path, a.source.path)] = p.file("").Shown
+		}
 		for _, isMount := a.seenAt(p.Path); isMount; _, isMount = a.seenAt(p.Path) {
 			if err := a.mounter.Unbind(p.Path); err != nil {
 				return unix.EBUSY
@@ -134,6 +141,11 @@ func (a *action) renameFolder() error {
 		}
 	}
 	return errNotOurs
+}
+
+// isMovable reports whether a place is guarded only in case it gets a secret, as a .env.example is.
+func (g *Guard) isMovable(p *place) bool {
+	return !p.Folder && !p.file("").Base.IsLink() && !p.differsFromHost() && g.ruleFor(p.Path).OnlyHides
 }
 
 func (p *place) differsFromHost() bool {

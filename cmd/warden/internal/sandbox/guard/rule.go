@@ -21,6 +21,8 @@ type Rule struct {
 	Folder bool
 	// Locked is set if writers of the file first create Path+".lock", as git does. The guard then does so too.
 	Locked bool
+	// OnlyHides is set if the host does not run the file. While it has nothing to hide, its folder can be renamed.
+	OnlyHides bool
 	// Why says in a few words why, such as "git runs it".
 	Why   string
 	Judge Judge

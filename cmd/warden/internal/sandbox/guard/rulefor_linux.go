@@ -28,12 +28,13 @@ func (g *Guard) rulesOver(path string) map[ruleKey]Rule {
 func (g *Guard) ruleFor(path string) Rule {
 	rules := g.rulesOver(path)
 	var judges panel
-	joint := Rule{Path: path, Judge: unknownJudge{}}
+	joint := Rule{Path: path, OnlyHides: len(rules) > 0, Judge: unknownJudge{}}
 	for _, key := range slices.SortedFunc(maps.Keys(rules), func(a, b ruleKey) int { return a.finder - b.finder }) {
 		judges = append(judges, rules[key].Judge)
 		joint.Judge = judges
 		joint.Why = cmp.Or(joint.Why, rules[key].Why)
 		joint.Locked = joint.Locked || rules[key].Locked
+		joint.OnlyHides = joint.OnlyHides && rules[key].OnlyHides
 	}
 	return joint
 }

@@ -118,7 +118,7 @@ func (s *settling) run() error {
 
 // show returns what the command sees in place of a version of the host's. After an error, that is an empty file.
 func (s *settling) show(host Version) (Version, error) {
-	if !host.Exists || host.IsLink() {
+	if !host.Exists || host.IsLink() || host.Equal(s.moved[s.path()]) {
 		return host, nil
 	}
 	shown, err := s.ruleFor(s.path()).Judge.Show(s.path(), host)

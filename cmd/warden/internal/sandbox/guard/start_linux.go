@@ -59,7 +59,9 @@ func (g *Guard) makeCopies(plan *sandbox.Plan) {
 		g.applyRules()
 	}
 	for _, p := range g.places {
-		g.pinWay(p.Path)
+		if !g.isMovable(p) {
+			g.pinWay(p.Path)
+		}
 		if err := g.mountAtStart(plan, p); err != nil {
 			g.fail(fmt.Errorf("%s cannot be guarded: %w", p.Path, err))
 		}

@@ -64,7 +64,8 @@ func (f *Finder) foundIn(listing tree.Listing) guard.Found {
 	found := guard.Found{Watch: listing.Folders}
 	for _, file := range f.filesIn(listing) {
 		judge := judge{masker: f.masker, read: file.read}
-		found.Rules = append(found.Rules, guard.Rule{Path: file.path, Why: "it may hold secrets", Judge: judge})
+		rule := guard.Rule{Path: file.path, OnlyHides: true, Why: "it may hold secrets", Judge: judge}
+		found.Rules = append(found.Rules, rule)
 	}
 	return found
 }
