@@ -45,7 +45,7 @@ const findCanaries = `grep -rl canary ~ 2>/dev/null; `
 func TestEachProjectHasAHomeOfItsOwnThatLasts(t *testing.T) {
 	w := newWorld(t)
 	w.onHost(`put .bash_history canary; put .config/stripe/config.toml canary; put other/.env KEY=canary`)
-	expect(t, w.sh("", findCanaries+"echo mine >~/.bash_history; ls -A ~"), `^\.bash_history\nproject\n`)
+	expect(t, w.sh("", findCanaries+"echo mine >~/.bash_history; ls -A ~"), `^\.bash_history\n\.config\nproject\n`)
 	expect(t, w.sh("", "cat ~/.bash_history"), "^mine\n")
 	expect(t, w.sh("--workdir ../other", "cat ~/.bash_history; ls ~/project"), "(?s)No such file.*No such file")
 	expect(t, w.onHost("cat .bash_history"), "^canary\n$")

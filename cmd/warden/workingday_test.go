@@ -164,7 +164,9 @@ func (w *workplace) workWithGit() {
 func (w *workplace) installPackages() {
 	w.inside(`go mod init app; go get example.com/hello; go install example.com/hello@latest
 		npm init -y >/dev/null; npm install stripe
-		mkdir ../second; cd ../second; pnpm init; pnpm add stripe; test -e node_modules/stripe/package.json`)
+		mkdir ../second; cd ../second; pnpm init; pnpm add stripe; test -e node_modules/stripe/package.json
+		mkdir "$OLDPWD/web"; cd "$OLDPWD/web"; pnpm init; pnpm add stripe`)
+	expect(w, w.outside("ls -A; grep storeDir web/node_modules/.modules.yaml"), "!pnpm-store", "share/pnpm/store/v")
 	expect(w, w.inside("hello"), "hello from Go")
 	expect(w, w.outside("cat go.mod; ls -A ~ ~/go/bin"), "example.com/hello v1.0.0", "!second", "!\nhello")
 }

@@ -27,7 +27,7 @@ func split(text string) ([]Entry, error) {
 			return entries, nil
 		}
 		if text[at] == '#' {
-			at = lineEnd(text, at)
+			at = LineEnd(text, at)
 			continue
 		}
 		if len(entries) == maxEntries {
@@ -50,7 +50,8 @@ func withLineFeeds(text string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 }
 
-func lineEnd(text string, from int) int {
+// LineEnd returns the offset of the first CR or LF from an offset on, or else that of the end of text.
+func LineEnd(text string, from int) int {
 	if i := strings.IndexAny(text[from:], "\r\n"); i >= 0 {
 		return from + i
 	}
@@ -58,7 +59,7 @@ func lineEnd(text string, from int) int {
 }
 
 func entryAt(text string, start int) Entry {
-	firstLineEnd := lineEnd(text, start)
+	firstLineEnd := LineEnd(text, start)
 	name, rest, ok := cutName(text[start:firstLineEnd])
 	value := Span{Start: start, End: firstLineEnd}
 	skipped := errNotAnEntry
@@ -134,7 +135,7 @@ func findQuoted(text string, firstLine Span) (Span, error) {
 	if closing < 0 {
 		return firstLine, errOpenQuote
 	}
-	lastLineEnd := lineEnd(text, closing)
+	lastLineEnd := LineEnd(text, closing)
 	if withoutComment(text[closing+1:lastLineEnd]) == "" {
 		return Span{Start: firstLine.Start, End: closing + 1}, nil
 	}
@@ -181,5 +182,5 @@ func pemEnd(text string, value Span, firstLineEnd int) (end int, ok bool) {
 	if strings.TrimSpace(text[lineStart:firstLineEnd+next]) != "" {
 		return 0, false
 	}
-	return lineEnd(text, firstLineEnd+next), true
+	return LineEnd(text, firstLineEnd+next), true
 }

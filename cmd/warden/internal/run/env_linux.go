@@ -35,6 +35,8 @@ func (s *sandboxed) planEnv() error {
 			s.env = append(s.env, name+"="+shown)
 		}
 	}
+	// No hard link leads from the private home into the project, and uv would warn of that at each install.
+	s.env = with(s.env, "copy", "UV_LINK_MODE")
 	return nil
 }
 

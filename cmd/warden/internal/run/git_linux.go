@@ -17,7 +17,7 @@ type repositories struct {
 
 // planGit starts the walk through the writable folders, in which the guard's finders look.
 func (s *sandboxed) planGit() error {
-	s.tree = tree.StartFrom(filepath.Join(s.project.State, "folders"), s.view.Writable...)
+	s.tree = tree.Start(filepath.Join(s.project.State, "folders"), s.view.Writable...)
 	s.git.history = git.NewHistory(s.project)
 	s.git.finder = git.NewFinder(s.project, s.view.Writable, s.tree)
 	return nil

@@ -71,7 +71,7 @@ func (s *scratch) sh(script string) string {
 func (s *scratch) path(name string) string { return filepath.Join(s.project.Root, name) }
 
 func (s *scratch) finder() *Finder {
-	return NewFinder(s.project, []string{s.project.Root}, tree.Start(s.project.Root))
+	return NewFinder(s.project, []string{s.project.Root}, tree.Start("", s.project.Root))
 }
 
 // rules returns the rules by their paths in the project.

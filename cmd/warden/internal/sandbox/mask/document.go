@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/warden/warden/cmd/warden/internal/dotenv"
 )
 
 const (
@@ -142,14 +144,7 @@ func (d document) placeAt(offset int) place {
 		return place{key: "=" + f.key, text: f.written.In(d.text)}
 	}
 	start := strings.LastIndexAny(d.text[:offset], "\r\n") + 1
-	return place{text: strings.TrimSpace(d.text[start:lineEnd(d.text, offset)])}
-}
-
-func lineEnd(text string, from int) int {
-	if i := strings.IndexAny(text[from:], "\r\n"); i >= 0 {
-		return from + i
-	}
-	return len(text)
+	return place{text: strings.TrimSpace(d.text[start:dotenv.LineEnd(d.text, offset)])}
 }
 
 // trimmed returns s without the spaces at its ends.

@@ -91,7 +91,7 @@ func isStrayWord(line string) bool {
 func commentedFields(text string, comments span) []field {
 	var fields []field
 	for at := comments.Start; at < comments.End; {
-		end := min(lineEnd(text, at), comments.End)
+		end := min(dotenv.LineEnd(text, at), comments.End)
 		start := end - len(strings.TrimLeft(text[at:end], "# \t"))
 		at = end + 1
 		line := text[start:end]

@@ -5,13 +5,14 @@ import (
 	"strings"
 
 	"github.com/warden/warden/cmd/warden/internal/credential"
+	"github.com/warden/warden/cmd/warden/internal/dotenv"
 )
 
 // linesIn yields the lines of text that are not blank, without the spaces at their ends, and how far each is indented.
 func linesIn(text string) iter.Seq2[span, int] {
 	return func(yield func(span, int) bool) {
 		for at := 0; at < len(text); {
-			end := lineEnd(text, at)
+			end := dotenv.LineEnd(text, at)
 			line := trimmed(text, span{Start: at, End: end})
 			if line.Start < line.End && !yield(line, line.Start-at) {
 				return

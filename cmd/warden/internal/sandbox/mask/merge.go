@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warden/warden/cmd/warden/internal/dotenv"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/guard"
 )
 
@@ -23,11 +24,11 @@ func (d document) rows() []row {
 	fields := d.fields
 	for at := 0; at < len(d.text); {
 		var r row
-		end := lineEnd(d.text, at)
+		end := dotenv.LineEnd(d.text, at)
 		for len(fields) > 0 && fields[0].written.Start <= end {
 			r.key = cmp.Or(r.key, fields[0].key)
 			r.name = cmp.Or(r.name, fields[0].name)
-			end = max(end, lineEnd(d.text, max(end, fields[0].written.End)))
+			end = max(end, dotenv.LineEnd(d.text, max(end, fields[0].written.End)))
 			fields = fields[1:]
 		}
 		r.text = d.text[at:end]

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
+
+	"github.com/warden/warden/cmd/warden/internal/dotenv"
 )
 
 // readTOML is the format of TOML. The library gives no positions, so it only vouches that the text is valid.
@@ -44,7 +46,7 @@ func (r *tomlReader) peek() byte {
 		case ' ', '\t', '\r', '\n', ',':
 			r.at++
 		case '#':
-			r.at = lineEnd(r.text, r.at)
+			r.at = dotenv.LineEnd(r.text, r.at)
 		default:
 			return r.text[r.at]
 		}

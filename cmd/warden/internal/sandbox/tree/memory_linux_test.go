@@ -20,7 +20,7 @@ func TestARememberedFolderIsReadAgainOnceItChanges(t *testing.T) {
 	}
 	file := filepath.Join(t.TempDir(), "state", "folders")
 	time.Sleep(coarsestClock) // Until then, no folder is remembered.
-	first := StartFrom(file, root)
+	first := Start(file, root)
 	first.First()
 	if err := first.Save(); err != nil {
 		t.Fatal(err)
@@ -35,7 +35,7 @@ func TestARememberedFolderIsReadAgainOnceItChanges(t *testing.T) {
 	if err := os.Chtimes(folder, before.ModTime(), before.ModTime()); err != nil {
 		t.Fatal(err)
 	}
-	second := StartFrom(file, root)
+	second := Start(file, root)
 	if got := namesIn(root, second.First()); got != "/a/b/.env /a/c/.git" {
 		t.Errorf("names: %s", got)
 	}

@@ -48,12 +48,9 @@ type Tree struct {
 	learned int
 }
 
-// Start begins the first walk in the background. No folder on the way to a root may be a link.
-func Start(roots ...string) *Tree { return StartFrom("", roots...) }
-
-// StartFrom is Start, but it reads only the folders that have changed since [Tree.Save] wrote file. No command may be
-// able to write that file.
-func StartFrom(file string, roots ...string) *Tree {
+// Start begins the first walk in the background. No folder on the way to a root may be a link. Unless file is "", the
+// walk reads only the folders that have changed since [Tree.Save] wrote it. No command may be able to write that file.
+func Start(file string, roots ...string) *Tree {
 	t := &Tree{roots: roots, file: file}
 	t.First = sync.OnceValue(t.Again)
 	go t.First()

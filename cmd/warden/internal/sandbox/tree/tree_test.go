@@ -38,7 +38,7 @@ func TestListsNamesOnceAndSkipsWhatToolsFill(t *testing.T) {
 	root := plant(t, ".env", "main.go", "a/b/prod.env", "a/.git/HEAD", "a/CACHEDIR.TAG", "node_modules/x/.env")
 	_ = os.Symlink(plant(t, ".env"), filepath.Join(root, "link")) // Windows may refuse.
 
-	found := Start(root, filepath.Join(root, "a")).First()
+	found := Start("", root, filepath.Join(root, "a")).First()
 	if got := namesIn(root, found); got != "/.env /a/.git /a/b/prod.env" {
 		t.Errorf("names: %s", got)
 	}
@@ -66,7 +66,7 @@ func TestReportsFoldersThatCannotBeRead(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Cleanup(func() { _ = os.Chmod(closed, 0o700) })
-		if found := Start(root).First(); !slices.Equal(found.Closed, []string{closed}) {
+		if found := Start("", root).First(); !slices.Equal(found.Closed, []string{closed}) {
 			t.Errorf("mode %o: %v", mode, found)
 		}
 	}

@@ -1,11 +1,13 @@
 package view
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
@@ -28,6 +30,7 @@ func (v *View) addSettings() {
 	for _, path := range v.toolSettings() {
 		v.addSetting(path)
 	}
+	v.addPnpmSettings()
 	v.LosesSigning = v.LosesSigning || projectSigns(v.spec.Project.Root)
 }
 
@@ -51,7 +54,7 @@ func (v *View) toolSettings() []string {
 		paths = append(paths, filepath.Join(v.home, name))
 	}
 	for _, name := range []string{
-		"git/ignore", "git/attributes", "pnpm/rc", "pnpm/config.yaml", ".bunfig.toml", "pip/pip.conf", "uv/uv.toml",
+		"git/ignore", "git/attributes", ".bunfig.toml", "pip/pip.conf", "uv/uv.toml",
 		"pypoetry/config.toml", "go/env", "mise/config.toml",
 	} {
 		paths = append(paths, filepath.Join(v.configHome(), name))
@@ -72,16 +75,40 @@ func (v *View) toolSettings() []string {
 
 // addSetting gives the command a file of settings, if there is one.
 func (v *View) addSetting(path string) {
+	if plain, isThere := v.plainSetting(path); isThere {
+		v.seed(path, plain)
+	}
+}
+
+// plainSetting returns a file of settings without its tokens. It returns false if the command gets no copy.
+func (v *View) plainSetting(path string) ([]byte, bool) {
 	data, _, isThere := v.readSetting(path)
 	if !isThere {
-		return
+		return nil, false
 	}
 	plain, err := withoutTokens(data)
 	if err != nil {
 		v.warnOfSetting(path, err)
-		return
 	}
-	v.seed(path, plain)
+	return plain, err == nil
+}
+
+// addPnpmSettings also names pnpm's usual store, which is then in the private home. Since that is another mount, pnpm
+// would else make a store in the project, and refuse a node_modules that was installed on the other side.
+func (v *View) addPnpmSettings() {
+	store := strconv.Quote(filepath.Join(v.locate("PNPM_HOME", v.dataHome(), "pnpm"), "store"))
+	for _, file := range []struct{ name, key, separator string }{
+		{name: "rc", key: "store-dir", separator: "="},
+		{name: "config.yaml", key: "storeDir", separator: ": "},
+	} {
+		path := filepath.Join(v.configHome(), "pnpm", file.name)
+		plain, _ := v.plainSetting(path)
+		isFlowStyle := bytes.HasPrefix(bytes.TrimSpace(plain), []byte("{"))
+		if !bytes.Contains(plain, []byte(file.key)) && !isFlowStyle {
+			plain = fmt.Appendf(plain, "\n%s%s%s\n", file.key, file.separator, store)
+		}
+		v.seed(path, plain)
+	}
 }
 
 // addGitConfig gives the command a git config, and the files that it includes or names.
@@ -143,7 +170,7 @@ func (v *View) warnOfSetting(path string, err error) {
 
 // seed puts content at path. In the private home the command can change it, as it would its own settings.
 func (v *View) seed(path string, content []byte) {
-	dir, err := v.follow(filepath.Dir(path))
+	dir, err := v.followExisting(filepath.Dir(path))
 	if err != nil {
 		return
 	}

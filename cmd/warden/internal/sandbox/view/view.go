@@ -117,6 +117,15 @@ func (v *View) follow(path string) (string, error) {
 	return resolved, nil
 }
 
+// followExisting is follow for a path whose last parts need not exist.
+func (v *View) followExisting(path string) (string, error) {
+	if exists(path) || path == filepath.Dir(path) {
+		return v.follow(path)
+	}
+	parent, err := v.followExisting(filepath.Dir(path))
+	return filepath.Join(parent, filepath.Base(path)), err
+}
+
 // addUnlessDecided adds an entry where nothing of the host's is shown yet, and the path has no entry of its own.
 func (v *View) addUnlessDecided(entry sandbox.Entry) {
 	if !v.Plan.Shows(entry.Path) && v.Plan.Covering(entry.Path).Path != entry.Path {
