@@ -30,7 +30,7 @@ func Compile(source string) (Pattern, error) {
 	if isGlob(source, tree) {
 		return Pattern{}, fmt.Errorf(
 			"%q is a glob, and entries are regexes: write %q for one segment or %q for any depth",
-			source, globStar.ReplaceAllString(source, "${1}[^/]+"), globStar.ReplaceAllString(source, "${1}.*"))
+			source, globStar().ReplaceAllString(source, "${1}[^/]+"), globStar().ReplaceAllString(source, "${1}.*"))
 	}
 	if err == nil && hasAnchorInside(tree) {
 		err = errors.New(`a "$" or "^" in the middle can never match`)
@@ -43,7 +43,7 @@ func Compile(source string) (Pattern, error) {
 		return Pattern{}, fmt.Errorf("%q is not a valid regex (%w); for that exact text write '%s'",
 			source, err, regexp.QuoteMeta(source))
 	}
-	return Pattern{source: source, regex: compileLater(anchored), anyCase: compileLater(`(?i)` + anchored)}, nil
+	return Pattern{source: source, regex: LazyRegexp(anchored), anyCase: LazyRegexp(`(?i)` + anchored)}, nil
 }
 
 // anchorsCanBreak reports whether a regex that parses may no longer do so between the anchors. An open \Q would quote
@@ -53,11 +53,12 @@ func anchorsCanBreak(source string) bool {
 	return len(source) > farFromLimits || strings.Contains(source, `\Q`)
 }
 
-func compileLater(source string) func() *regexp.Regexp {
+// LazyRegexp compiles a regex at its first use, so that it costs a start nothing. source must be valid.
+func LazyRegexp(source string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })
 }
 
-var globStar = regexp.MustCompile(`(^|[^.\])*\\])\*+`)
+var globStar = LazyRegexp(`(^|[^.\])*\\])\*+`)
 
 // isGlob finds the stars that nobody means as a regex. tree is nil if source is not one.
 func isGlob(source string, tree *syntax.Regexp) bool {

@@ -53,7 +53,7 @@ type Arguments map[string]jsontext.Value
 // ReadArguments takes a call's arguments apart. It refuses one that is unknown or repeated, since passing it over
 // would change the call. With a refusal it returns those that came before.
 func ReadArguments(object jsontext.Value, known []Argument) (Arguments, *preset.Refusal) {
-	arguments := make(Arguments, len(known))
+	arguments := Arguments{}
 	seen := make([]bool, len(known))
 	refusal := EachMember("the arguments", object, func(name string, value jsontext.Value) *preset.Refusal {
 		i := slices.IndexFunc(known, func(a Argument) bool { return a.Name == name })

@@ -3,7 +3,6 @@ package httpapi
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -23,9 +22,9 @@ const (
 )
 
 var (
-	graphQLName = regexp.MustCompile(`^[_A-Za-z]\w*$`)
+	graphQLName = preset.LazyRegexp(`^[_A-Za-z]\w*$`)
 	// oddLineEnd finds the characters that end a comment for some servers, and not for others.
-	oddLineEnd = regexp.MustCompile(`\r([^\n]|$)|[\x00-\x08\x0b\x0c\x0e-\x1f\x{85}\x{2028}\x{2029}]`)
+	oddLineEnd = preset.LazyRegexp(`\r([^\n]|$)|[\x00-\x08\x0b\x0c\x0e-\x1f\x{85}\x{2028}\x{2029}]`)
 )
 
 func (p *Rules) loadGraphQL() error {
@@ -55,7 +54,7 @@ func (p *Rules) loadGraphQLNames(names []string) error {
 		return errors.New("needs graphql_path")
 	}
 	for _, name := range preset.TrimAll(names) {
-		if !graphQLName.MatchString(name) {
+		if !graphQLName().MatchString(name) {
 			return fmt.Errorf("%q is not a field's name", name)
 		}
 	}
@@ -103,7 +102,7 @@ func (g *Grant) checkGraphQL() (mutation bool, refusal *preset.Refusal) {
 }
 
 func (r graphQLRequest) parse() (*ast.QueryDocument, *preset.Refusal) {
-	if oddLineEnd.MatchString(r.Query) {
+	if oddLineEnd().MatchString(r.Query) {
 		return nil, preset.InvalidRequest.Refuse(
 			"the GraphQL document has a control character or an unusual line end; pass such text in variables")
 	}

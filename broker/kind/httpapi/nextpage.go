@@ -3,27 +3,27 @@ package httpapi
 import (
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/warden/warden/broker/internal/scrub"
+	"github.com/warden/warden/preset"
 )
 
 var (
-	link     = regexp.MustCompile(`<([^>]*)>((?:[^<"]|"[^"]*")*)`)
-	relation = regexp.MustCompile(`(?i);\s*rel\s*=\s*(?:"([^"]*)"|([^\s;,]+))`)
+	link     = preset.LazyRegexp(`<([^>]*)>((?:[^<"]|"[^"]*")*)`)
+	relation = preset.LazyRegexp(`(?i);\s*rel\s*=\s*(?:"([^"]*)"|([^\s;,]+))`)
 	// noResults is for Sentry, which always links to a next page, and says whether there is anything on it.
-	noResults = regexp.MustCompile(`;\s*results="false"`)
+	noResults = preset.LazyRegexp(`;\s*results="false"`)
 )
 
 // nextLink returns the target of the rel="next" link in a Link header, relative to from, or nil.
 func nextLink(header string, from *url.URL) *url.URL {
-	for _, match := range link.FindAllStringSubmatch(header, -1) {
+	for _, match := range link().FindAllStringSubmatch(header, -1) {
 		address := match[1]
 		parameters := match[2]
-		rel := relation.FindStringSubmatch(parameters)
-		if rel == nil || noResults.MatchString(parameters) {
+		rel := relation().FindStringSubmatch(parameters)
+		if rel == nil || noResults().MatchString(parameters) {
 			continue
 		}
 		if slices.Contains(strings.Fields(strings.ToLower(rel[1]+rel[2])), "next") {

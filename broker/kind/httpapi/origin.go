@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/warden/warden/preset"
 )
 
-var hostName = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?$`)
+var hostName = preset.LazyRegexp(`^[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?$`)
 
 // parseBase reads a URL that a credential may be sent to, in one canonical spelling.
 // Its errors never quote the URL, which might hold a password.
@@ -53,7 +54,7 @@ func canonicalHost(name string) (string, error) {
 	if ip, err := netip.ParseAddr(name); err == nil && ip.Is6() {
 		return "[" + ip.String() + "]", nil
 	}
-	if !hostName.MatchString(name) {
+	if !hostName().MatchString(name) {
 		return "", errors.New("must name one host, in ASCII (punycode for an international name)")
 	}
 	return name, nil

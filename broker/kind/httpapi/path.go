@@ -4,12 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/warden/warden/preset"
 )
 
 // These may stand unescaped on the wire, beside letters and digits. Neither has ";", since some servers split on it.
@@ -18,7 +19,7 @@ const (
 	queryChars = pathChars + "?[]"
 )
 
-var leftoverEscape = regexp.MustCompile(`%([0-9a-fA-F]{2}|[uU][0-9a-fA-F]{4})`)
+var leftoverEscape = preset.LazyRegexp(`%([0-9a-fA-F]{2}|[uU][0-9a-fA-F]{4})`)
 
 // decodePath decodes raw once, and refuses a path that an upstream could read differently from the allow-list.
 func decodePath(raw string) (string, error) {
@@ -54,7 +55,7 @@ func checkDecoded(path string) error {
 		return errors.New("has a backslash")
 	case strings.Contains(path, "//"):
 		return errors.New(`has an empty segment ("//")`)
-	case strings.Contains(path, "%") && leftoverEscape.MatchString(path):
+	case strings.Contains(path, "%") && leftoverEscape().MatchString(path):
 		return errors.New("is percent-encoded twice")
 	}
 	for segment := range strings.SplitSeq(path, "/") {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -13,8 +12,8 @@ import (
 )
 
 var (
-	placeholder = regexp.MustCompile(`(^|[^\\pP]|[^\\][pP])\{[A-Za-z_][\w-]*\}`)
-	queryPart   = regexp.MustCompile(`[^(\\]\?\w+=`)
+	placeholder = preset.LazyRegexp(`(^|[^\\pP]|[^\\][pP])\{[A-Za-z_][\w-]*\}`)
+	queryPart   = preset.LazyRegexp(`[^(\\]\?\w+=`)
 )
 
 // compilePath also refuses the spellings that could never match what their author meant.
@@ -24,13 +23,13 @@ func compilePath(source string) (preset.Pattern, error) {
 		return preset.Pattern{}, errors.New("a path is empty")
 	case strings.Contains(source, "://"):
 		return preset.Pattern{}, fmt.Errorf("%q is a URL; give only the path after base_url", source)
-	case strings.Contains(source, "{") && placeholder.MatchString(source):
-		meant := placeholder.ReplaceAllString(source, "${1}[^/]+")
+	case strings.Contains(source, "{") && placeholder().MatchString(source):
+		meant := placeholder().ReplaceAllString(source, "${1}[^/]+")
 		return preset.Pattern{}, fmt.Errorf("%q has a placeholder; write %q", source, meant)
-	case strings.Contains(source, "=") && queryPart.MatchString(source):
+	case strings.Contains(source, "=") && queryPart().MatchString(source):
 		return preset.Pattern{}, fmt.Errorf(
 			"%q has a query, which is never part of the match; give the path alone", source)
-	case strings.Contains(source, "%") && leftoverEscape.MatchString(source):
+	case strings.Contains(source, "%") && leftoverEscape().MatchString(source):
 		decoded, _ := url.PathUnescape(source)
 		return preset.Pattern{}, fmt.Errorf(
 			"%q is percent-encoded, and paths are matched decoded; write %q", source, decoded)

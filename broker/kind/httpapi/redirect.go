@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"regexp"
 
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/preset"
@@ -112,7 +111,7 @@ func (d *download) Run(ctx context.Context, session kind.Session) (kind.Outcome,
 	return outcome, trip.explain(ctx, err)
 }
 
-var signingName = regexp.MustCompile(`(?i)sig|token|credential|jwt`)
+var signingName = preset.LazyRegexp(`(?i)sig|token|credential|jwt`)
 
 // signedParts returns what must not come back from a download, whose errors can quote its address.
 func signedParts(address *url.URL) []string {
@@ -123,7 +122,7 @@ func signedParts(address *url.URL) []string {
 	parts := []string{address.String()}
 	fields, _ := ParseFields(address.RawQuery)
 	for _, f := range fields[:min(len(fields), mostFields)] {
-		if signingName.MatchString(f.Name) && len(f.Value) >= shortest {
+		if signingName().MatchString(f.Name) && len(f.Value) >= shortest {
 			parts = append(parts, f.Value)
 		}
 	}

@@ -2,10 +2,10 @@ package httpapi
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/preset"
 )
 
 // Field is one query parameter or header.
@@ -42,12 +42,12 @@ func (r *Request) Describe() kind.Action {
 }
 
 // urlLogin matches the user and password in a whole URL, which agents often give in place of a path.
-var urlLogin = regexp.MustCompile(`^([^/]*//)[^/]*@`)
+var urlLogin = preset.LazyRegexp(`^([^/]*//)[^/]*@`)
 
 // withoutValues cuts a URL's login and its fragment out of a refused path, since either can hold a credential.
 func withoutValues(path string) string {
 	if start, _, hasFragment := strings.Cut(path, "#"); hasFragment {
 		path = start + "#…"
 	}
-	return urlLogin.ReplaceAllString(path, "${1}…@")
+	return urlLogin().ReplaceAllString(path, "${1}…@")
 }

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"io"
 	"mime/multipart"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/warden/warden/broker/rawjson"
+	"github.com/warden/warden/preset"
 )
 
 // A scanner finds the names of a body's fields piece by piece, so that the body need not be held.
@@ -96,7 +96,7 @@ func (s *partScanner) scanned() int64 { return max(s.body.read-8<<10, 0) }
 func (*partScanner) largestPiece() int64 { return 64 << 10 }
 
 var (
-	encodedName     = regexp.MustCompile(`(?i);\s*name\*`)
+	encodedName     = preset.LazyRegexp(`(?i);\s*name\*`)
 	errNotMultipart = errors.New("it is not a multipart body with that boundary")
 	errAfterClosing = errors.New("it goes on after its closing boundary")
 	errPartName     = errors.New("a part's Content-Disposition does not give one plain name")
@@ -137,7 +137,7 @@ func (s *partScanner) step() ([]string, error) {
 	if len(dispositions) > 1 {
 		return nil, errPartName
 	}
-	if len(dispositions) == 1 && (s.part.FormName() == "" || encodedName.MatchString(dispositions[0])) {
+	if len(dispositions) == 1 && (s.part.FormName() == "" || encodedName().MatchString(dispositions[0])) {
 		return nil, errPartName
 	}
 	return []string{s.part.FormName(), s.part.Header.Get("Content-ID")}, nil

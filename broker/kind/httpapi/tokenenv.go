@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,13 +9,13 @@ import (
 )
 
 var (
-	variableName  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	tokenVariable = regexp.MustCompile(`^[A-Z]\w*(TOKEN|KEY|SECRET|PASSWORD|_PAT)$`)
+	variableName  = preset.LazyRegexp(`^[A-Za-z_]\w*$`)
+	tokenVariable = preset.LazyRegexp(`^[A-Z]\w*(TOKEN|KEY|SECRET|PASSWORD|_PAT)$`)
 )
 
 func (p *Rules) loadTokenEnv() error {
 	for _, name := range preset.TrimAll(p.TokenEnv) {
-		if !variableName.MatchString(name) {
+		if !variableName().MatchString(name) {
 			return tomlfile.Errorf("token_env", "an entry is not the name of an environment variable")
 		}
 	}
@@ -28,7 +27,7 @@ func (p *Rules) loadTokenEnv() error {
 func (p *Rules) tokenVariables() []string {
 	names := slices.Clone(p.TokenEnv)
 	for _, secret := range p.secrets {
-		if name := strings.ToUpper(secret); tokenVariable.MatchString(name) {
+		if name := strings.ToUpper(secret); tokenVariable().MatchString(name) {
 			names = append(names, name)
 		}
 	}

@@ -4,6 +4,7 @@ package tools
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"runtime/debug"
 
@@ -38,8 +39,11 @@ func (d *Door) Server() *mcp.Server {
 	d.server = mcp.NewServer(&mcp.Implementation{Name: "warden", Version: d.Version}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
+	// The SDK only routes calls by these entries, and would encode and decode each real schema as the server starts.
+	// A client gets the real ones from listWhatIsOffered.
+	anyObject := json.RawMessage(`{"type":"object"}`)
 	for _, t := range d.catalog() {
-		d.server.AddTool(t.describe(nil), d.handler(t))
+		d.server.AddTool(&mcp.Tool{Name: t.name, InputSchema: anyObject}, d.handler(t))
 	}
 	d.server.AddReceivingMiddleware(d.survivePanics, d.logUnknownTools, d.listWhatIsOffered, encodeOnce)
 	return d.server
