@@ -45,7 +45,7 @@ func (d *Door) Server() *mcp.Server {
 	for _, t := range d.catalog() {
 		d.server.AddTool(&mcp.Tool{Name: t.name, InputSchema: anyObject}, d.handler(t))
 	}
-	d.server.AddReceivingMiddleware(d.survivePanics, d.logUnknownTools, d.listWhatIsOffered, encodeOnce)
+	d.server.AddReceivingMiddleware(growStackEarly, d.survivePanics, d.logUnknownTools, d.listWhatIsOffered, encodeOnce)
 	return d.server
 }
 
