@@ -59,6 +59,25 @@ func (r *rig) benchProxy() {
 		timed(5, u.command(slices.Concat(sandboxedRun, doNothing)...)),
 	)
 	r.row("start and exit, ms", "", millis[0], "", millis[1], "")
+	r.benchStartInProject(u)
+}
+
+// benchStartInProject times the start and exit of a sandbox that has a repository to guard and a file to mask. The
+// baseline is bubblewrap alone.
+func (r *rig) benchStartInProject(u user) {
+	project := filepath.Join(u.folder, "repository")
+	gitInit := exec.Command("git", "init", "--quiet", project)
+	gitInit.Env = u.env
+	r.run(gitInit)
+	r.must(os.WriteFile(filepath.Join(project, ".env"), []byte("API_TOKEN="+u.api.token+"\n"), 0o600))
+
+	bubblewrap := func() func() {
+		r.run(exec.Command("bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/",
+			"--dev", "/dev", "--proc", "/proc", "--bind", project, project, "--chdir", project, "true"))
+		return func() {}
+	}
+	millis := r.inTurns(timed(5, bubblewrap), timed(5, u.command("run", "--workdir", project, "--", "true")))
+	r.row("start and exit in a git project, beside bwrap, ms", millis[0], "", "", millis[1], millis[1]/millis[0])
 }
 
 // copySelf puts this program where a sandbox can see it.
