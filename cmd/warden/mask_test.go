@@ -46,6 +46,29 @@ func TestSecretsInTheProjectsFilesAreMasked(t *testing.T) {
 		`(?s)placeholders for their secrets.*\n  apps/web/.env.local\n`, `\.env\.odd is shown empty`)
 }
 
+func TestAFolderThatIsOnlyReadIsMaskedToo(t *testing.T) {
+	w := newWorld(t)
+	w.onHost(`put code/main/.env $'A=1\nKEY=canary1'; put code/app/b.env KEY=canary2; ln -s ../main/.env code/app/`)
+	const inApp = "--workdir ../code/app "
+	expect(t, w.sh(inApp, "cat .env"), `^\.env links to ~/code/main/\.env, which is hidden`, "No such file")
+	for _, folder := range []string{"/code/main", "/code"} {
+		out := w.sh(inApp+"--read "+w.dir+folder, "cat .env; echo B=2 >>b.env; "+findCanaries+tryWrites(".env"))
+		expect(t, out, "^A=1\nKEY=warden-placeholder-\\d+\n\nexit")
+	}
+	expect(t, w.onHost("cat code/app/b.env"), "^KEY=canary2\nB=2\nB=2\n$")
+	expect(t, w.sh(inApp+"--read "+w.dir+"/code/main/.env", "cat .env"), "canary1")
+}
+
+func TestBrokenJSONIsShownUnlessItMayHoldASecret(t *testing.T) {
+	w := newWorld(t)
+	w.inProjectOnHost(`put .vscode/settings.json '{"editor.tabSize": 2 "files.eol": "lf"}'
+		put a/mcp.json '{"a": 1 "apiKey" : "canary"}'; put b/mcp.json '{"args": ["--token" "canary"]}'
+		put c/mcp.json '{ // "odd quote
+			password: canary,'`)
+	expect(t, w.sh("", "cat .vscode/settings.json */mcp.json"), `"files.eol": "lf"`, "!canary",
+		"!settings.json is shown empty", "b/mcp.json is shown empty")
+}
+
 func TestAPlaceholderFromAnEnvFileWorksThroughTheProxy(t *testing.T) {
 	w := newWorld(t)
 	keychaintest.Need(t, "curl")

@@ -167,6 +167,7 @@ func TestReadAndHideAdjustTheView(t *testing.T) {
 
 	for flags, want := range map[string]string{
 		"--read ../missing":         "--read .*/missing: there is no such file",
+		"--pass KEY=canary":         "takes a name alone",
 		"--hide missing":            "--hide .*/missing: there is no such file",
 		"--read ..":                 "would show your whole home",
 		"--read ../.config/warden":  "among Warden's own files",

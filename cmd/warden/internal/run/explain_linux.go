@@ -34,17 +34,18 @@ func (s *sandboxed) openingLines() []string {
 	return slices.Concat(lines, s.findings.warnings, s.newNotices())
 }
 
-// newNotices returns the notices that the project's last run did not have, and remembers this run's.
+// newNotices returns the notices that no run in the project has given yet, and remembers them.
 func (s *sandboxed) newNotices() []string {
 	file := filepath.Join(s.project.State, "notices")
 	data, _ := os.ReadFile(file) // There is none before the first notice.
 	told := strings.Split(string(data), "\n")
-	current := strings.Join(s.findings.notices, "\n")
-	if current != string(data) && os.MkdirAll(s.project.State, 0o700) == nil {
-		_ = os.WriteFile(file, []byte(current), 0o600) // If this fails, the user is told again.
-	}
 	isTold := func(notice string) bool { return slices.Contains(told, notice) }
-	return slices.DeleteFunc(slices.Clone(s.findings.notices), isTold)
+	notices := slices.DeleteFunc(slices.Clone(s.findings.notices), isTold)
+	if len(notices) > 0 && os.MkdirAll(s.project.State, 0o700) == nil {
+		all := strings.Join(append(told, notices...), "\n")
+		_ = os.WriteFile(file, []byte(all), 0o600) // If this fails, the user is told again.
+	}
+	return notices
 }
 
 // firstFew lists names so that they fit on a line.

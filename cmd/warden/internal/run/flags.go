@@ -52,6 +52,8 @@ func (r *run) checkFlags() error {
 		return optionErrorf("give the command to run, after --")
 	case r.NoSandbox && needsSandbox:
 		return optionErrorf("--read, --hide, --publish and --explain are for the sandbox, and --no-sandbox has none")
+	case slices.ContainsFunc(r.Pass, func(name string) bool { return strings.Contains(name, "=") }):
+		return optionErrorf("--pass takes a name alone; to give it a value, run NAME=VALUE warden run --pass NAME")
 	case r.Explain && (r.Save || r.Forget):
 		return optionErrorf("--explain changes nothing, so it cannot go with --save or --forget")
 	default:

@@ -30,6 +30,7 @@ func (s *sandboxed) finders() []guard.Finder {
 		hostruns.Finder{Folders: folders, Programs: s.wardensPrograms(), Judge: judge},
 		s.git.finder,
 		s.masks,
+		s.readMasks,
 	)
 }
 

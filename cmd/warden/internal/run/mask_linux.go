@@ -2,17 +2,21 @@ package run
 
 import (
 	"fmt"
+	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/warden/warden/cmd/warden/internal/credential"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/mask"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/tree"
 	"github.com/warden/warden/keychain"
 )
 
 // masking is the state of a run's masks.
 type masking struct {
 	masker mask.Masker
-	masks  *mask.Finder
+	// masks are those of the writable folders, and readMasks those of the folders of --read.
+	masks, readMasks *mask.Finder
 	// stored waits until the stored secrets are known.
 	stored func() storedSecrets
 }
@@ -56,8 +60,27 @@ func (s *sandboxed) planMasks() error {
 		s.view.Hide(folder, "it cannot be searched for secrets")
 	}
 	s.masks = mask.NewFinder(s.masker, s.view.Writable, s.tree, s.git.history.Committed)
+	s.readMasks = mask.NewFinder(s.masker, s.view.Readable, tree.Start("", s.view.Readable...), s.git.history.Committed)
+	isWritable := func(report mask.Report) bool { return s.view.Plan.IsWritable(report.Path) }
+	s.tellOfMasks(append(s.masks.Reports(), slices.DeleteFunc(s.readMasks.Reports(), isWritable)...))
+	s.tellOfLinks()
+	return nil
+}
+
+// tellOfLinks explains a .env that the command will not find, since it is a link to another checkout's.
+func (s *sandboxed) tellOfLinks() {
+	for _, link := range s.masks.Links() {
+		target, err := filepath.EvalSymlinks(link) // Only the name is used, and only to tell the user.
+		if err == nil && !s.view.Plan.Shows(target) {
+			s.notice("%s links to %s, which is hidden. --read with that file's folder shows it, with placeholders.",
+				s.inProject([]string{link})[0], s.short(target))
+		}
+	}
+}
+
+func (s *sandboxed) tellOfMasks(reports []mask.Report) {
 	var committed, copied, tracked []string
-	for _, report := range s.masks.Reports() {
+	for _, report := range reports {
 		if !s.view.Plan.Shows(report.Path) {
 			continue
 		}
@@ -84,14 +107,16 @@ func (s *sandboxed) planMasks() error {
 		s.warn("Not masked, since they are in a commit: values in %s. Rotate any that is secret.", firstFew(committed))
 	}
 	if len(copied) > 0 {
-		s.findings.notices = append(s.findings.notices,
-			"Not masked, since a committed file beside it has the same: values in "+firstFew(copied)+".")
+		s.notice("Not masked, since a committed file beside it has the same: values in %s.", firstFew(copied))
 	}
 	if len(tracked) > 0 {
 		s.warn("Git tracks %s, where you have uncommitted secrets. "+
 			"A commit from the sandbox would get their placeholders.", firstFew(tracked))
 	}
-	return nil
+}
+
+func (s *sandboxed) notice(format string, args ...any) {
+	s.findings.notices = append(s.findings.notices, fmt.Sprintf(format, args...))
 }
 
 func (s *sandboxed) warn(format string, args ...any) {

@@ -33,8 +33,7 @@ func (s *sandboxed) planView() error {
 	}
 	s.findings.warnings = append(s.findings.warnings, s.view.Warnings...)
 	if s.view.LosesSigning {
-		s.findings.notices = append(s.findings.notices,
-			"Commits and tags from the sandbox are not signed, since your signing key stays outside.")
+		s.notice("Commits and tags from the sandbox are not signed, since your signing key stays outside.")
 	}
 	return nil
 }

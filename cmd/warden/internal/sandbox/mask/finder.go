@@ -38,10 +38,10 @@ type Finder struct {
 	syntaxes map[string]string
 }
 
-// NewFinder returns the finder for the writable folders, which must be the roots of folders. committed returns the file
-// at a path as a trusted commit has it.
-func NewFinder(m Masker, writable []string, folders *tree.Tree, committed func(string) ([]byte, bool)) *Finder {
-	f := &Finder{masker: m, roots: writable, tree: folders, syntaxes: map[string]string{}}
+// NewFinder returns the finder for roots, which must be those of folders. committed returns the file at a path as a
+// trusted commit has it.
+func NewFinder(m Masker, roots []string, folders *tree.Tree, committed func(string) ([]byte, bool)) *Finder {
+	f := &Finder{masker: m, roots: roots, tree: folders, syntaxes: map[string]string{}}
 	f.commits = newCommits(m, committed)
 	f.masker.Committed = f.commits.hasSecret
 	f.masker.isCommitted = f.commits.hasContent
@@ -117,7 +117,7 @@ func isMasked(path string) bool {
 	return isEnvFile(filepath.Base(path)) || slices.ContainsFunc(mixedFiles, endsSo)
 }
 
-// wayFrom returns the links from path to a plain file in a writable folder, and that file. It returns nothing if path
+// wayFrom returns the links from path to a plain file within the roots, and that file. It returns nothing if path
 // leads to anything else. It opens nothing, so a planted link can only have one more file masked.
 func (f *Finder) wayFrom(path string) []string {
 	var way []string

@@ -2,7 +2,9 @@ package mask
 
 import (
 	"errors"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/tailscale/hujson"
 )
@@ -13,7 +15,13 @@ const (
 	maxBrackets = 200_000
 )
 
-var errTooDeep = errors.New("it is nested too deeply")
+var (
+	errTooDeep = errors.New("it is nested too deeply")
+	errNotJSON = errors.New("it is not valid JSON")
+)
+
+// quoted is a string within one line.
+var quoted = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"((?:[^"\\\r\n]|\\.)*)"`) })
 
 // readJSON is the format of JSON, with comments and trailing commas.
 func readJSON(text string) ([]field, error) {
@@ -26,11 +34,24 @@ func readJSON(text string) ([]field, error) {
 	// The parser needs a line end after a last comment, and its error may quote the file.
 	root, err := hujson.Parse([]byte(text + "\n"))
 	if err != nil {
-		return nil, errors.New("it is not valid JSON")
+		return nil, errNotJSON
 	}
 	var r jsonReader
 	r.read(root, "", "", 0)
 	return r.fields, r.err
+}
+
+// mayHoldSecret is for JSON with a slip such as a missing comma, which editors put up with. Any string may be the name
+// of the next. An escape could hide a secret's shape, so it counts as one.
+func (m Masker) mayHoldSecret(text string) bool {
+	previous := ""
+	for _, match := range quoted().FindAllStringSubmatch(text, -1) {
+		if len(m.inField(field{name: previous}, match[1])) > 0 {
+			return true
+		}
+		previous = match[1]
+	}
+	return len(m.find("", text)) > 0 || strings.Contains(text, `\u`) || strings.Contains(text, `\/`)
 }
 
 type jsonReader struct {

@@ -56,10 +56,13 @@ func (m Masker) File(path string, data []byte) (Result, error) {
 }
 
 // show leaves a file that cannot be read as it is if a commit has it, as one has an encrypted .env.gpg. Were it shown
-// empty, the command would commit that.
+// empty, the command would commit that. The same goes for broken JSON with no sign of a secret.
 func (m Masker) show(path string, read format, data []byte) (Result, error) {
 	result, err := m.mask(path, read, data)
 	if err != nil && m.isCommitted != nil && m.isCommitted(path, data) {
+		return Result{Data: data}, nil
+	}
+	if errors.Is(err, errNotJSON) && !m.mayHoldSecret(decode(data).text) {
 		return Result{Data: data}, nil
 	}
 	return result, err

@@ -34,6 +34,17 @@ func (f *Finder) Reports() []Report {
 	return reports
 }
 
+// Links returns the links that have a masked file's name, and that lead to no plain file in the finder's folders.
+func (f *Finder) Links() []string {
+	var links []string
+	for _, name := range f.tree.First().Names {
+		if name.Type == fs.ModeSymlink && isMasked(name.Path) && f.wayFrom(name.Path) == nil {
+			links = append(links, name.Path)
+		}
+	}
+	return links
+}
+
 func (f *Finder) report(file maskedFile) Report {
 	data, err := nolink.ReadFile(file.path, maxFileBytes)
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {

@@ -81,7 +81,7 @@ func (v *View) isWardensOwn(path string) bool {
 	})
 }
 
-// addReadable shows the paths of --read, as they are.
+// addReadable shows the paths of --read.
 func (v *View) addReadable() error {
 	for _, given := range v.spec.Read {
 		path, err := v.followGiven("--read", given)
@@ -97,6 +97,9 @@ func (v *View) addReadable() error {
 			return fmt.Errorf("--read %s: the sandbox has its own", given)
 		case !v.Plan.Shows(path):
 			v.Plan.Add(sandbox.Entry{Path: path, Access: sandbox.Read, Why: "--read"})
+			if isFolder(path) {
+				v.Readable = append(v.Readable, path)
+			}
 		}
 	}
 	return nil

@@ -32,6 +32,8 @@ type View struct {
 	Plan *sandbox.Plan
 	// Writable are the host's own folders that the command can change. The project's root comes first.
 	Writable []string
+	// Readable are the folders of --read that nothing else shows.
+	Readable []string
 	// Warnings are sentences for the user, about what could not be shown.
 	Warnings []string
 	// LosesSigning is set if git signs the user's commits, which it will not do for the command.
