@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/warden/warden/broker"
@@ -26,12 +27,37 @@ type Hosts struct {
 // Allow names a host, "host:port" or "*.suffix". An error is the user's, and says what to give.
 func (h *Hosts) Allow(entry string) error {
 	entry = strings.ToLower(strings.TrimSpace(entry))
+	if address, err := netip.ParseAddr(entry); err == nil && address.Is6() {
+		entry = "[" + entry + "]"
+	}
 	u, err := url.Parse("//" + entry)
-	if err != nil || u.Hostname() == "" || u.Host != entry || strings.Contains(strings.TrimPrefix(entry, "*."), "*") {
+	hasStrayStar := strings.Contains(strings.TrimPrefix(entry, "*."), "*")
+	if err != nil || u.Host != entry || hasStrayStar || strings.Trim(u.Hostname(), "*.") == "" {
 		return errors.New("give a host, host:port or *.suffix")
 	}
-	h.named = append(h.named, u)
+	host := usualForm(u.Hostname())
+	if u.Port() != "" {
+		port, err := strconv.ParseUint(u.Port(), 10, 16)
+		if err != nil || port == 0 {
+			return fmt.Errorf("%s is not a port from 1 to 65535", u.Port())
+		}
+		host += ":" + strconv.FormatUint(port, 10)
+	}
+	h.named = append(h.named, &url.URL{Host: host})
 	return nil
+}
+
+// usualForm writes a host as a sandbox's connections name it.
+func usualForm(host string) string {
+	address, err := netip.ParseAddr(host)
+	switch {
+	case err != nil:
+		return strings.TrimSuffix(host, ".")
+	case address.Unmap().Is4():
+		return address.Unmap().String()
+	default:
+		return "[" + address.String() + "]"
+	}
 }
 
 // Named returns what Allow was given.
@@ -70,14 +96,15 @@ func (h *Hosts) decide(
 
 // match reports how the user has named target, if at all. An entry with no port covers every port.
 func (h *Hosts) match(target *url.URL) (exact, byWildcard bool) {
+	host := usualForm(target.Hostname())
 	for _, entry := range h.named {
 		if entry.Port() != "" && entry.Port() != target.Port() {
 			continue
 		}
-		if entry.Hostname() == target.Hostname() {
+		if usualForm(entry.Hostname()) == host {
 			exact = true
 		}
-		if strings.HasPrefix(entry.Host, "*.") && strings.HasSuffix(target.Hostname(), entry.Hostname()[1:]) {
+		if strings.HasPrefix(entry.Host, "*.") && strings.HasSuffix(host, entry.Hostname()[1:]) {
 			byWildcard = true
 		}
 	}

@@ -63,6 +63,28 @@ func TestWhereATunnelMayLead(t *testing.T) {
 	}
 }
 
+func TestAHostIsAllowedHoweverItIsWritten(t *testing.T) {
+	targets := map[string]string{
+		"Db.Test.:05432":       "db.test:5432",
+		"db.test":              "db.test.:1",
+		"::1":                  "[::1]:80",
+		"[2001:DB8:0::1]:22":   "[2001:db8::1]:22",
+		"[::ffff:192.0.2.1]:1": "192.0.2.1:1",
+	}
+	for entry, target := range targets {
+		var hosts Hosts
+		err := hosts.Allow(entry)
+		if exact, _ := hosts.match(&url.URL{Host: target}); !exact {
+			t.Errorf("%s does not name %s: %v", entry, target, err)
+		}
+	}
+	for _, entry := range []string{"localhost:0", "localhost:65536", ".", "*.", "https://a.test"} {
+		if new(Hosts).Allow(entry) == nil {
+			t.Errorf("%s is accepted", entry)
+		}
+	}
+}
+
 func TestTheAuthorityIsConstrained(t *testing.T) {
 	for _, host := range []string{"api.example.com", "127.0.0.1"} {
 		a, err := newAuthority([]string{host})

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"github.com/warden/warden/broker/kind/httpapi"
 )
 
 // A Target is a host that the user has named, by a preset or by --allow-host.
@@ -24,10 +26,7 @@ func (t Target) String() string {
 }
 
 // IsLoopback reports whether a program inside would take the target for its own machine.
-func (t Target) IsLoopback() bool {
-	address, err := netip.ParseAddr(t.Host)
-	return t.Host == "localhost" || err == nil && address.IsLoopback()
-}
+func (t Target) IsLoopback() bool { return httpapi.IsLoopback(t.Host) }
 
 // loopbackTarget returns the host and port to which a connection to the loopback leads out, or "". Of the targets
 // with that port, it takes the first that can have that address, or else the first.
