@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strconv"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/warden/warden/keychain/keychaintest"
 )
@@ -72,12 +75,17 @@ func TestTheUserIsToldOnceOfAHostServiceThatIsClosed(t *testing.T) {
 	w.expectSent(0)
 }
 
+// unusedPort returns a port that a server can listen on, and that the kernel gives to nobody else during the test.
 func unusedPort(t *testing.T) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	fd, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	must(t, err)
-	defer listener.Close()
-	return portOf(listener.Addr().String())
+	t.Cleanup(func() { _ = unix.Close(fd) })
+	must(t, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
+	must(t, unix.Bind(fd, &unix.SockaddrInet6{}))
+	name, err := unix.Getsockname(fd)
+	must(t, err)
+	return strconv.Itoa(name.(*unix.SockaddrInet6).Port)
 }
 
 // startServing runs a Python program that prints "ready" and goes on, and returns what it prints.
