@@ -76,7 +76,7 @@ func TestTheUserIsToldOnceOfAHostServiceThatIsClosed(t *testing.T) {
 }
 
 // unusedPort returns a port that a server can listen on, and that the kernel gives to nobody else during the test.
-func unusedPort(t *testing.T) string {
+func unusedPort(t testing.TB) string {
 	t.Helper()
 	fd, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	must(t, err)

@@ -6,7 +6,6 @@ import (
 	"archive/zip"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -196,10 +195,7 @@ func (w *workplace) callTheAPI() {
 }
 
 func (w *workplace) openADevServer() {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	must(w, err)
-	must(w, free.Close())
-	port := fmt.Sprint(free.Addr().(*net.TCPAddr).Port)
+	port := unusedPort(w)
 	w.succeed(w.run("--save --publish "+port, "true"))
 	program := `http.createServer((_, reply) => reply.end("my app")).listen(` + port + `, "localhost")`
 	server := w.run("", "exec node -e '"+program+"'")
