@@ -96,6 +96,17 @@ func TestAKilledRunIsSettledAtTheNextStart(t *testing.T) {
 	expect(t, w.hostShell("ls ~/.local/state/warden/projects/*/guard/runs"), "^$")
 }
 
+func TestASaveSurvivesALastSettlingThatIsRepeated(t *testing.T) {
+	w := guardedWorld(t, "echo A=1 >.env")
+	r := w.startLiveRun("")
+	// The file is not settled while it is open. Its record then cannot be written, as on a full disk.
+	r.do("exec 3>>.env; echo B=2 >&3")
+	w.hostShell(fmt.Sprintf(`for record in ~/.local/state/warden/projects/*/guard/runs/*/*.gob; do
+		mkdir $record.%d; done; echo MINE=3 >>.env`, r.cmd.Process.Pid))
+	expect(t, r.end(), "could not be settled")
+	w.expectProject(".env=A=1,B=2,MINE=3")
+}
+
 func TestGitSwitchLeavesACleanTree(t *testing.T) {
 	w := guardedWorld(t, `git init -qb none; git commit -qm none --allow-empty; mkdir .vscode
 		for b in one two; do

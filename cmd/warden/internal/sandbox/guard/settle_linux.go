@@ -137,10 +137,9 @@ func (s *settling) follow() error {
 	return s.agree(s.host, shown)
 }
 
+// writeCopy is needed even when the run is over. If the place is settled once more, after an error or a kill, a copy
+// that lacks the user's change would look as if the command had undone it.
 func (s *settling) writeCopy(next Version) error {
-	if s.isOver {
-		return nil
-	}
 	// A writer that has read the copy would undo this, and that would look like the command's change.
 	if s.isRunning && s.ruleFor(s.path()).Locked && lookAt(s.path()+lockSuffix) != nil {
 		return errBusy
