@@ -185,11 +185,11 @@ func TestAnEditorsSwapFileComesAndGoes(t *testing.T) {
 	w.expectProject(".env=A=1")
 }
 
-func TestAPathThatTheTrapCannotFollowIsStillJudged(t *testing.T) {
+func TestAPathThroughLinksIsStillJudged(t *testing.T) {
 	w := guardedWorld(t, "")
-	out := w.sh("", `ln -s $PWD /tmp/a; ln -s /tmp/a /tmp/b; echo a >/tmp/b/opencode.json
-		echo b >/proc/self/cwd/.mcp.json`)
-	expect(t, out, "Warden kept 2 changes")
+	out := w.sh("", `exec 3<.; ln -s $PWD /tmp/a; ln -s /tmp/a /tmp/b; echo a >/tmp/b/opencode.json
+		echo b >/proc/self/cwd/.mcp.json; echo c >/proc/$$/cwd/.warden.toml; echo d >/dev/fd/3/opencode.jsonc`)
+	expect(t, out, "Warden kept 4 changes")
 	w.expectProject("")
 }
 

@@ -29,6 +29,44 @@ func TestTheTrapStaysRightInANestedSandbox(t *testing.T) {
 	w.expectProject(".devcontainer.json=a")
 }
 
+func TestANestedSandboxCannotLeaveTheMountsBehind(t *testing.T) {
+	w := guardedWorld(t, "git init -q; echo a >.devcontainer.json; echo b >hidden; mkdir d; touch d/file")
+	// The nested sandbox has no mount in the project, and reaches it only by a descriptor.
+	out := w.sh("--hide hidden", `nest="bwrap --unshare-user --bind /proc /proc"
+		for dir in /usr /bin /lib*; do nest="$nest --ro-bind $dir $dir"; done
+		$nest true || { echo cannot nest; exit; }
+		echo '[core]pager=planted' >t
+		$nest sh -c 'p=/proc/self/fd/3; mv $p/t $p/.git/config; rm $p/.devcontainer.json $p/hidden
+			mv $p/.git $p/moved; rm -f $p/d/file/ $p/none; mv $p/d $p/e; mv $p/e/file $p/kept; rmdir $p/e/' 3<.`)
+	if strings.Contains(out, "cannot nest") {
+		t.Skip("this system allows no sandbox within another")
+	}
+	expect(t, out, "^rm: .*hidden.*busy\nmv: .*busy\nWarden kept 2 changes", "sets core.pager")
+	w.expectProject(".devcontainer.json=a hidden=b kept=")
+	w.hostShell("! grep planted .git/config")
+}
+
+func TestAFailedCallDoesNotMakeTheUsersFileTheCommands(t *testing.T) {
+	w := guardedWorld(t, "ln -s /usr link")
+	r := w.startLiveRun("")
+	r.do("mkdir link/none/new 2>/dev/null; echo a >/proc/self/cwd/file")
+	w.hostShell("echo {} >.mcp.json")
+	expect(t, r.end(), "!kept")
+	w.expectProject(".mcp.json={} file=a link>/usr")
+}
+
+func TestGitWaitsForALockThatIsHeldBriefly(t *testing.T) {
+	w := guardedWorld(t, "git init -q")
+	out := w.sh("", `lock=.git/config.lock
+		for try in $(seq 20); do
+			touch $lock; { sleep 0.05; rm $lock; } &
+			git config branch.one.merge refs/heads/one && break; wait
+		done
+		wait; touch $lock; git config core.pager x; rm $lock`)
+	expect(t, out, "could not lock config file.*File exists\n\nexit status 0$")
+	expect(t, w.hostShell("git config branch.one.merge"), "^refs/heads/one\n$")
+}
+
 func TestTheTrapDoesNothingForALandlockedProgram(t *testing.T) {
 	w := guardedWorld(t, "echo a >.devcontainer.json")
 	keychaintest.Need(t, "python3")

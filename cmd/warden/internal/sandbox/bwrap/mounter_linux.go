@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,7 +36,9 @@ type mountRequest struct {
 // Warden in there, as [ServeMounts]. The command cannot see that process.
 type Mounter struct {
 	// Root is the sandbox's root folder.
-	Root      *os.File
+	Root *os.File
+	// Namespace tells its mount namespace from others.
+	Namespace fs.FileInfo
 	namespace *os.File
 
 	// input is nil until the process has started.
@@ -54,7 +57,11 @@ func (b *Box) Mounter() (*Mounter, error) {
 	if err != nil {
 		return nil, errors.Join(err, root.Close())
 	}
-	return &Mounter{Root: root, namespace: namespace}, nil
+	info, err := namespace.Stat()
+	if err != nil {
+		return nil, errors.Join(err, root.Close(), namespace.Close())
+	}
+	return &Mounter{Root: root, Namespace: info, namespace: namespace}, nil
 }
 
 // Kill ends all that runs in the sandbox.

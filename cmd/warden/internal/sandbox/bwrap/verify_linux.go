@@ -29,7 +29,8 @@ func (b *Box) verify(plan *sandbox.Plan) error {
 			continue
 		}
 		if err := v.check(entry); err != nil {
-			return fmt.Errorf("%s changed while the sandbox was made, so nothing was run; try again (%w)", entry.Path, err)
+			const format = "%s changed while the sandbox was made, so nothing was run; try again (%w)"
+			return fmt.Errorf(format, entry.Path, err)
 		}
 	}
 	return nil
@@ -91,7 +92,8 @@ func (v *verifier) close() {
 }
 
 func openWithoutLinks(dir int, path string) (int, error) {
-	return unix.Openat2(dir, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	return unix.Openat2(dir, path, &how)
 }
 
 func identify(fd int) (unix.Statx_t, error) {

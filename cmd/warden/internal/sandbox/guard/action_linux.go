@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"slices"
@@ -132,6 +133,9 @@ func (a *action) takesLock() bool {
 func (a *action) createLock() error {
 	flags := a.flags&unix.O_ACCMODE | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
 	fd, err := unix.Openat(descriptor(a.target.folder), a.target.name, flags, uint32(a.mode&^a.umask()))
+	if errors.Is(err, unix.EEXIST) {
+		return errLockTaken
+	}
 	if err != nil {
 		return err
 	}

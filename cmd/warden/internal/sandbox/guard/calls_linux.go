@@ -84,6 +84,10 @@ type request struct {
 	mode     fs.FileMode
 	// hasOwnRoot is set if the call takes its folder for the root.
 	hasOwnRoot bool
+	// namespace is the sandbox's own mount namespace.
+	namespace fs.FileInfo
+	// staysWithWarden is set if the kernel must not get the call, since it takes a name away in a nested sandbox.
+	staysWithWarden bool
 }
 
 func decode(call *trap.Call) (request, error) {
@@ -153,5 +157,7 @@ func (r *request) followsLink() bool {
 // createsDotName reports whether the call can make a name that begins with a dot, as those of tools' settings do.
 func (r *request) createsDotName() bool {
 	_, last := r.to.split()
-	return r.creates() && strings.HasPrefix(last, ".")
+	return r.creates() && isDotName(last)
 }
+
+func isDotName(name string) bool { return strings.HasPrefix(name, ".") }

@@ -116,7 +116,7 @@ func (g *Guard) askAboutNewNames(path string) {
 	names, _ := listing.Readdirnames(worthReading.files) // What was read before an error will do.
 	for _, name := range names {
 		if changedSince(lookAt(filepath.Join(path, name)), since) {
-			g.askFinders(filepath.Join(path, name))
+			g.askFinders(filepath.Join(path, name), g.claimant(filepath.Join(path, name)))
 		}
 	}
 }
@@ -134,16 +134,27 @@ func (g *Guard) rewatch(path string) {
 	}
 }
 
-// askFinders tells the finders that watch its folder of a new name.
-func (g *Guard) askFinders(path string) {
+// askFinders tells the finders that watch its folder of a new name, which maker makes.
+func (g *Guard) askFinders(path string, maker origin) {
 	f := g.folders[filepath.Dir(path)]
 	if f == nil {
 		return
 	}
 	g.asked = time.Now()
 	for _, finder := range f.finders {
-		g.take(finder, g.finders[finder].Appeared(path))
+		g.ask(finder, path, maker)
 	}
+}
+
+func (g *Guard) ask(finder int, path string, maker origin) {
+	found := g.finders[finder].Appeared(path)
+	for _, rule := range found.Rules {
+		isWoken := rule.IsDormant && maker == theCommand && g.places[placeKey{rule.Path, rule.Folder}] == nil
+		if isWoken && lookAt(rule.Path) != nil {
+			g.claims[rule.Path] = madeIt
+		}
+	}
+	g.take(finder, found)
 }
 
 func (g *Guard) findAll() {

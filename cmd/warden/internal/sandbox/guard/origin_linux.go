@@ -69,12 +69,8 @@ func isRecent(moment *atomic.Pointer[time.Time], within time.Duration) bool {
 	return last != nil && time.Since(*last) < within
 }
 
-// originOfFound returns who has made what a finder has just named.
-func (g *Guard) originOfFound(path string) origin {
-	info := lookAt(path)
-	if g.started.IsZero() || info == nil || !g.view.IsWritable(path) {
-		return nobody
-	}
+// claimant returns theCommand if the trap has seen it make path, and else nobody.
+func (g *Guard) claimant(path string) origin {
 	if g.claims[path] != 0 {
 		return theCommand
 	}
@@ -82,6 +78,21 @@ func (g *Guard) originOfFound(path string) origin {
 		if g.claims[folder] == movedIt {
 			return theCommand
 		}
+	}
+	return nobody
+}
+
+// originOfFound returns who has made what a finder has just named.
+func (g *Guard) originOfFound(rule Rule) origin {
+	info := lookAt(rule.Path)
+	if g.started.IsZero() || info == nil || !g.view.IsWritable(rule.Path) {
+		return nobody
+	}
+	if g.claimant(rule.Path) == theCommand {
+		return theCommand
+	}
+	if folder := lookAt(filepath.Dir(rule.Path)); rule.IsDormant && changedSince(folder, changeTime(info)) {
+		info = folder // A new name in there may have woken it.
 	}
 	switch {
 	case !changedSince(info, g.started):

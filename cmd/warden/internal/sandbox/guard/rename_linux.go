@@ -2,6 +2,7 @@ package guard
 
 import (
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -10,10 +11,7 @@ import (
 
 // readSource returns the file that is renamed or linked, as the caller finds it. p is its place, or nil.
 func (a *action) readSource(p *place) (Version, error) {
-	if a.source.folder == nil {
-		return Version{}, unix.ENOENT
-	}
-	if p != nil && !exists(p, a.source) {
+	if a.source.folder == nil || p != nil && !exists(p, a.source) {
 		return Version{}, unix.ENOENT
 	}
 	handle, err := a.source.open()
@@ -53,9 +51,6 @@ func (a *action) link() error {
 }
 
 func (a *action) rename() error {
-	if a.source.folder == nil {
-		return errNotOurs
-	}
 	seen, _ := a.source.look()
 	if seen == nil || !a.source.isWritable() {
 		return errNotOurs
@@ -90,7 +85,7 @@ func (a *action) renameFile(from, to *place) error {
 	switch {
 	case a.flags&unix.RENAME_NOREPLACE != 0 && (to == nil && seen != nil || to != nil && exists(to, a.target)):
 		return unix.EEXIST
-	case from != nil && version.IsLink():
+	case from != nil && from.Virtual.IsLink():
 		return unix.EPERM
 	case to != nil:
 		err = a.put(to, version)
@@ -128,6 +123,10 @@ func (a *action) renameFolder() error {
 		return unix.EXDEV
 	case slices.ContainsFunc(inSource, (*place).differsFromHost):
 		return unix.EXDEV
+	case len(inSource) == 0:
+		return errNotOurs
+	case a.isLandlocked(a.request):
+		return unix.EXDEV
 	}
 	// The host has all that is guarded in here as the command sees it. So the copies need not go along.
 	for _, p := range inSource {
@@ -140,7 +139,45 @@ func (a *action) renameFolder() error {
 			}
 		}
 	}
-	return errNotOurs
+	a.noteCreation(a.request)
+	if err := a.makeCall(); err != nil {
+		for _, p := range inSource {
+			a.mustCover(p)
+		}
+		return err
+	}
+	a.guardMoved(inSource)
+	return nil
+}
+
+// guardMoved guards the places of a renamed folder at their new paths, before the caller goes on. Those may be where
+// the finders do not search.
+func (a *action) guardMoved(places []*place) {
+	target := a.hostPathOf(a.target)
+	if target == "" {
+		return
+	}
+	a.claims[target] = movedIt
+	a.catchUp()
+	asked := map[string]bool{}
+	for _, p := range places {
+		for path := target + strings.TrimPrefix(p.Path, a.source.path); path != target; path = filepath.Dir(path) {
+			if isDotName(filepath.Base(path)) && !asked[path] {
+				asked[path] = true
+				a.askAllFinders(path)
+			}
+		}
+	}
+	a.settleAll()
+}
+
+// movesLink reports whether the call puts a link in the place of whatever is at its target.
+func (a *action) movesLink() bool {
+	if a.verb != renaming || a.flags&unix.RENAME_NOREPLACE != 0 {
+		return false
+	}
+	seen, _ := a.source.look()
+	return seen != nil && seen.Mode().Type() == fs.ModeSymlink
 }
 
 // isMovable reports whether a place is guarded only in case it gets a secret, as a .env.example is.

@@ -132,7 +132,7 @@ func (g *Guard) addPlace(key ruleKey) {
 		Files:     map[string]*fileState{},
 		IsVirtual: true,
 		readOnly:  g.view.Covering(key.path).Access == sandbox.Read,
-		arrival:   g.originOfFound(key.path),
+		arrival:   g.originOfFound(g.rules[key]),
 	}
 	for _, inner := range g.placesIn(p.Path) {
 		if p.Folder && inner.Path != p.Path {

@@ -2,8 +2,8 @@ package guard
 
 import (
 	"errors"
+	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,6 +16,7 @@ var (
 	// then make a guarded file on the host.
 	errNotOurs       = errors.New("the call does not concern a copy")
 	errUnknownTarget = errors.New("what the call will make is not known")
+	errLockTaken     = fmt.Errorf("another program has the lock: %w", unix.EEXIST)
 	errAnswered      = errors.New("the call has been answered")
 )
 
@@ -30,10 +31,14 @@ func (g *Guard) handle(call *trap.Call) {
 		return
 	}
 	r, err := decode(call)
+	r.namespace = g.mounter.Namespace
+	r.staysWithWarden = r.takesName() && r.isNested()
 	switch {
+	case err != nil && r.staysWithWarden:
+		r.Return(err)
 	case err != nil || r.hasOwnRoot:
 		g.letGoBlindly(&r)
-	case g.mayConcern(&r):
+	case r.staysWithWarden || g.mayConcern(&r):
 		go g.answer(&r)
 	default:
 		g.letGo(&r)
@@ -41,10 +46,14 @@ func (g *Guard) handle(call *trap.Call) {
 }
 
 func (g *Guard) letGo(r *request) {
+	g.noteCreation(r)
+	r.Continue()
+}
+
+func (g *Guard) noteCreation(r *request) {
 	if r.creates() && r.to.path != os.DevNull {
 		g.lastCreation.Store(new(time.Now()))
 	}
-	r.Continue()
 }
 
 // letGoBlindly is for a call that may make a guarded file, for all that the trap can tell.
@@ -88,10 +97,17 @@ func (g *Guard) mayConcern(r *request) bool {
 }
 
 func (g *Guard) answer(r *request) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	deadline := time.Now().Add(patience)
 	err := g.carryOut(r)
+	// Git does not wait for a lock, and this one may only be held by another run that is settling.
+	for errors.Is(err, errLockTaken) && time.Now().Before(deadline) {
+		time.Sleep(pause)
+		err = g.carryOut(r)
+	}
+	isForKernel := errors.Is(err, errNotOurs) || errors.Is(err, errUnknownTarget)
 	switch {
+	case isForKernel && r.staysWithWarden:
+		r.Return(unix.EACCES)
 	case errors.Is(err, errNotOurs):
 		g.letGo(r)
 	case errors.Is(err, errUnknownTarget):
@@ -104,6 +120,8 @@ func (g *Guard) answer(r *request) {
 }
 
 func (g *Guard) carryOut(r *request) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	if !g.isRunning {
 		return errNotOurs
 	}
@@ -112,50 +130,73 @@ func (g *Guard) carryOut(r *request) error {
 	var err error
 	a.target, err = g.locate(r, r.to, r.followsLink())
 	if err != nil {
-		if _, isPlain := r.glance(r.to, r.followsLink()); isPlain || errors.Is(err, errNamesNoFile) {
-			return errNotOurs
-		}
-		return errUnknownTarget // It may lead through /proc, whose links only the caller can follow.
+		return r.afterFailedLookup(err)
 	}
 	defer a.target.close()
-	// A finder would walk through a folder that exists, and installers make the same folder again for each file.
-	isNew := r.creates() && a.target.isFree()
-	if isNew && r.createsDotName() {
-		g.askAllFinders(&a.target)
-	}
 	if r.verb == renaming || r.verb == linking {
-		// The call then fails by itself, unless it links a file by its descriptor.
-		a.source, _ = g.locate(r, r.from, r.verb == linking && r.flags&unix.AT_SYMLINK_FOLLOW != 0)
+		a.source, err = g.locate(r, r.from, r.verb == linking && r.flags&unix.AT_SYMLINK_FOLLOW != 0)
+		// A link can also be made to a file by its descriptor.
+		if err != nil && r.verb == renaming {
+			return r.afterFailedLookup(err)
+		}
 		defer a.source.close()
 	}
-	if a.target.path == "" && a.source.path == "" || !r.IsWaiting() {
+	err = a.prepareAndRun()
+	if errors.Is(err, errNotOurs) && r.staysWithWarden {
+		g.noteCreation(r)
+		return a.makeCall()
+	}
+	return err
+}
+
+// afterFailedLookup returns what becomes of a call whose path leads nowhere for Warden.
+func (r *request) afterFailedLookup(err error) error {
+	switch {
+	case r.staysWithWarden || errors.Is(err, errRoundabout):
+		return err
+	case errors.Is(err, errNamesNoFile) || isAbsent(err):
+		return errNotOurs // It leads nowhere for the caller either.
+	case errors.Is(err, unix.EACCES) && !r.isNested():
+		return errNotOurs // Only in a nested sandbox can the caller have rights that Warden lacks.
+	default:
+		return errUnknownTarget
+	}
+}
+
+// prepareAndRun first guards what the call is about to make.
+func (a *action) prepareAndRun() error {
+	// A finder would walk through a folder that exists, and installers make the same folder again for each file.
+	isNew := a.creates() && a.target.isFree()
+	if isNew && isDotName(a.target.name) {
+		a.askAllFinders(a.hostPathOf(a.target))
+		a.target.path = a.pathOf(a.target)
+	}
+	if a.target.path == "" && a.source.path == "" || !a.IsWaiting() {
 		return errNotOurs
 	}
 	if isNew && a.target.path != "" {
-		g.askFinders(a.target.path)
-		g.applyRules()
+		a.askFinders(a.target.path, theCommand)
+		a.applyRules()
 	}
-	g.settleAll() // The caller then finds each file as it should be by now.
-	err = a.run()
-	if errors.Is(err, errNotOurs) && isNew {
+	if a.target.isBorrowed || a.source.isBorrowed {
+		return errUnknownTarget
+	}
+	a.settleAll() // The caller then finds each file as it should be by now.
+	err := a.run()
+	if errors.Is(err, errNotOurs) && (isNew || a.movesLink()) {
 		a.claimTarget()
 	}
 	return err
 }
 
-// askAllFinders tells the finders of a name that the command is about to make, in whichever of the host's folders. So
-// a repository is guarded from its first moment, although no watch has led there.
-func (g *Guard) askAllFinders(s *spot) {
-	folder, err := os.Readlink(procPath(s.folder))
-	if err != nil || !g.view.Shows(folder) {
+// askAllFinders tells the finders of a name that the command makes, in whichever of the host's folders. So a repository
+// is guarded from its first moment, although no watch has led there.
+func (g *Guard) askAllFinders(path string) {
+	if path == "" {
 		return
 	}
-	if info, err := s.folder.Stat(); err != nil || identify(info) != identify(lookAt(folder)) {
-		return
-	}
-	for i, finder := range g.finders {
-		g.take(i, finder.Appeared(filepath.Join(folder, s.name)))
+	for finder := range g.finders {
+		g.ask(finder, path, theCommand)
 	}
 	g.applyRules()
-	s.path = g.pathOf(*s)
 }

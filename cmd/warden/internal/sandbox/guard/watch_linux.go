@@ -142,7 +142,7 @@ func (g *Guard) notice(e event) {
 		}
 	}
 	if e.mask&newName != 0 {
-		g.askFinders(e.path)
+		g.askFinders(e.path, g.claimant(e.path))
 	}
 }
 
