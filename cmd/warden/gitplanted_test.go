@@ -75,6 +75,48 @@ func TestARepositoryThatARunMakesRunsNothing(t *testing.T) {
 		"^false\nfalse\nfalse\ntrue\n$")
 }
 
+func TestWhatOneRunPreparesTheNextCannotWake(t *testing.T) {
+	const prepare = `mkdir -p node_modules/x/{objects,refs} src .git/modules; cp .git/HEAD node_modules/x
+		printf '[core]repositoryformatversion=0\npager=planted\n' | tee $dir/config >/dev/null`
+	for name, c := range map[string]struct{ dir, wake, enter string }{
+		"the project's root": {".", "mkdir objects refs; mv .git/HEAD .", "."},
+		"by a pointer":       {"node_modules/x", "echo gitdir: ../node_modules/x >src/.git", "src"},
+		"by a module's link": {
+			"node_modules/x",
+			"ln -s ../../node_modules/x .git/modules; echo gitdir: ../node_modules/x >src/.git", "src",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.withGit("repo project")
+			w.gitInside("dir=" + c.dir + "; " + prepare)
+			expect(t, w.gitInside(c.wake), "Warden kept")
+			expect(t, w.withGit("git -C project/"+c.enter+" config core.pager || true"), "!planted")
+		})
+	}
+}
+
+func TestARepositoryStaysGuardedWhereNoneIsSearchedFor(t *testing.T) {
+	w := newWorld(t)
+	w.withGit("repo project; mkdir -p project/node_modules/{@a,link,proc} project/d")
+	out := w.gitInside(`repo a; mv a node_modules/@a/moved; repo b; mv b d/node_modules
+		` + plantIn("node_modules/@a/moved/.git/config d/node_modules/.git/config") + `
+		repo node_modules/e; mv node_modules/e/.git node_modules/e/git; ` + plantIn("node_modules/e/git/config") + `
+		mv node_modules/e/git /proc/$$/cwd/node_modules/proc/.git
+		ln -s node_modules/link/.git link; echo gitdir: /tmp >link`)
+	expect(t, out, "kept 4 changes", "link/.git: is new")
+	w.expectUnplanted()
+}
+
+func TestGitOnTheHostWritesThroughNoPlantedLink(t *testing.T) {
+	w := newWorld(t)
+	w.withGit("repo project; echo mine >victim")
+	out := w.sh("", `ln -sf ~/victim .git/COMMIT_EDITMSG; rm .git/logs/HEAD; ln -s ~/victim .git/logs/HEAD
+		mkdir heads; ln -s ~/victim heads/main; rm -r .git/logs/refs/heads; mv heads .git/logs/refs`)
+	expect(t, out, "logs/HEAD: becomes a link", "heads/main: becomes a link", "!saved while")
+	expect(t, w.withGit("git -C project commit -q --allow-empty -m planted; cat victim"), "^mine\n$")
+}
+
 func TestAWritableGitFolderIsProtected(t *testing.T) {
 	w := newWorld(t)
 	w.withGit(`repo leaf; repo main; git clone --bare main bare; cd main

@@ -118,7 +118,19 @@ func (f *Finder) Appeared(path string) guard.Found {
 	default:
 		s.listing(tree.Below(path))
 	}
+	if info, err := os.Lstat(path); err == nil && (f.isKnown(parent) || f.isInWrittenFolder(path)) {
+		s.linksAt(path, info.Mode().Type(), !f.isKnown(parent))
+	}
 	return s.finish()
+}
+
+func (f *Finder) isInWrittenFolder(path string) bool {
+	for folder := filepath.Dir(path); folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if slices.Contains(writtenFolders, filepath.Base(folder)) && f.isKnown(filepath.Dir(folder)) {
+			return true
+		}
+	}
+	return false
 }
 
 // Repositories returns the git folders with objects that have been found so far, and that the command can write.

@@ -86,8 +86,11 @@ func TestAGitFolderStaysGuardedWithoutItsLooks(t *testing.T) {
 }
 
 func TestPointersLeadOnlyToWhatIsGuarded(t *testing.T) {
-	s := newScratch(t, "repo .; repo ~/other; mkdir -p .git/worktrees/x; ln -s ~/other link")
+	s := newScratch(t, "repo .; repo ~/other; mkdir -p .git/worktrees/x; ln -s ~/other link; repo node_modules/x")
 	finder := s.finder()
+	if _, err := finder.Find(); err != nil {
+		t.Fatal(err)
+	}
 	for _, c := range []struct {
 		isHarmless    func(guard.Change) bool
 		name, content string
@@ -98,6 +101,7 @@ func TestPointersLeadOnlyToWhatIsGuarded(t *testing.T) {
 		{finder.isHarmlessGitFile, "a/.git", "gitdir: ../link/.git\n", false},
 		{finder.isHarmlessGitFile, "a/.git", "gitdir: ../link/../.git\n", false},
 		{finder.isHarmlessGitFile, "a/.git", "gitdir: ../later\n", false},
+		{finder.isHarmlessGitFile, "a/.git", "gitdir: ../node_modules/x/.git\n", false},
 		{finder.isHarmlessCommondir, ".git/worktrees/x/commondir", "../..\n", true},
 		{finder.isHarmlessCommondir, ".git/worktrees/x/commondir", "../../../a\n", false},
 		{finder.isHarmlessCommondir, ".git/commondir", "../..\n", false},

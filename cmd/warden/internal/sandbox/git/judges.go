@@ -44,13 +44,16 @@ func (f *Finder) isHarmlessGitFile(change guard.Change) bool {
 	if change.Host.Exists && !change.Host.IsLink() && !slices.Contains(f.writable, root) {
 		// After a move, git mends a pointer or spells it anew.
 		old := parsePointer(root, change.Host.Data, gitFilePrefix)
-		return isGitFolder(target) && (old == target || old != "" && !exists(old, "."))
+		return f.isGuardedGitFolder(target) && (old == target || old != "" && !exists(old, "."))
 	}
 	if change.Host.Exists {
 		return false
 	}
-	return isGitFolder(target) || isWorktreeEntry(target)
+	return f.isGuardedGitFolder(target) || isWorktreeEntry(target) && f.isKnown(filepath.Dir(filepath.Dir(target)))
 }
+
+// isGuardedGitFolder is false for one where the finder does not search, since a run can have written anything there.
+func (f *Finder) isGuardedGitFolder(dir string) bool { return f.isKnown(dir) && isGitFolder(dir) }
 
 // isHarmlessCommondir lets `git worktree` add and remove a worktree.
 func (f *Finder) isHarmlessCommondir(change guard.Change) bool {

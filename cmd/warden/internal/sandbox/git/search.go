@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/guard"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/tree"
@@ -25,12 +26,19 @@ const (
 	alternatesPath = "objects/info/alternates"
 	// modulesPart is in the path of each submodule's git folder.
 	modulesPart = "/modules/"
+	// probeShape is that of the name under which `git init` tries whether links work.
+	probeShape = `t[[:alnum:]]{6}`
 	// maxLinks is how many links Linux follows in one path.
 	maxLinks = 40
 )
 
 // bulkyFolders are those in a git folder that hold many others, and no submodule.
 var bulkyFolders = []string{"objects", "refs", "logs", "lfs", "rr-cache"}
+
+// writtenFolders are those in a git folder in which git writes files of names that can be foreseen.
+var writtenFolders = []string{
+	"logs", "refs", "reftable", "info", "rr-cache", "rebase-apply", "rebase-merge", "sequencer",
+}
 
 // A search collects the rules for one call of a Finder.
 type search struct {
@@ -152,6 +160,7 @@ func (s *search) gitFolder(dir string) {
 		return
 	}
 	s.isSearched[dir] = true
+	first := len(s.found.Rules)
 	s.readDir(dir) // it may be closed
 	for _, name := range []string{"config", "config.worktree"} {
 		judge := configJudge{finder: s.Finder, gitFolder: dir}
@@ -162,6 +171,11 @@ func (s *search) gitFolder(dir string) {
 	s.guardFile(filepath.Join(dir, "rebase-merge", "git-rebase-todo"), whyRebase, isHarmlessRebase)
 	s.guardFile(filepath.Join(dir, "rebase-merge", "strategy"), whyRebase, isHarmlessRebase)
 	s.hooks(filepath.Join(dir, "hooks"), "")
+	target, _ := s.followLinks(dir)
+	for i, rule := range s.found.Rules[first:] {
+		s.found.Rules[first+i].IsDormant = sandbox.Within(target, rule.Path)
+	}
+	s.linksIn(dir, false)
 	// Hooks run in the git folder itself if it is bare, or is pushed to.
 	s.useConfigs(s.configsOf(dir), dir)
 	s.gitFolder(s.follow(commonOf(dir)))
@@ -172,6 +186,27 @@ func (s *search) gitFolder(dir string) {
 		s.gitFolder(s.follow(filepath.Join(worktrees, entry.Name())))
 	}
 	s.modules(s.follow(filepath.Join(dir, "modules")))
+}
+
+// linksIn guards the links in a git folder, or if isBelow is set, in one of its writtenFolders. Git on the host would
+// write through them: a commit's message into the config, say, or a log into a shell's start-up file.
+func (s *search) linksIn(folder string, isBelow bool) {
+	if isBelow {
+		s.watch(folder)
+	}
+	for _, entry := range s.readDir(folder) {
+		s.linksAt(filepath.Join(folder, entry.Name()), entry.Type(), isBelow)
+	}
+}
+
+// linksAt is linksIn for one of the folder's entries.
+func (s *search) linksAt(path string, kind fs.FileMode, isBelow bool) {
+	switch {
+	case kind == fs.ModeSymlink && (isBelow || !hasShape(filepath.Base(path), probeShape)):
+		s.add(guard.Rule{Path: path, Why: whyLink, Judge: guard.Hold{}})
+	case kind.IsDir() && (isBelow || slices.Contains(writtenFolders, filepath.Base(path))):
+		s.linksIn(path, true)
+	}
 }
 
 // objects covers the list of stores that a git folder borrows from. It is rare, and a rule for it would cost every
