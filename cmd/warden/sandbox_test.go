@@ -95,6 +95,14 @@ func TestTheCommandCannotKillOrTraceWarden(t *testing.T) {
 	expect(t, out, "(?s)not permitted.*Permission denied.*alive\n\nexit status 0$")
 }
 
+func TestOfTheOpenFilesOnlyPipesGoIn(t *testing.T) {
+	w := newWorld(t)
+	w.inProject("", "") // This skips the test where there is no sandbox.
+	out := w.onHost(`put keys/id canary; cd project
+		warden run -- cat <(echo piped) /dev/fd/100/id /dev/fd/101 100<../keys 101<../keys/id || true`)
+	expect(t, out, "\npiped\n", "!canary")
+}
+
 func TestNothingIsTypedIntoTheOuterTerminal(t *testing.T) {
 	w := newWorld(t)
 	keychaintest.Need(t, "python3")

@@ -80,6 +80,9 @@ func (b *Box) start(spec Spec, initsEnd *os.File) error {
 	var v invocation
 	defer v.closeFiles()
 	v.inherit(initsEnd) // The first file becomes controlFD.
+	if err := keepInheritedOut(); err != nil {
+		return err
+	}
 	program, err := filter()
 	if err != nil {
 		return err
