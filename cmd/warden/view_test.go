@@ -217,6 +217,39 @@ func TestTheUserIsToldOfAWorktreeBesideTheProject(t *testing.T) {
 	expect(t, w.sh("", "ls -A ../tree"), `^\.git\n\nexit`)
 }
 
+func TestGitKeepsAWorktreeThatIsOutOfSight(t *testing.T) {
+	w := newWorld(t)
+	w.withGit(`repo project; cd project; git worktree add -q ../beside; git worktree add -q ../third
+		git worktree add -q trees/within; echo >../beside/staged; git -C ../beside add staged`)
+	const prune = "rm -rf ../beside 2>/dev/null; git worktree prune; git gc -q; git worktree list; ls ../beside"
+	for _, flags := range []string{"--hide trees", "--workdir ../third"} {
+		expect(t, w.sh(flags, prune), "!prunable", "!staged", "status 0$")
+	}
+	expect(t, w.withGit("git -C beside status -s; git -C project/trees/within status -s"), "^A  staged\n$")
+}
+
+func TestGitWorksInAProjectThatIsASubmodule(t *testing.T) {
+	w := newWorld(t)
+	w.withGit(`repo lib; repo project; cd project; git -c protocol.file.allow=always submodule -q add ../lib
+		put secret canary; mkdir ../other; echo "gitdir: $PWD/.git/modules/lib" >../other/.git`)
+	out := w.sh("--workdir lib", findCanaries+"git commit -q --allow-empty -m inside; git config core.pager x")
+	expect(t, out, "^Warden kept 1 change", "core.pager")
+	expect(t, w.withGit("git -C project/lib log -1; cat project/.git/modules/lib/config"), "inside", "!pager")
+	expect(t, w.sh("--workdir ../other", "git log"), "not a git repository")
+}
+
+func TestSettingsAndInstructionsAboveTheProjectApply(t *testing.T) {
+	w := newWorld(t)
+	w.onHost(`put work/.nvmrc 22; put work/.cargo/config.toml $'index = "https://crates.example"\ntoken = "canary"'
+		put work/CLAUDE.md 'above @../notes/a.md @~/notes/key @~/notes'; put notes/a.md 'first @b.md'
+		put notes/b.md 'second @a.md'; put .claude/CLAUDE.md @~/notes/c.md; put notes/c.md third
+		put notes/key canary; put notes/other.md canary; put work/app/CLAUDE.md @~/notes/other.md
+		program bin/claude 'cat ../.nvmrc ../.cargo/* ../CLAUDE.md ~/notes/*'`)
+	w.putOnPath("bin")
+	out := w.ok("run", "--workdir", "work/app", "claude")
+	expect(t, out, "(?s)22\n.*crates.example.*above.*first.*second.*third", "!canary")
+}
+
 func TestARunSaysWhatItHides(t *testing.T) {
 	w := newWorld(t)
 	w.onHost(`put project/.env API_KEY=canary; program .tool/bin/tool`)

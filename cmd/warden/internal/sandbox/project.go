@@ -23,6 +23,16 @@ type Project struct {
 // PrivateHome is the folder that the command finds in place of the user's home.
 func (p Project) PrivateHome() string { return filepath.Join(p.State, "home") }
 
+// FoldersAbove returns the folders that Root is in, up to the user's home if it is among them.
+func (p Project) FoldersAbove() []string {
+	var folders []string
+	for dir := p.Root; dir != p.UserHome && dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		folders = append(folders, dir)
+	}
+	return folders
+}
+
 // FindProject returns the project that folder is in. It changes nothing on disk.
 func FindProject(folder string) (Project, error) {
 	userHome, err := os.UserHomeDir()

@@ -37,6 +37,8 @@ type Agent struct {
 	settings []settingsFile
 	logins   []login
 	history  history
+	// instructions are the names of the files that it also reads above the project, and that may import others.
+	instructions []string
 	// copied are files that the command gets a copy of, without tokens.
 	copied []string
 	// shown are files and folders that the command can read. shownInHome are named from the home.

@@ -49,6 +49,8 @@ var claudeCode = Agent{
 		},
 		{name: ".claude.json", shown: "primaryApiKey", tokens: []string{"/primaryApiKey"}},
 	},
+	instructions: []string{"CLAUDE.md", "CLAUDE.local.md"},
+
 	history: history{transcripts: "projects/{path}*/*.jsonl", notes: "projects/{path}/memory"},
 	copied:  []string{"*.md", "keybindings.json"},
 	shown: slices.Concat(scripts, []string{
@@ -132,6 +134,8 @@ var geminiCLI = Agent{
 		tokens:  []string{"/access_token", "/refresh_token"},
 		details: []string{"/id_token", "/scope", "/token_type", "/expiry_date"},
 	}},
+	instructions: []string{"GEMINI.md"},
+
 	history: history{marker: "tmp/*/.project_root", marked: []string{"chats", "memory", "checkpoint-*.json"}},
 	copied:  []string{"*.md", ".env", "keybindings.json", "mcp-server-enablement.json", "policies/*.toml"},
 	shown:   slices.Concat(scripts, []string{"commands", "agents", "skills", "extensions", "tmp/bin"}),

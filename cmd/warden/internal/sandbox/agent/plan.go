@@ -85,6 +85,7 @@ func (a Agent) Plan(spec Spec) (*State, error) {
 		path := filepath.Join(home, name)
 		s.show(path, path)
 	}
+	s.planInstructions()
 	s.planMasks()
 	return s, nil
 }

@@ -23,6 +23,11 @@ func (v *View) addWritable() error {
 			return err
 		}
 	}
+	if own := git.SubmoduleFolder(root); own != "" {
+		if err := v.makeWritable(own, "this submodule's repository"); err != nil {
+			return err
+		}
+	}
 	for _, given := range v.spec.Write {
 		dir, err := v.followGiven("--write", given)
 		if err != nil {
@@ -51,6 +56,21 @@ func (v *View) addRepository(common string) error {
 		v.Hide(other, "another worktree")
 	}
 	return nil
+}
+
+// keepHiddenWorktrees gives each worktree that is out of sight a stand-in for its .git file. Git would else take it
+// for deleted, and `git worktree prune` would remove its index and HEAD.
+func (v *View) keepHiddenWorktrees() {
+	for _, dir := range v.Writable {
+		for _, root := range slices.Concat(git.LinkedWorktrees(dir), git.LinkedWorktrees(filepath.Join(dir, ".git"))) {
+			v.addUnlessDecided(sandbox.Entry{
+				Path:    filepath.Join(root, ".git"),
+				Access:  sandbox.Generated,
+				Content: []byte("This worktree exists, but is outside Warden's sandbox.\n"),
+				Why:     "keeps git from pruning that worktree",
+			})
+		}
+	}
 }
 
 func (v *View) makeWritable(dir, why string) error {

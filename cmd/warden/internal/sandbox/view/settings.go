@@ -22,6 +22,12 @@ const (
 	maxIncludeDepth = 10
 )
 
+// inheritedSettings are those that a tool looks for in each folder above the one that it works in.
+var inheritedSettings = []string{
+	".tool-versions", ".python-version", ".ruby-version", ".node-version", ".nvmrc", ".editorconfig", ".yarnrc.yml",
+	".cargo/config.toml",
+}
+
 // addSettings gives the command the user's plain settings, without the tokens among them.
 func (v *View) addSettings() {
 	for _, path := range gitconfig.UserFiles(v.home, v.getenv) {
@@ -36,7 +42,7 @@ func (v *View) addSettings() {
 
 // projectSigns reports whether the config of the project's own repository has git sign.
 func projectSigns(root string) bool {
-	gitFolder := cmp.Or(git.CommonFolder(root), filepath.Join(root, ".git"))
+	gitFolder := cmp.Or(git.CommonFolder(root), git.SubmoduleFolder(root), filepath.Join(root, ".git"))
 	data, _ := nolink.ReadFile(filepath.Join(gitFolder, "config"), maxSettingBytes) // No config signs nothing.
 	config, err := gitconfig.Parse(data)
 	return err == nil && config.Signs()
@@ -47,11 +53,16 @@ func projectSigns(root string) bool {
 func (v *View) toolSettings() []string {
 	var paths []string
 	for _, name := range []string{
-		".npmrc", ".yarnrc", ".yarnrc.yml", ".bunfig.toml", ".pip/pip.conf", ".condarc", ".gemrc",
+		".npmrc", ".yarnrc", ".bunfig.toml", ".pip/pip.conf", ".condarc", ".gemrc",
 		".m2/settings.xml", ".m2/toolchains.xml",
-		".tool-versions", ".asdfrc", ".python-version", ".ruby-version", ".editorconfig", ".inputrc",
+		".asdfrc", ".inputrc",
 	} {
 		paths = append(paths, filepath.Join(v.home, name))
+	}
+	for _, dir := range append(v.spec.Project.FoldersAbove(), v.home) {
+		for _, name := range inheritedSettings {
+			paths = append(paths, filepath.Join(dir, name))
+		}
 	}
 	for _, name := range []string{
 		"git/ignore", "git/attributes", ".bunfig.toml", "pip/pip.conf", "uv/uv.toml",

@@ -74,7 +74,11 @@ func New(spec Spec) (*View, error) {
 	v.dropRepeats()
 	v.hideWardensOwn()
 	v.hideSockets()
-	return v, v.addHidden()
+	if err := v.addHidden(); err != nil {
+		return nil, err
+	}
+	v.keepHiddenWorktrees()
+	return v, nil
 }
 
 func (v *View) addPrivateHome() {
@@ -144,6 +148,12 @@ func (v *View) Show(path, why string) bool {
 	}
 	v.show(resolved, why)
 	return v.Plan.Shows(resolved)
+}
+
+// ShowFile is Show for a path that must lead to a plain file.
+func (v *View) ShowFile(path, why string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && v.Show(path, why)
 }
 
 // show lets the command read what is at path, if anything. A link is shown as a link, and is not followed.
