@@ -84,9 +84,15 @@ func (p *Rules) MustRead(path, contentType string) bool {
 
 // needsWholeBody reports whether a body is signed, or parsed as GraphQL.
 func (p *Rules) needsWholeBody(path string) bool {
+	if p.scheme == SigV4 {
+		return true
+	}
+	if p.GraphQLPath == "" {
+		return false
+	}
 	path, _, _ = strings.Cut(path, "?")
 	decoded, _ := decodePath(path)
-	return p.scheme == SigV4 || p.GraphQLPath != "" && decoded == p.GraphQLPath
+	return decoded == p.GraphQLPath
 }
 
 // hasFields reports whether some framework would read parameters from a body of this type.
