@@ -228,6 +228,17 @@ func TestGitKeepsAWorktreeThatIsOutOfSight(t *testing.T) {
 	expect(t, w.withGit("git -C beside status -s; git -C project/trees/within status -s"), "^A  staged\n$")
 }
 
+func TestGitKeepsAWorktreeThatTheUserAddsDuringTheRun(t *testing.T) {
+	w := newWorld(t)
+	w.withGit("repo project")
+	r := w.startLiveRun("")
+	w.withGit("git -C project worktree add -q ../beside")
+	r.comesToPrint("git worktree list | grep beside | grep -vc prunable", "1\n")
+	r.do("git worktree prune")
+	expect(t, r.end(), "!The command made")
+	w.withGit("git -C beside status")
+}
+
 func TestGitWorksInAProjectThatIsASubmodule(t *testing.T) {
 	w := newWorld(t)
 	w.withGit(`repo lib; repo project; cd project; git -c protocol.file.allow=always submodule -q add ../lib

@@ -136,6 +136,8 @@ func (s *sandboxed) runInBox() (process.Exit, error) {
 	if err := s.trap(append(networkHandlers, s.guard.Handler())); err != nil {
 		return process.Exit{}, err
 	}
+	stopKeeping := s.keepNewWorktrees()
+	defer stopKeeping()
 	return s.box.Run(s.env)
 }
 

@@ -6,8 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/warden/warden/approval"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/furnish"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/view"
 	"github.com/warden/warden/cmd/warden/internal/ui"
@@ -38,6 +40,24 @@ func (s *sandboxed) planView() error {
 	return nil
 }
 
+// keepNewWorktrees gives a stand-in to each worktree that the user adds beside the project, until stop is called.
+func (s *sandboxed) keepNewWorktrees() (stop func()) {
+	done := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(time.Second):
+			}
+			for _, standIn := range s.view.HiddenWorktrees() {
+				_ = furnish.EmptyFile(s.view.Plan, standIn.Path) // The next turn tries again.
+			}
+		}
+	}()
+	return func() { close(done) }
+}
+
 // watchForStrays returns a function that tells the user what the command has made beside the project, as
 // `git worktree add ../tree` does. That is in the private home, where the user would not look for it.
 func (s *sandboxed) watchForStrays() (report func()) {
@@ -66,7 +86,9 @@ func repositoriesIn(dir string) []string {
 		if !file.IsDir() {
 			continue
 		}
-		if _, err := os.Lstat(filepath.Join(dir, file.Name(), ".git")); err == nil {
+		// An empty file stands in for a worktree of the user's.
+		info, err := os.Lstat(filepath.Join(dir, file.Name(), ".git"))
+		if err == nil && (info.IsDir() || info.Size() > 0) {
 			names = append(names, file.Name())
 		}
 	}

@@ -60,6 +60,23 @@ func PrivateFolders(plan *sandbox.Plan, state string) error {
 	return seeds.save()
 }
 
+// EmptyFile makes a file at a path of the sandbox's during a run, if that lies in a private folder and is free.
+func EmptyFile(plan *sandbox.Plan, path string) error {
+	around := plan.Covering(path)
+	if !around.IsPrivateFolder() {
+		return nil
+	}
+	f, err := openFolder(around)
+	if err != nil {
+		return err
+	}
+	defer f.root.Close()
+	if err := f.root.MkdirAll(filepath.Dir(f.nameOf(path)), folderMode); err != nil {
+		return err
+	}
+	return unlessThere(f.create(f.nameOf(path), nil))
+}
+
 // A folder is one private folder.
 type folder struct {
 	sandbox.Entry

@@ -58,19 +58,25 @@ func (v *View) addRepository(common string) error {
 	return nil
 }
 
-// keepHiddenWorktrees gives each worktree that is out of sight a stand-in for its .git file. Git would else take it
-// for deleted, and `git worktree prune` would remove its index and HEAD.
-func (v *View) keepHiddenWorktrees() {
+// HiddenWorktrees returns a stand-in for the .git file of each worktree that is out of sight, and has none in the plan.
+// Without one git takes the worktree for deleted, and `git worktree prune` removes its index and HEAD.
+func (v *View) HiddenWorktrees() []sandbox.Entry {
+	var standIns []sandbox.Entry
 	for _, dir := range v.Writable {
 		for _, root := range slices.Concat(git.LinkedWorktrees(dir), git.LinkedWorktrees(filepath.Join(dir, ".git"))) {
-			v.addUnlessDecided(sandbox.Entry{
-				Path:    filepath.Join(root, ".git"),
+			path := filepath.Join(root, ".git")
+			if v.isDecided(path) {
+				continue
+			}
+			standIns = append(standIns, sandbox.Entry{
+				Path:    path,
 				Access:  sandbox.Generated,
 				Content: []byte("This worktree exists, but is outside Warden's sandbox.\n"),
 				Why:     "keeps git from pruning that worktree",
 			})
 		}
 	}
+	return standIns
 }
 
 func (v *View) makeWritable(dir, why string) error {

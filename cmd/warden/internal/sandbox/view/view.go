@@ -77,7 +77,7 @@ func New(spec Spec) (*View, error) {
 	if err := v.addHidden(); err != nil {
 		return nil, err
 	}
-	v.keepHiddenWorktrees()
+	v.Plan.Add(v.HiddenWorktrees()...)
 	return v, nil
 }
 
@@ -132,9 +132,13 @@ func (v *View) followExisting(path string) (string, error) {
 	return filepath.Join(parent, filepath.Base(path)), err
 }
 
-// addUnlessDecided adds an entry where nothing of the host's is shown yet, and the path has no entry of its own.
+// isDecided reports whether the host's own file is shown at path, or the path has an entry of its own.
+func (v *View) isDecided(path string) bool {
+	return v.Plan.Shows(path) || v.Plan.Covering(path).Path == path
+}
+
 func (v *View) addUnlessDecided(entry sandbox.Entry) {
-	if !v.Plan.Shows(entry.Path) && v.Plan.Covering(entry.Path).Path != entry.Path {
+	if !v.isDecided(entry.Path) {
 		v.Plan.Add(entry)
 	}
 }
