@@ -90,7 +90,7 @@ func TestWhatOneRunPreparesTheNextCannotWake(t *testing.T) {
 			w := newWorld(t)
 			w.withGit("repo project")
 			w.gitInside("dir=" + c.dir + "; " + prepare)
-			expect(t, w.gitInside(c.wake), "Warden kept")
+			expect(t, w.gitInside(c.wake), "warden review")
 			expect(t, w.withGit("git -C project/"+c.enter+" config core.pager || true"), "!planted")
 		})
 	}
