@@ -164,7 +164,7 @@ func TestTunnels(t *testing.T) {
 	expect(t, w.sh("", other), "ok /a")
 	expect(t, w.last().Header.Get("Authorization"), "^$")
 	expect(t, w.ok("audit", "--last", "1"), "tunnel +- +auto +ok +other.example.com:443")
-	expect(t, w.sh("--only-presets", other), "--allow-host other.example.com:443 would", "exit status 7$")
+	expect(t, w.sh("--only-presets", other), "--allow-host other.example.com:443 would", "access denied")
 	expect(t, w.sh("--only-presets --no-sandbox", other), "--allow-host other.example.com:443 would", "403")
 	expect(t, w.sh("--only-presets --allow-host *.example.com", other), "ok /a")
 
@@ -176,6 +176,6 @@ func TestTunnels(t *testing.T) {
 
 	expect(t, w.sh("", "warden lock; "+other), "only `warden mcp` and `warden call` work", "ok /a")
 	w.ok("lock")
-	expect(t, w.sh("", other), "connections are refused: .*locked", "exit status 7$")
+	expect(t, w.sh("", other), "connections are refused: .*locked", "access denied")
 	expect(t, w.sh("--no-sandbox", other), "403")
 }
