@@ -128,6 +128,15 @@ func TestARebaseWorksButLeavesNothingToRun(t *testing.T) {
 		"!rebase-merge", "!\nran\n")
 }
 
+func TestACherryPickWorksButLeavesNothingToRun(t *testing.T) {
+	w := newWorld(t)
+	w.withGit("repo project; cd project; git switch -qc side; put a side; put b side; git switch -q main; put a main")
+	const pick = "git cherry-pick -x --strategy ort side~ side || test -s .git/sequencer/opts"
+	expect(t, w.gitInside(pick+"; git cherry-pick --abort; "+pick), quietEnd)
+	expect(t, w.gitInside("git config -f .git/sequencer/opts options.strategy /../planted"), "opts: is changed")
+	w.expectUnplanted()
+}
+
 func TestTheHostChangesItsConfigDuringARun(t *testing.T) {
 	w := newWorld(t)
 	w.withGit("repo project")

@@ -96,6 +96,30 @@ func TestWhatOneRunPreparesTheNextCannotWake(t *testing.T) {
 	}
 }
 
+func TestAWorktreeWakesNoHookThatAnEarlierRunLeft(t *testing.T) {
+	w := newWorld(t)
+	w.withGit("repo project; cd project; put .githooks/pre-push mine; git config core.hooksPath .githooks")
+	expect(t, w.gitInside(`git worktree add -q real; git worktree move real moved; mkdir -p {a,b}/.githooks
+		echo planted | tee {a,b}/.githooks/post-index-change`), quietEnd)
+	// The second pointer is open until the run ends, and is settled only then.
+	out := w.gitInside("exec 3>b/.git; echo gitdir: ../.git/worktrees/real | tee a/.git >&3")
+	expect(t, out, "kept 2 changes", "b/.githooks/post-index-change: is new")
+	w.expectUnplanted()
+}
+
+func TestTheCommandKeepsNoWayToAFileThatItMovedIntoPlace(t *testing.T) {
+	w := newWorld(t)
+	w.withGit("mkdir -p project/node_modules")
+	out := w.gitInside(`repo /tmp/a; mkdir node_modules/{linked,open} linked open
+		for name in linked open; do cp -r /tmp/a/.git node_modules/$name/git; done
+		ln node_modules/linked/git/config other; exec 3<node_modules/open/git/config
+		for name in linked open; do mv node_modules/$name/git $name/.git; git -C $name branch topic; done
+		` + plantIn("other /dev/fd/3") + "rm other")
+	expect(t, out, quietEnd)
+	w.expectUnplanted()
+	expect(t, w.withGit("cd project; git -C linked config core.bare; git -C open config core.bare"), "^false\nfalse\n$")
+}
+
 func TestARepositoryStaysGuardedWhereNoneIsSearchedFor(t *testing.T) {
 	w := newWorld(t)
 	w.withGit("repo project; mkdir -p project/node_modules/{@a,link,proc} project/d")

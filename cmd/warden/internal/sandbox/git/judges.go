@@ -5,8 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warden/warden/cmd/warden/internal/sandbox/git/gitconfig"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/guard"
 )
+
+// strategyShape is that of git's own merge strategies. Any other name is that of a program.
+const strategyShape = `ort|recursive|resolve|octopus|ours|subtree`
 
 // An exceptionJudge holds every change to a file, but for those that it is told are harmless.
 type exceptionJudge struct {
@@ -103,7 +107,7 @@ func rebaseRuns(path string, data []byte) []string {
 		switch {
 		case len(words) == 0:
 		case filepath.Base(path) == "strategy":
-			if !hasShape(strings.TrimSpace(line), `ort|recursive|resolve|octopus|ours|subtree`) {
+			if !hasShape(strings.TrimSpace(line), strategyShape) {
 				runs = append(runs, line)
 			}
 		case words[0] == "exec" || words[0] == "x":
@@ -118,4 +122,16 @@ func isHarmlessRebase(change guard.Change) bool {
 	before := rebaseRuns(change.Path, change.Host.Data)
 	isNew := func(line string) bool { return !slices.Contains(before, line) }
 	return !change.Edited.IsLink() && !slices.ContainsFunc(rebaseRuns(change.Path, change.Edited.Data), isNew)
+}
+
+// isHarmlessPick lets a cherry-pick or revert of several commits have any options but a strategy that is not git's own.
+func isHarmlessPick(change guard.Change) bool {
+	options, err := gitconfig.Parse(change.Edited.Data)
+	if err != nil || change.Edited.IsLink() {
+		return false
+	}
+	return !slices.ContainsFunc(options.Entries(), func(entry gitconfig.Entry) bool {
+		namesProgram := entry.Key.Name() == "strategy" && !hasShape(entry.Value, strategyShape)
+		return namesProgram || entry.Key.Section() != "options" // another section could include a file
+	})
 }

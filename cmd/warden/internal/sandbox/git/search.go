@@ -20,6 +20,7 @@ const (
 	whyLink    = "git follows it"
 	whyConfig  = "it says what git runs"
 	whyRebase  = "git rebase --continue runs it"
+	whyPick    = "git cherry-pick --continue runs it"
 	whyPointer = "it says where git finds a repository"
 
 	// alternatesPath is where a git folder lists the stores that it borrows objects from.
@@ -151,7 +152,19 @@ func (s *search) dotGit(root string) {
 	}
 	s.gitFolder(path)
 	s.hooks(filepath.Join(commonOf(path), "hooks"), root)
+	first := len(s.found.Rules)
 	s.useConfigs(s.configsOf(path), root)
+	if !s.holdsWritable(root) { // the hooks of a project that gets its first .git are the user's
+		s.markDormant(first, root)
+	}
+}
+
+// markDormant marks the rules from the index first on, as far as they are within folder.
+func (s *search) markDormant(first int, folder string) {
+	folder, _ = s.followLinks(folder)
+	for i, rule := range s.found.Rules[first:] {
+		s.found.Rules[first+i].IsDormant = sandbox.Within(folder, rule.Path)
+	}
 }
 
 // gitFolder covers a git folder, with those of its worktrees and submodules.
@@ -170,11 +183,9 @@ func (s *search) gitFolder(dir string) {
 	s.objects(dir)
 	s.guardFile(filepath.Join(dir, "rebase-merge", "git-rebase-todo"), whyRebase, isHarmlessRebase)
 	s.guardFile(filepath.Join(dir, "rebase-merge", "strategy"), whyRebase, isHarmlessRebase)
+	s.guardFile(filepath.Join(dir, "sequencer", "opts"), whyPick, isHarmlessPick)
 	s.hooks(filepath.Join(dir, "hooks"), "")
-	target, _ := s.followLinks(dir)
-	for i, rule := range s.found.Rules[first:] {
-		s.found.Rules[first+i].IsDormant = sandbox.Within(target, rule.Path)
-	}
+	s.markDormant(first, dir)
 	s.linksIn(dir, false)
 	// Hooks run in the git folder itself if it is bare, or is pushed to.
 	s.useConfigs(s.configsOf(dir), dir)

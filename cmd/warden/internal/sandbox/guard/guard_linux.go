@@ -236,10 +236,7 @@ func (g *Guard) Finish() Report {
 		if g.watcher.hasGaps || !g.isTrapped || g.lastCreation.Load() != nil {
 			g.findAll()
 		}
-		g.applyRules()
-		for _, p := range g.places {
-			g.settleForGood(p)
-		}
+		g.settleAllForGood()
 	}
 	if wasRunning && !g.started.IsZero() {
 		g.fault(g.failure)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // An origin is who has put a file on the host where no copy covered it.
@@ -108,6 +110,25 @@ func hasOtherNames(info fs.FileInfo) bool {
 	return info != nil && statusIn(info).Nlink > 1
 }
 
+// isHeldElsewhere reports whether the plain file at path has another name, or is open.
+func isHeldElsewhere(path string) bool {
+	handle, err := openHandle(path)
+	if err != nil {
+		return false
+	}
+	defer handle.Close()
+	info, err := handle.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := reopen(handle, unix.O_RDONLY)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	return hasOtherNames(info) || lease(file, unix.F_WRLCK) != nil
+}
+
 // origin returns who has changed the host's file.
 func (s *settling) origin() origin {
 	switch {
@@ -135,7 +156,9 @@ func (s *settling) examineArrival() error {
 	verdict, err := s.ruleFor(s.path()).Judge.Divide(Change{
 		Path: s.path(), Base: state.Base, Shown: state.Base, Edited: s.host, Host: state.Base,
 	})
-	if err == nil && len(verdict.Held) == 0 {
+	// What is harmless now must not stay within the command's reach. Settling makes it anew.
+	isWithinReach := arrival == theCommand && isHeldElsewhere(s.path())
+	if err == nil && len(verdict.Held) == 0 && !isWithinReach {
 		return nil
 	}
 	if arrival == probablyTheUser {

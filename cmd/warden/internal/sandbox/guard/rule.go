@@ -23,7 +23,7 @@ type Rule struct {
 	Locked bool
 	// OnlyHides is set if the host does not run the file. While it has nothing to hide, its folder can be renamed.
 	OnlyHides bool
-	// IsDormant is set if the file does nothing until other names are beside it, as a git config needs a HEAD. An
+	// IsDormant is set if the file does nothing until other names are near it, as a git config needs a HEAD. An
 	// earlier run may have left it. So if the command's new name calls for the rule, the file counts as the command's.
 	IsDormant bool
 	// Why says in a few words why, such as "git runs it".

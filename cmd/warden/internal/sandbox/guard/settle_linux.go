@@ -14,6 +14,21 @@ import (
 // patience is how long a last settling waits for another program to let go of a file.
 const patience = 300 * time.Millisecond
 
+// settleAllForGood settles each place, and those that this calls for in turn.
+func (g *Guard) settleAllForGood() {
+	g.applyRules()
+	for _, p := range g.places {
+		g.unsettled[p] = struct{}{}
+	}
+	for len(g.unsettled) > 0 {
+		for p := range maps.Clone(g.unsettled) {
+			delete(g.unsettled, p)
+			g.settleForGood(p)
+		}
+		g.applyRules()
+	}
+}
+
 // settleForGood settles a place when there will be no later try. What cannot be written is then kept.
 func (g *Guard) settleForGood(p *place) {
 	deadline := time.Now().Add(patience)
@@ -203,6 +218,9 @@ func (s *settling) writeHost(rule Rule, next Version) error {
 	}
 	if s.place.Folder && s.host.Exists && !next.Exists {
 		pruneFolders(s.place.Path, s.name)
+	}
+	if !s.place.Folder && next.Exists && !next.Equal(s.host) {
+		s.askFinders(s.path(), theCommand) // The file may now name further ones, as a .git file does.
 	}
 	return nil
 }
