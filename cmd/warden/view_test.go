@@ -94,15 +94,20 @@ func TestToolchainsRunAndTheirLoginsStayHidden(t *testing.T) {
 		put .local/share/tool/login.json canary; put .local/share/other/token canary; put .local/state/history canary
 		put .ssh/id canary; ln -s ~/.ssh/id ~/.ssh .local/bin/
 
+		program conda/bin/by-conda 'cat ~/conda/conda-meta/state; echo'; put conda/conda-meta/state canary
+		put conda/envs/a/conda-meta/state canary; put conda/envs/a/etc/conda/activate.d/env_vars.sh canary
+
 		program .fly/bin/by-bin 'echo bin'; put .fly/config.yml canary
 		program Downloads/by-loose 'echo loose'; put Downloads/key.pem canary
 		program jdk/bin/java 'cat $JAVA_HOME/conf/name'; put jdk/conf/name jdk; put jdk/release; put jdk/notes canary
 		program elsewhere/command 'echo command'; put elsewhere/.env canary`)
-	w.putOnPath(runtimeDir+"/fnm_multishells/1/bin", ".pyenv/shims", ".local/bin", ".fly/bin", "Downloads", w.dir)
+	w.putOnPath(runtimeDir+"/fnm_multishells/1/bin", ".pyenv/shims", ".local/bin", ".fly/bin", "Downloads", w.dir,
+		"conda/bin")
 
 	out := w.sh("", `by-fnm; by-shim; by-pipx; by-link; by-interpreter; by-bin; by-loose; $JAVA_HOME/bin/java
 		`+findCanaries+`grep -rl canary $XDG_RUNTIME_DIR; cat ~/.local/bin/id 2>/dev/null`)
 	expect(t, out, "^fnm\nshim\npipx\nlink\ninterpreter\nbin\nloose\njdk\n\nexit")
+	expect(t, w.sh("", "by-conda; bash -lc by-bin"), "^{}\nbin\n")
 	expect(t, w.ok("run", "--workdir", "project", w.dir+"/elsewhere/command"), "\ncommand\n$")
 	expect(t, w.sh("", tryWrites("~/.pyenv/shims/by-shim ~/.fly/bin/by-bin ~/.local/bin/by-link")), "!wrote")
 }
@@ -142,7 +147,7 @@ func TestCommitsWorkForAUserWhoSignsThem(t *testing.T) {
 		t.Run(scope, func(t *testing.T) {
 			w := newWorld(t)
 			keychaintest.Need(t, "git")
-			w.onHost(`cd project; git init -q; git config --global user.name Dev; git config --global user.email d@e.test
+			w.onHost(`cd project; git init -q; git config user.name Dev; git config user.email d@e.test
 				for key in commit.gpgSign tag.gpgSign; do git config ` + scope + ` $key true; done`)
 			const commit = "git commit -q --allow-empty -m one"
 			expect(t, w.sh("", commit+" && git tag v1 && git remote add a https://git.example/a"),

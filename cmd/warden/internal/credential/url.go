@@ -40,11 +40,14 @@ func inURL(named meaning, url string, depth int) []Span {
 	}
 
 	isWebhook := strings.HasPrefix(url[at:], "hooks.") || strings.Contains(url[at:], "/api/webhooks/")
+	isConda := strings.Contains(url, "conda")
 	at += lengthUntil(url[at:], "/?#;")
 	for at < len(url) && url[at] == '/' {
 		at++
 		segment := url[at : at+lengthUntil(url[at:], "/?#;")]
-		if named >= neutral && (isTokenInPath(segment) || isWebhook && len(segment) >= minTokenBody) {
+		// A conda channel has its token after "/t/".
+		isAnnounced := isWebhook || isConda && strings.HasSuffix(url[:at], "/t/")
+		if named >= neutral && (isTokenInPath(segment) || isAnnounced && len(segment) >= minTokenBody) {
 			found = append(found, Span{Start: at, End: at + len(segment)})
 		}
 		at += len(segment)

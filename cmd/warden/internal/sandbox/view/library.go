@@ -1,7 +1,9 @@
 package view
 
 import (
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,6 +54,21 @@ func (v *View) addLibraries(prefix string) {
 	for _, layout := range layouts {
 		if exists(filepath.Join(prefix, layout.marker)) {
 			v.showMatching(prefix, strings.Fields(layout.parts), "part of "+layout.name)
+		}
+	}
+	if exists(filepath.Join(prefix, "conda-meta")) {
+		v.hideCondaVariables(prefix)
+	}
+}
+
+// hideCondaVariables covers the files in which conda keeps each environment's variables, and so other projects' keys.
+func (v *View) hideCondaVariables(prefix string) {
+	for _, environment := range []string{".", "envs/*"} {
+		for pattern, empty := range map[string]string{"conda-meta/state": "{}", "etc/conda/activate.d/env_vars.*": ""} {
+			names, _ := fs.Glob(os.DirFS(prefix), path.Join(environment, pattern)) // The patterns are well-formed.
+			for _, name := range names {
+				v.replace(filepath.Join(prefix, name), empty, "without conda's variables")
+			}
 		}
 	}
 }

@@ -34,6 +34,18 @@ func (v *View) addSystem() {
 			v.show(dir, "the system")
 		}
 	}
+	v.keepPathInLoginShells()
+}
+
+// keepPathInLoginShells is for a system whose profile sets PATH anew, as Debian's does. Agents run their commands in a
+// login shell, and the user's own start-up files, which would put the toolchains back, are not shown.
+func (v *View) keepPathInLoginShells() {
+	const path = "/etc/profile"
+	profile, _ := os.ReadFile(path) // Without one, PATH stays.
+	if strings.Contains(string(profile), "PATH=") {
+		content := "warden_path=$PATH\n" + string(profile) + "\nPATH=$warden_path:$PATH\nunset warden_path\n"
+		v.replace(path, content, "keeps PATH in a login shell")
+	}
 }
 
 // keychainFolders hold the files behind the OS keychain, within the user's data folder.

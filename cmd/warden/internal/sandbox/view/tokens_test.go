@@ -19,6 +19,7 @@ func TestSettingsLoseOnlyTheirTokens(t *testing.T) {
 		"pip": "[global]\nindex-url = https://«canary@»pypi.example/simple\nextra-index-url =\n" +
 			"    https://«me:can%40ary@»pypi.example/a\n    https://me:${PASSWORD}@pypi.example/b\n",
 		"cargo":  "[registries.acme]\nindex = \"sparse+https://crates.example/\"\n«token = \"Bearer canary\" # mine\n»",
+		"conda":  "channels:\n  - https://conda.example/t/«ab-01234567-89ab-cdef-0123-456789abcdef»/acme\n",
 		"proxy":  "«https-proxy=http://proxy.example:3128\n»«cafile=/home/me/ca.pem\n»fund=false\n",
 		"go":     "GOPRIVATE=git.example\nGOPROXY=https://«me:canary@»proxy.example,direct\n",
 		"gradle": "org.gradle.jvmargs=-Xmx2g -Dhttp.proxyPassword=«canary»\n«signing.password=canary\n»",

@@ -174,6 +174,14 @@ func (v *View) show(path, why string) {
 	}
 }
 
+// replace shows content in place of the file that path leads to, if the command could read that and not write it.
+func (v *View) replace(path, content, why string) {
+	resolved, err := v.Plan.Resolve(path, nil)
+	if err == nil && v.Plan.Shows(resolved) && !v.Plan.IsWritable(resolved) && !isFolder(resolved) {
+		v.Plan.Add(sandbox.Entry{Path: resolved, Access: sandbox.Generated, Content: []byte(content), Why: why})
+	}
+}
+
 // dropRepeats removes the entries for what a folder around them has come to show anyway, since each slows the start.
 func (v *View) dropRepeats() {
 	showsOwn := func(entry sandbox.Entry) bool { return entry.Access == sandbox.Read && entry.Source == "" }
