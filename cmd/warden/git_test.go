@@ -100,6 +100,15 @@ func TestAUsersCloneCanBeRemovedAndClonedAgain(t *testing.T) {
 	expect(t, w.sh("", "rm -rf own"), "own/.git/config: is removed")
 }
 
+func TestAWorktreeWithHooksCanBeRemoved(t *testing.T) {
+	w := newWorld(t)
+	w.withGit(`repo project; cd project; put .husky/pre-push mine; git config core.hooksPath .husky/_
+		git worktree add -q old; git worktree add -q stays`)
+	expect(t, w.gitInside("git worktree remove old; git worktree add -q new; git worktree remove new"), quietEnd)
+	expect(t, w.gitInside("rm stays/.husky/pre-push"), "pre-push: is removed")
+	expect(t, w.withGit("ls project"), "^stays\n$")
+}
+
 func TestSwitchingBranchesLeavesACleanTree(t *testing.T) {
 	w := newWorld(t)
 	w.withGit(`repo project; cd project; git branch without; git config core.hooksPath .githooks

@@ -156,6 +156,21 @@ func (s *search) dotGit(root string) {
 	s.useConfigs(s.configsOf(path), root)
 	if !s.holdsWritable(root) { // the hooks of a project that gets its first .git are the user's
 		s.markDormant(first, root)
+		s.letGoWithWorktree(first, root)
+	}
+}
+
+// letGoWithWorktree lets the hooks in root be removed once its .git has gone, as `git worktree remove` needs. It is for
+// the rules from the index first on.
+func (s *search) letGoWithWorktree(first int, root string) {
+	for i, rule := range s.found.Rules[first:] {
+		judge, isHook := rule.Judge.(exceptionJudge)
+		if !isHook || !sandbox.Within(root, rule.Path) {
+			continue
+		}
+		s.found.Rules[first+i].Judge = exceptionJudge{isHarmless: func(change guard.Change) bool {
+			return !change.Edited.Exists && !exists(root, ".git") || judge.isHarmless(change)
+		}}
 	}
 }
 
