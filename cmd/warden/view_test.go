@@ -251,7 +251,7 @@ func TestGitWorksInAProjectThatIsASubmodule(t *testing.T) {
 	out := w.sh("--workdir lib", findCanaries+"git commit -q --allow-empty -m inside; git config core.pager x")
 	expect(t, out, "^Warden kept 1 change", "core.pager")
 	expect(t, w.withGit("git -C project/lib log -1; cat project/.git/modules/lib/config"), "inside", "!pager")
-	expect(t, w.sh("--workdir ../other", "git log"), "not a git repository")
+	expect(t, w.sh("--workdir ../other", "git log"), "^fatal: .*repository", "status 128$")
 }
 
 func TestSettingsAndInstructionsAboveTheProjectApply(t *testing.T) {
