@@ -46,6 +46,19 @@ func TestANestedSandboxCannotLeaveTheMountsBehind(t *testing.T) {
 	w.hostShell("! grep planted .git/config")
 }
 
+func TestANamespaceOfTheCommandsIsCoveredAgainToo(t *testing.T) {
+	w := guardedWorld(t, "echo API_KEY=canary >.env")
+	keychaintest.Need(t, "unshare")
+	r := w.startLiveRun("")
+	if r.do("unshare --user --keep-caps --mount true") != "" {
+		t.Skip("this system allows no sandbox within another")
+	}
+	r.do(`exec unshare --user --keep-caps --mount bash -c 'echo "<done 3>"; while read -r l; do eval "$l"; done'`)
+	w.hostShell("sed -i 1iNEW=1 .env")
+	r.comesToPrint("grep -c 'NEW\\|placeholder' .env", "2\n")
+	expect(t, r.end(), "^$")
+}
+
 func TestAFailedCallDoesNotMakeTheUsersFileTheCommands(t *testing.T) {
 	w := guardedWorld(t, "ln -s /usr link")
 	r := w.startLiveRun("")

@@ -56,6 +56,7 @@ func trapRules() []trap.Rule {
 	rules := []trap.Rule{
 		{Number: unix.SYS_CLONE, AnyOf: unix.CLONE_NEWNS},
 		{Number: unix.SYS_UNSHARE, AnyOf: unix.CLONE_NEWNS},
+		{Number: unix.SYS_MOUNT, AnyOf: unix.MS_PRIVATE, FlagsAt: mountFlagsAt},
 		{Number: unix.SYS_LANDLOCK_RESTRICT_SELF},
 	}
 	for number, s := range signatures {

@@ -6,11 +6,26 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/warden/warden/cmd/warden/internal/sandbox/trap"
 )
 
 // Linux refuses to rename or remove a mount's file only in a namespace that has the mount, and a nested sandbox can
 // leave that mount behind. So the kernel never gets such a call from one. It would read the path again, which the
 // caller can have changed by then. Warden makes the call itself, on the names that it has checked.
+
+// mountFlagsAt is the position of mount's flags, from 0.
+const mountFlagsAt = 3
+
+// keepReceivingMounts passes over a call that makes mounts private, as `unshare --mount` does. A file that the host
+// saves could then not be covered again in there. A nested sandbox sends out no mounts either way.
+func keepReceivingMounts(call *trap.Call) {
+	if call.Args[mountFlagsAt]&^(unix.MS_REC|unix.MS_SILENT) == unix.MS_PRIVATE {
+		call.Return(nil)
+		return
+	}
+	call.Continue()
+}
 
 // takesName reports whether the call can take a name away.
 func (r *request) takesName() bool {

@@ -26,6 +26,10 @@ func (g *Guard) Handler() trap.Handler { return trap.Handler{Rules: trapRules(),
 
 // handle never waits. A signal can interrupt a call until the host has taken it, so none may queue up behind another.
 func (g *Guard) handle(call *trap.Call) {
+	if call.Number == unix.SYS_MOUNT {
+		keepReceivingMounts(call)
+		return
+	}
 	if _, namesFile := signatures[call.Number]; !namesFile {
 		go g.noteNestedSandbox(call)
 		return
