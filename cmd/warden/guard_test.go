@@ -19,6 +19,7 @@ import (
 func guardedWorld(t *testing.T, script string) *world {
 	t.Helper()
 	w := newWorld(t)
+	w.isNeverRoot = true
 	keychaintest.Need(t, "git", "bash")
 	w.writeUserFile(".gitconfig", "[user]\nname=a\nemail=a@example.com\n[maintenance]\nauto=false\n")
 	must(t, os.Mkdir(filepath.Join(w.dir, "project"), 0o700))

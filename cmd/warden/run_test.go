@@ -29,6 +29,11 @@ func (w *world) inProject(flags, script string) *exec.Cmd {
 	cmd := w.command("warden", append(strings.Fields("run "+flags), "--", "bash", "-c", script)...)
 	cmd.Dir = filepath.Join(w.dir, "project")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // This keeps it away from the tester's group and terminal.
+	if w.isNeverRoot && os.Getuid() == 0 {
+		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
+		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{ContainerID: 1000, HostID: 0, Size: 1}}
+		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{ContainerID: 1000, HostID: os.Getgid(), Size: 1}}
+	}
 	must(w, os.MkdirAll(cmd.Dir, 0o700))
 	return cmd
 }

@@ -83,6 +83,8 @@ type world struct {
 	env       []string
 	api       *httptest.Server
 	routes    *http.ServeMux
+	// isNeverRoot makes a run an ordinary user's, with no capabilities, although the tests are root's.
+	isNeverRoot bool
 
 	mu         sync.Mutex
 	seen       []seenRequest

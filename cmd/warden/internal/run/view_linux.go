@@ -10,7 +10,7 @@ import (
 
 	"github.com/warden/warden/approval"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/furnish"
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/view"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )

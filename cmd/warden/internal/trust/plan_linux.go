@@ -1,15 +1,11 @@
 package trust
 
 import (
-	"io"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 )
 
 // maxFileSize is far above any system's roots.
@@ -143,22 +139,6 @@ func (p *planner) planVariables() {
 // readResolved returns nothing unless path is a plain file that is reached by no link. A variable may name a file in
 // the project, which a run can replace at any moment.
 func readResolved(path string) []byte {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
-	if err != nil {
-		return nil
-	}
-	defer unix.Close(fd)
-	var stat unix.Stat_t
-	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Size > maxFileSize {
-		return nil
-	}
-	file, err := os.Open("/proc/self/fd/" + strconv.Itoa(fd))
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	content := make([]byte, stat.Size)
-	size, _ := io.ReadFull(file, content) // A file that has shrunk is taken as it is.
-	return content[:size]
+	content, _ := nolink.ReadFile(path, maxFileSize)
+	return content
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tailscale/hujson"
 
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 	"github.com/warden/warden/preset/tomlfile"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 )
 
 // history says where an agent keeps its sessions. The project's are copied in, and none comes out: a transcript also

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 )
 
 // planInstructions shows the instructions that the agent would find outside its state folder and the project: those in

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 )
 
 // A login is the part of a JSON file with which the agent reaches its model. A refresh makes the old tokens worthless,

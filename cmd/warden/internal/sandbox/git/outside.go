@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git/gitconfig"
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 )
 
 // SubmoduleFolder returns the git folder that the submodule at root has in its superproject's, or "". As for

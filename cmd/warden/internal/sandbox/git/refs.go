@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git/object"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"encoding/hex"
 	"errors"
 
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git/object"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 )
 
 // The kinds of a reftable's records. The layout is in git's Documentation/technical/reftable.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/guard"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/tree"
 )
 

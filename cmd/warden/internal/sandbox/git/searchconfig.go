@@ -9,8 +9,8 @@ import (
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git/gitconfig"
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/guard"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 )
 
 // maxHook bounds how much of a hook is searched for a manager's name.

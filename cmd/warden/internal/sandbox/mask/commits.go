@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 )
 
 // commits knows which secrets git would show the command anyway. It is safe for concurrent use.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/warden/warden/cmd/warden/internal/credential"
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 )
 
 // A Report says what the user should know of one file. It holds names, and no value.

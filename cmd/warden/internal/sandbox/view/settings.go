@@ -13,7 +13,7 @@ import (
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git/gitconfig"
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 )
 
 const (

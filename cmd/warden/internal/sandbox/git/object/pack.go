@@ -10,7 +10,7 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/warden/warden/cmd/warden/internal/sandbox/git/nolink"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/nolink"
 )
 
 // The layout of packs and their indexes is in gitformat-pack(5).

@@ -1,7 +1,6 @@
 package nolink
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 
@@ -15,9 +14,6 @@ func open(path string, isFolder bool) (*os.File, error) {
 		how.Flags = unix.O_RDONLY | unix.O_CLOEXEC | unix.O_DIRECTORY
 	}
 	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
-	if errors.Is(err, unix.ENOSYS) { // before Linux 5.6
-		return openAndCompare(path)
-	}
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
