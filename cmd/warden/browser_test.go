@@ -23,6 +23,7 @@ func needBrowser(w *world) (run func(script string, d *served)) {
 }
 
 func TestNoButtonOnThePageMovesWithoutItsGuard(t *testing.T) {
+	keychaintest.Stress(t)
 	w := newWorld(t)
 	browse := needBrowser(w)
 	w.preset("api", "prompt", "--window", "60")

@@ -93,6 +93,7 @@ func (w *world) succeeds(name string, args ...string) string {
 
 // This is the whole job on real parts: gnome-keyring, Gitea, and a client that strips the environment.
 func TestTypeScriptClientCallsGitea(t *testing.T) {
+	keychaintest.Stress(t)
 	w := bareWorld(t)
 	keychaintest.Need(t, "bwrap")
 	clients := needNode(t)
@@ -112,6 +113,7 @@ func TestTypeScriptClientCallsGitea(t *testing.T) {
 }
 
 func TestOtherClientsReachTheDaemon(t *testing.T) {
+	keychaintest.Stress(t)
 	w := newWorld(t)
 	clients := needNode(t)
 	w.preset("api", "auto")
@@ -128,6 +130,7 @@ func TestOtherClientsReachTheDaemon(t *testing.T) {
 }
 
 func TestTheDaemonPassesTheConformanceSuite(t *testing.T) {
+	keychaintest.Stress(t)
 	w := newWorld(t)
 	conformance := needNode(t) + "/node_modules/.bin/conformance"
 	w.preset("api", "auto")

@@ -92,6 +92,7 @@ func (w *world) behindTLS(handler http.Handler) {
 }
 
 func TestRealToolsWorkOnGiteaWithoutTheToken(t *testing.T) {
+	keychaintest.Stress(t)
 	w := newWorld(t)
 	keychaintest.Need(t, "gh", "python3", "node")
 	if exec.Command("node", "-e", "process.exit(parseInt(process.versions.node) < 24 ? 1 : 0)").Run() != nil {

@@ -101,6 +101,7 @@ func TestStreams(t *testing.T) {
 }
 
 func TestAGibibyteEachWayTakesLittleMemory(t *testing.T) {
+	keychaintest.Stress(t)
 	w := newWorld(t)
 	big := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		size, _ := io.Copy(io.Discard, r.Body)

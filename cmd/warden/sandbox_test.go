@@ -144,8 +144,13 @@ func TestStatusSignalsAndTheTerminal(t *testing.T) {
 	}
 	project := w.inProject("", "").Dir
 	w.exit(127, "", "run", "--workdir", project, "no-such-program")
-	screen := w.onScreen("run", "--workdir", project, "bash", "-c",
-		`trap 'stty size' WINCH; trap 'echo interrupted' INT; clear; echo ready; while :; do sleep 0.05; done`)
+	keychaintest.Need(t, "python3")
+	screen := w.onScreen("run", "--workdir", project, "python3", "-c", `import os, signal as s
+s.pthread_sigmask(s.SIG_BLOCK, (s.SIGWINCH, s.SIGINT))
+print("\033cready")
+while True:
+	isResize = s.sigwait((s.SIGWINCH, s.SIGINT)) == s.SIGWINCH
+	print("%d %d" % os.get_terminal_size()[::-1] if isResize else "interrupted")`)
 	screen.shows("ready")
 	screen.tmux("resize-window", "-x", "100", "-y", "30")
 	screen.shows("30 100")

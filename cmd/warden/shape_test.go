@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/warden/warden/keychain/keychaintest"
 )
 
 // hint returns the arguments that a result offers after prefix.
@@ -181,6 +183,7 @@ func createRepository(t *testing.T, baseURL, giteaToken, name string, withReadme
 }
 
 func TestAnAgentFinishesTasksOnGitea(t *testing.T) {
+	keychaintest.Stress(t)
 	w := newWorld(t)
 	baseURL, giteaToken := startGitea(w)
 	for i := range 60 {

@@ -53,10 +53,12 @@ func Wait(cmd *exec.Cmd) Exit {
 func Run(args, env []string, folder string) (Exit, error) {
 	cmd := OnThisTerminal(args, env)
 	cmd.Dir = folder
+	// A signal that came between the start and this would end Warden, and leave the command running.
+	signals := CatchSignals()
 	if err := cmd.Start(); err != nil {
 		return Exit{Code: NotFound}, err
 	}
-	stop := CatchSignals().PassOn(func(s syscall.Signal) { _ = cmd.Process.Signal(s) })
+	stop := signals.PassOn(func(s syscall.Signal) { _ = cmd.Process.Signal(s) })
 	defer stop()
 	return Wait(cmd), nil
 }
