@@ -2,6 +2,7 @@ package run
 
 import (
 	"os"
+	"runtime/debug"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/agent"
@@ -14,6 +15,8 @@ import (
 	"github.com/warden/warden/cmd/warden/internal/sandbox/view"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
+
+const startingGCPercent = 400
 
 // A sandboxed run has a view of the host's files, a guard over some of them, and a network of its own.
 type sandboxed struct {
@@ -34,6 +37,9 @@ type sandboxed struct {
 	// findings are what the user is told of the plan.
 	findings findings
 
+	// usualGCPercent is put back when the command starts.
+	usualGCPercent int
+
 	box     *bwrap.Box
 	network networking
 }
@@ -43,7 +49,8 @@ func (r *run) inSandbox() (process.Exit, error) {
 	if err := bwrap.Check(); err != nil {
 		return process.Exit{}, err
 	}
-	s := &sandboxed{run: r}
+	// A start makes a few MiB of garbage, and collecting it at once would add a tenth to its time.
+	s := &sandboxed{run: r, usualGCPercent: debug.SetGCPercent(startingGCPercent)}
 	if err := s.plan(); err != nil {
 		return process.Exit{}, err
 	}
@@ -138,6 +145,7 @@ func (s *sandboxed) runInBox() (process.Exit, error) {
 	}
 	stopKeeping := s.keepNewWorktrees()
 	defer stopKeeping()
+	debug.SetGCPercent(s.usualGCPercent)
 	return s.box.Run(s.env)
 }
 

@@ -29,6 +29,18 @@ func (j exceptionJudge) Divide(change guard.Change) (guard.Verdict, error) {
 // Judge returns the judge for a file that the host runs and that git may track. Only a checkout is harmless.
 func (h *History) Judge() guard.Judge { return exceptionJudge{isHarmless: h.IsCheckout} }
 
+// A hookJudge does not show the samples in a git folder. Git runs none of them, and copying a dozen for each
+// repository and submodule would slow every start.
+type hookJudge struct{ exceptionJudge }
+
+// Show implements guard.Judge.
+func (hookJudge) Show(path string, host guard.Version) (guard.Version, error) {
+	if strings.HasSuffix(path, ".sample") && strings.Contains(filepath.ToSlash(path), "/.git/") {
+		return guard.Version{}, nil
+	}
+	return host, nil
+}
+
 // isHarmlessHook lets the samples of `git init` come and go. People turn one on by renaming it, so it may not change.
 func (f *Finder) isHarmlessHook(change guard.Change) bool {
 	isSample := strings.HasSuffix(change.Path, ".sample") && !change.Edited.IsLink()
