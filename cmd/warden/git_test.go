@@ -100,6 +100,13 @@ func TestAUsersCloneCanBeRemovedAndClonedAgain(t *testing.T) {
 	expect(t, w.sh("", "rm -rf own"), "own/.git/config: is removed")
 }
 
+func TestTheUsersSampleHooksStayAlthoughTheyAreNotShown(t *testing.T) {
+	w := newWorld(t)
+	w.withGit("repo project; put project/.git/hooks/mine.sample mine")
+	expect(t, w.gitInside("test ! -e .git/hooks/mine.sample; rm -f .git/hooks/*; git init -q"), quietEnd)
+	expect(t, w.withGit("cat project/.git/hooks/mine.sample"), "^mine\n$")
+}
+
 func TestAWorktreeWithHooksCanBeRemoved(t *testing.T) {
 	w := newWorld(t)
 	w.withGit(`repo project; cd project; put .husky/pre-push mine; git config core.hooksPath .husky/_

@@ -18,6 +18,16 @@ type exceptionJudge struct {
 	isHarmless func(guard.Change) bool
 }
 
+// Show implements guard.Judge. It leaves out the sample hooks in a git folder. Git runs none of them, and copying a
+// dozen for each repository and submodule would slow every start.
+func (exceptionJudge) Show(path string, host guard.Version) (guard.Version, error) {
+	isInHooks := filepath.Base(filepath.Dir(path)) == "hooks" && strings.Contains(filepath.ToSlash(path), "/.git/")
+	if isInHooks && strings.HasSuffix(path, ".sample") {
+		return guard.Version{}, nil
+	}
+	return host, nil
+}
+
 // Divide implements guard.Judge.
 func (j exceptionJudge) Divide(change guard.Change) (guard.Verdict, error) {
 	if change.Host.Equal(change.Base) && j.isHarmless(change) {
@@ -28,18 +38,6 @@ func (j exceptionJudge) Divide(change guard.Change) (guard.Verdict, error) {
 
 // Judge returns the judge for a file that the host runs and that git may track. Only a checkout is harmless.
 func (h *History) Judge() guard.Judge { return exceptionJudge{isHarmless: h.IsCheckout} }
-
-// A hookJudge does not show the samples in a git folder. Git runs none of them, and copying a dozen for each
-// repository and submodule would slow every start.
-type hookJudge struct{ exceptionJudge }
-
-// Show implements guard.Judge.
-func (hookJudge) Show(path string, host guard.Version) (guard.Version, error) {
-	if strings.HasSuffix(path, ".sample") && strings.Contains(filepath.ToSlash(path), "/.git/") {
-		return guard.Version{}, nil
-	}
-	return host, nil
-}
 
 // isHarmlessHook lets the samples of `git init` come and go. People turn one on by renaming it, so it may not change.
 func (f *Finder) isHarmlessHook(change guard.Change) bool {

@@ -132,7 +132,7 @@ func (s *search) hooks(folder, root string) {
 	if folder == "" {
 		return
 	}
-	judge := hookJudge{exceptionJudge{isHarmless: s.isHarmlessHook}}
+	judge := exceptionJudge{isHarmless: s.isHarmlessHook}
 	if filepath.Base(folder) == "_" { // husky's hooks run those of the same name in the folder above
 		s.hooks(filepath.Dir(folder), root)
 	}

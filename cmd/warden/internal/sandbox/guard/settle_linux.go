@@ -124,6 +124,9 @@ func (s *settling) run() error {
 		return nil
 	case !s.edited.Equal(state.Shown) && !s.place.readOnly:
 		return s.divide()
+	case s.place.isRemoved && state.Base.Exists && !state.Shown.Exists:
+		// A file that was not shown goes with its folder.
+		return s.divide()
 	case state.Kept != "" || !s.host.Equal(state.Base):
 		return s.follow()
 	default:
