@@ -102,7 +102,7 @@ func TestAUsersCloneCanBeRemovedAndClonedAgain(t *testing.T) {
 
 func TestTheUsersSampleHooksStayAlthoughTheyAreNotShown(t *testing.T) {
 	w := newWorld(t)
-	w.withGit("repo project; put project/.git/hooks/mine.sample mine")
+	w.withGit("repo project; echo mine >project/.git/hooks/mine.sample")
 	expect(t, w.gitInside("test ! -e .git/hooks/mine.sample; rm -f .git/hooks/*; git init -q"), quietEnd)
 	expect(t, w.withGit("cat project/.git/hooks/mine.sample"), "^mine\n$")
 }
