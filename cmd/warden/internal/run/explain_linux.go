@@ -19,14 +19,14 @@ func (s *sandboxed) openingLines() []string {
 		saved = ", with your saved flags"
 	}
 	lines := []string{fmt.Sprintf("Sandbox for %s%s: your other files are hidden. "+
-		"--read PATH shows one, and --explain the plan.", s.short(s.project.Root), saved)}
+		"--read PATH shows one, and --explain the plan.", s.project.Short(s.project.Root), saved)}
 
 	var hidden []string
 	if len(s.findings.hiddenVariables) > 0 {
 		hidden = append(hidden, firstFew(s.findings.hiddenVariables))
 	}
 	if len(s.findings.maskedFiles) > 0 {
-		hidden = append(hidden, "the secrets in "+firstFew(s.inProject(s.findings.maskedFiles)))
+		hidden = append(hidden, "the secrets in "+firstFew(s.namesOf(s.findings.maskedFiles)))
 	}
 	if len(hidden) > 0 {
 		lines = append(lines, "Also hidden: "+strings.Join(hidden, "; ")+". --pass NAME lets one through.")
@@ -58,23 +58,18 @@ func firstFew(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
 
-// short writes a path in the user's home with a tilde.
-func (s *sandboxed) short(path string) string {
-	if sandbox.Within(s.project.UserHome, path) {
-		return "~" + strings.TrimPrefix(path, s.project.UserHome)
+// nameOf writes a path in the project from its root, and any other in its short form.
+func (s *sandboxed) nameOf(path string) string {
+	if name, isInProject := strings.CutPrefix(path, s.project.Root+string(filepath.Separator)); isInProject {
+		return name
 	}
-	return path
+	return s.project.Short(path)
 }
 
-// inProject writes the paths in the project from its root, and others as short does.
-func (s *sandboxed) inProject(paths []string) []string {
+func (s *sandboxed) namesOf(paths []string) []string {
 	var names []string
 	for _, path := range paths {
-		name, isInProject := strings.CutPrefix(path, s.project.Root+string(filepath.Separator))
-		if !isInProject {
-			name = s.short(path)
-		}
-		names = append(names, name)
+		names = append(names, s.nameOf(path))
 	}
 	return names
 }
@@ -114,16 +109,16 @@ func (s *sandboxed) fileSections() []section {
 	copied := section{heading: "Copies made for the run"}
 	empty := section{heading: "Empty"}
 	for _, entry := range s.view.Plan.Entries() {
-		r := row{name: s.short(entry.Path), remark: entry.Why}
+		r := row{name: s.project.Short(entry.Path), remark: entry.Why}
 		switch {
 		case entry.Why == "": // It only leads to another entry, or holds one in place.
 		case entry.IsPrivateFolder():
-			r.remark += ", kept in " + s.short(entry.Source)
+			r.remark += ", kept in " + s.project.Short(entry.Source)
 			private.rows = append(private.rows, r)
 		case entry.Access == sandbox.Write:
 			writable.rows = append(writable.rows, r)
 		case entry.Access == sandbox.Read:
-			r.name = s.short(entry.HostPath())
+			r.name = s.project.Short(entry.HostPath())
 			readable.rows = append(readable.rows, r)
 		case entry.Access == sandbox.Generated || entry.Access == sandbox.Seeded:
 			copied.rows = append(copied.rows, r)
@@ -137,7 +132,7 @@ func (s *sandboxed) fileSections() []section {
 func (s *sandboxed) otherSections() []section {
 	guarded := section{heading: "Guarded: the command works on a copy, and only harmless changes reach you unasked"}
 	for _, path := range s.findings.guarded {
-		guarded.rows = append(guarded.rows, row{name: s.short(path.path), remark: path.why})
+		guarded.rows = append(guarded.rows, row{name: s.project.Short(path.path), remark: path.why})
 	}
 	presets := section{heading: "Presets that programs use without the token"}
 	for _, p := range s.served {
@@ -149,9 +144,9 @@ func (s *sandboxed) otherSections() []section {
 	}
 	return []section{
 		guarded,
-		listSection("Shown with placeholders for their secrets", s.inProject(s.findings.maskedFiles)),
+		listSection("Shown with placeholders for their secrets", s.namesOf(s.findings.maskedFiles)),
 		listSection("The agent gets its settings and login from, less other tokens and projects",
-			s.inProject(s.findings.agentFiles)),
+			s.namesOf(s.findings.agentFiles)),
 		listSection("Variables that do not pass", slices.Sorted(slices.Values(s.findings.hiddenVariables))),
 		presets,
 		listSection("Network", s.findings.network),

@@ -73,7 +73,7 @@ func (s *sandboxed) tellOfLinks() {
 		target, err := filepath.EvalSymlinks(link) // Only the name is used, and only to tell the user.
 		if err == nil && !s.view.Plan.Shows(target) {
 			s.notice("%s links to %s, which is hidden. --read with that file's folder shows it, with placeholders.",
-				s.inProject([]string{link})[0], s.short(target))
+				s.nameOf(link), s.project.Short(target))
 		}
 	}
 }
@@ -84,7 +84,7 @@ func (s *sandboxed) tellOfMasks(reports []mask.Report) {
 		if !s.view.Plan.Shows(report.Path) {
 			continue
 		}
-		file := s.inProject([]string{report.Path})[0]
+		file := s.nameOf(report.Path)
 		if report.Unreadable != nil {
 			s.warn("%s is shown empty, since its secrets cannot be found: %v.", file, report.Unreadable)
 		}

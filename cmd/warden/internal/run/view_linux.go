@@ -72,7 +72,7 @@ func (s *sandboxed) watchForStrays() (report func()) {
 		for _, name := range repositoriesIn(private) {
 			if !slices.Contains(before, name) {
 				ui.Say(fmt.Sprintf("The command made %s, which only this project's runs see. It is kept in %s.",
-					s.short(filepath.Join(parent, name)), s.short(filepath.Join(private, name))))
+					s.project.Short(filepath.Join(parent, name)), s.project.Short(filepath.Join(private, name))))
 			}
 		}
 	}

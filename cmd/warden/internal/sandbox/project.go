@@ -33,6 +33,14 @@ func (p Project) FoldersAbove() []string {
 	return folders
 }
 
+// Short writes a path in the user's home with a tilde.
+func (p Project) Short(path string) string {
+	if name, err := filepath.Rel(p.UserHome, path); err == nil && Within(p.UserHome, path) {
+		return filepath.Join("~", name)
+	}
+	return path
+}
+
 // FindProject returns the project that folder is in. It changes nothing on disk.
 func FindProject(folder string) (Project, error) {
 	userHome, err := os.UserHomeDir()

@@ -2,14 +2,13 @@ package guard
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/warden/warden/cmd/warden/internal/sandbox/trap"
 )
 
 // A spot is a name in a folder, opened through the caller's own mounts. So what is read-only for the caller, even in
@@ -100,25 +99,20 @@ func (g *Guard) hostPathOf(s spot) string {
 	return filepath.Join(folder, s.name)
 }
 
-// statusOf returns a number from what /proc says of a thread, or 0.
-func statusOf(thread int, field string, base int) uint64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", thread)) // The thread may have ended.
-	_, rest, _ := strings.Cut(string(status), "\n"+field+":\t")
-	digits, _, _ := strings.Cut(rest, "\n")
-	number, _ := strconv.ParseUint(digits, base, 31)
-	return number
-}
-
 // umask returns the caller's.
 func (r *request) umask() fs.FileMode {
-	return fs.FileMode(statusOf(r.Thread, "Umask", 8)) //nolint:gosec // It fits.
+	return fs.FileMode(trap.StatusOf(r.Thread, "Umask", 8)) //nolint:gosec // It fits.
 }
 
 // A process is one's id, as the host knows it.
 type process int
 
 func processOf(thread int) process {
-	return process(statusOf(thread, "Tgid", 10)) //nolint:gosec // It fits.
+	return process(trap.StatusOf(thread, "Tgid", 10)) //nolint:gosec // It fits.
+}
+
+func (p process) parent() process {
+	return process(trap.StatusOf(int(p), "PPid", 10)) //nolint:gosec // It fits.
 }
 
 // isLandlocked reports whether the caller, or one of its ancestors, has restricted itself by Landlock. What such a
@@ -127,7 +121,7 @@ func (g *Guard) isLandlocked(r *request) bool {
 	if len(g.landlocked) == 0 {
 		return false
 	}
-	for id := processOf(r.Thread); id > 1; id = process(statusOf(int(id), "PPid", 10)) { //nolint:gosec // It fits.
+	for id := processOf(r.Thread); id > 1; id = id.parent() {
 		if _, isRestricted := g.landlocked[id]; isRestricted {
 			return true
 		}

@@ -66,10 +66,7 @@ func Name(project sandbox.Project, path string) string {
 	if name, err := filepath.Rel(project.Folder, path); err == nil && sandbox.Within(project.Root, path) {
 		return name
 	}
-	if name, err := filepath.Rel(project.UserHome, path); err == nil && sandbox.Within(project.UserHome, path) {
-		return filepath.Join("~", name)
-	}
-	return path
+	return project.Short(path)
 }
 
 func countChanges(count int) string {

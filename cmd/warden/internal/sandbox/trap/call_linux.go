@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -106,17 +107,20 @@ func (c *Call) openProcess() (int, error) {
 		return pidfd, err
 	}
 	// Before Linux 6.9, only a process's first thread can be opened.
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Thread))
-	if err != nil {
-		return -1, err
+	leader := StatusOf(c.Thread, "Tgid", 10)
+	if leader == 0 {
+		return -1, unix.ESRCH
 	}
-	_, rest, _ := bytes.Cut(status, []byte("\nTgid:\t"))
-	digits, _, _ := bytes.Cut(rest, []byte("\n"))
-	leader, err := strconv.Atoi(string(digits))
-	if err != nil {
-		return -1, err
-	}
-	return unix.PidfdOpen(leader, 0)
+	return unix.PidfdOpen(int(leader), 0) //nolint:gosec // It fits.
+}
+
+// StatusOf returns a number from what /proc says of a thread, or 0.
+func StatusOf(thread int, field string, base int) uint64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", thread)) // The thread may have ended.
+	_, rest, _ := strings.Cut(string(status), "\n"+field+":\t")
+	digits, _, _ := strings.Cut(rest, "\n")
+	number, _ := strconv.ParseUint(digits, base, 31)
+	return number
 }
 
 // response is the kernel's seccomp_notif_resp.
