@@ -110,3 +110,28 @@ func (p Pattern) MatchesInAnyCase(text string) bool {
 	// Ignoring case shrinks a negated class, so the pattern as it is written counts too.
 	return p.Matches(text) || p.anyCase().MatchString(text)
 }
+
+// A Group is the part of a text, from Start to End, that a named group of a pattern matched.
+type Group struct {
+	Name       string
+	Start, End int
+}
+
+// Groups returns the named groups that take part in the match of text, in the pattern's order. Several may have one
+// name. If the pattern can match in several ways, they are those of the way that RE2 prefers.
+func (p Pattern) Groups(text string) []Group {
+	if p.IsExact() || p.regex().NumSubexp() == 0 {
+		return nil
+	}
+	bounds := p.regex().FindStringSubmatchIndex(text)
+	if bounds == nil {
+		return nil
+	}
+	var groups []Group
+	for i, name := range p.regex().SubexpNames() {
+		if name != "" && bounds[2*i] >= 0 {
+			groups = append(groups, Group{Name: name, Start: bounds[2*i], End: bounds[2*i+1]})
+		}
+	}
+	return groups
+}

@@ -1,6 +1,7 @@
 package preset
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -26,6 +27,22 @@ func TestAPatternThatLoadsCanBeUsed(t *testing.T) {
 		}
 		if err == nil && pattern.MatchesInAnyCase("/other") {
 			t.Errorf("%.40q matches another text", source)
+		}
+	}
+}
+
+func TestGroupsAreThoseThatTookPart(t *testing.T) {
+	p, err := Compile(`/(repos/(?P<repo>[^/]+/[^/]+)|ids/(?P<id>\d+))/(?P<id>\d+)`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for text, want := range map[string][]Group{
+		"/repos/a/b/7": {{"repo", 7, 10}, {"id", 11, 12}},
+		"/ids/1/7":     {{"id", 5, 6}, {"id", 7, 8}},
+		"/other":       nil,
+	} {
+		if got := p.Groups(text); !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", text, got, want)
 		}
 	}
 }

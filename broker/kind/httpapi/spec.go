@@ -29,6 +29,8 @@ type spec struct {
 	Headers map[string]string `toml:"headers,omitempty" json:"headers,omitempty"`
 	// DefaultHeaders are sent unless the caller gives a value of its own.
 	DefaultHeaders map[string]string `toml:"default_headers,omitempty" json:"default_headers,omitempty"`
+	// GraphQLSentences say in plain words what each mutation does.
+	GraphQLSentences map[string]string `toml:"graphql_sentences,omitempty" json:"graphql_sentences,omitempty"`
 
 	Rules []Rule `toml:"rule,omitempty" json:"rules,omitempty"`
 }
@@ -43,6 +45,10 @@ type Rule struct {
 	Read bool `toml:"read,omitempty" json:"read,omitzero"`
 	// NoWindow marks calls that open no window, and that none covers.
 	NoWindow bool `toml:"no_window,omitempty" json:"no_window,omitzero"`
+	// Sentence says in plain words what such a call does. "{name}" stands for the path's group of that name.
+	Sentence string `toml:"sentence,omitempty" json:"sentence,omitempty"`
+	// AnyScope marks calls that reach no repository, and so stay admitted when the preset has a scope.
+	AnyScope bool `toml:"any_scope,omitempty" json:"any_scope,omitzero"`
 	// Query maps each allowed key to a pattern for its values. Nil allows any query.
 	Query map[string]string `toml:"query" json:"query,omitzero"`
 }
