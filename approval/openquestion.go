@@ -102,7 +102,7 @@ func (d *Desk) recordAnswer(id string, answer Answer, via string) error {
 	open.answer = answer
 	open.via = via
 	open.expiry = countdown{start: d.Now(), length: Lifetime}
-	open.Body = "" // Nobody is shown it again.
+	open.dropBody() // Nobody is shown it again.
 	open.stopAsking()
 	if answer == ApproveWindow && open.OffersWindow() {
 		d.openWindowLocked(open)

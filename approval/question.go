@@ -44,6 +44,12 @@ type Question struct {
 	Scope string `json:"window_covers,omitempty"`
 	// AlwaysKey identifies the exact request to whoever stores an "always allow". It is empty if none is offered.
 	AlwaysKey string `json:"always_key,omitempty"`
+	// Sentence says in plain words what the action does, and heads the question. It may be empty.
+	Sentence string `json:"sentence,omitempty"`
+	// Readable is the body in a form that is easier to judge, or empty if there is none. SetReadable sets it.
+	Readable string `json:"body_readable,omitempty"`
+	// PlainScope, if set, says in plain words what Scope does. Windows are not matched by it.
+	PlainScope string `json:"window_sentence,omitempty"`
 	// WholeBody is the caller's own bytes, for it to give to a Command. The desk does not keep them.
 	WholeBody []byte `json:"-"`
 	// NeedsCaller marks a question that ends with the call that waits on it. No repeat can join it.
@@ -85,6 +91,19 @@ func (q *Question) SetBody(body []byte) {
 	q.Body = string(body[:min(len(body), MaxShownBody)])
 	q.BodyBytes = len(body)
 	q.WholeBody = body
+}
+
+// SetReadable keeps the readable form of the body, unless it is too long to be shown whole.
+func (q *Question) SetReadable(text string) {
+	// Laying a body out makes it longer.
+	if len(text) <= 2*MaxShownBody {
+		q.Readable = text
+	}
+}
+
+func (q *Question) dropBody() {
+	q.Body = ""
+	q.Readable = ""
 }
 
 // BodyIsCut reports whether some of the body was left out. The length of Body

@@ -65,11 +65,11 @@ func (d *Desk) list(withBody string) reply {
 		if open.answer != NoAnswer {
 			continue
 		}
-		question := questionFields(open.Question)
+		question := open.Question
 		if question.ID != withBody {
-			question.Body = ""
+			question.dropBody()
 		}
-		listed.Questions = append(listed.Questions, question)
+		listed.Questions = append(listed.Questions, questionFields(question))
 	}
 	for _, open := range d.windows {
 		window := open.Window

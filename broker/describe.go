@@ -60,13 +60,18 @@ func describeQuestion(q approval.Question, a Admitted) approval.Question {
 	q.Effect = action.Effect
 	q.NeedsCaller = action.NeedsCaller
 	q.Fingerprint = fingerprint(action)
+	q.Sentence = action.Sentence
 	q.SetBody(action.Body)
+	if action.Readable != nil {
+		q.SetReadable(action.Readable())
+	}
 	for _, group := range action.Details {
 		q.Details = withDetails(q.Details, group)
 	}
 	if a.OffersWindow() {
 		q.Window = a.Window
 		q.Scope = action.Scope
+		q.PlainScope = action.PlainScope
 	}
 	// A person cannot always allow what they could not see.
 	if len(action.AlwaysDigests) > 0 && !q.BodyIsCut() {

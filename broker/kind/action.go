@@ -29,9 +29,18 @@ type Action struct {
 
 	// The rest is needed only if Approval is Prompt.
 
+	// Sentence heads the question in plain words, such as "Comment on issue 41 in acme/shop". It must be true of the
+	// request. Each value of an agent's in it must have gone through Mention.
+	Sentence string
+	// Readable, if set, returns the body in a form that a person can judge, as lines, or "" if there is none. It is
+	// shown in place of Body, which stays one key away. It must stand for all of the body, and say what it decoded or
+	// only measured. It is called only when a person may be asked.
+	Readable func() string
 	// Scope says, for a person, which requests a window that is opened on this one covers. Two requests share a
 	// window only if their scopes are equal. With none, no window applies.
 	Scope string
+	// PlainScope, if set, is shown in place of Scope. It must be true of every request with that scope.
+	PlainScope string
 	// AlwaysDigests are the digests of the [[always]] entries that cover this read. The first is for a new entry.
 	// With none, the read cannot be always allowed.
 	AlwaysDigests []string
