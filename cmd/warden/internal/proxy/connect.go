@@ -34,7 +34,7 @@ func (p *Proxy) Connect(ctx context.Context, address string, open Opener) *prese
 func (p *Proxy) answerConnect(w http.ResponseWriter, r *http.Request) {
 	open := func() (net.Conn, error) { return accept(w) }
 	if refusal := p.connect(r.Context(), strings.ToLower(r.Host), open); refusal != nil {
-		refuse(w, refusal)
+		refuse(w, r, refusal)
 	}
 }
 

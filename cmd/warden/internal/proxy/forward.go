@@ -37,9 +37,9 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
 	case errors.Is(err, errCutShort):
 		panic(http.ErrAbortHandler) // This cuts the connection, so the program sees that the reply is not whole.
 	case refusal != nil:
-		refuse(w, refusal)
+		refuse(w, r, refusal)
 	default:
-		refuse(w, preset.UpstreamFailed.Refuse("%v", err))
+		refuse(w, r, preset.UpstreamFailed.Refuse("%v", err))
 	}
 }
 

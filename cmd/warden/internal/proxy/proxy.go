@@ -146,7 +146,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer p.serving.RUnlock()
 	if t, isWithinTunnel := r.Context().Value(connKey{}).(*tunnel); isWithinTunnel {
 		if t.refusal != nil {
-			refuse(w, t.refusal)
+			refuse(w, r, t.refusal)
 			drain(w, r.Body)
 			return
 		}
@@ -167,6 +167,6 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Scheme == "http" || r.URL.Scheme == "https":
 		p.forward(w, r)
 	default:
-		p.reject(w, r.Host, preset.InvalidRequest.Refuse("this is a proxy; use CONNECT, or an absolute URL"))
+		p.reject(w, r, preset.InvalidRequest.Refuse("this is a proxy; use CONNECT, or an absolute URL"))
 	}
 }

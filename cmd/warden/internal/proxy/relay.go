@@ -2,13 +2,10 @@ package proxy
 
 import (
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/warden/warden/broker"
 	"github.com/warden/warden/broker/kind/httpapi"
@@ -37,7 +34,7 @@ func (p *Proxy) settleOrigin(r *http.Request, opened *url.URL) string {
 // relay takes a request for a preset's origin through the pipeline.
 func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, origin string) {
 	if !httpapi.HasOrigin(r.URL, origin) || r.Method == http.MethodConnect {
-		p.reject(w, r.Host, preset.InvalidRequest.Refuse("Host must be the one that the tunnel was opened to, %s",
+		p.reject(w, r, preset.InvalidRequest.Refuse("Host must be the one that the tunnel was opened to, %s",
 			preset.Loggable(origin)))
 		return
 	}
@@ -58,9 +55,9 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, origin string) {
 		panic(http.ErrAbortHandler) // This cuts the connection, so the program sees that the reply is not whole.
 	}
 	if refusal != nil {
-		refuse(reply, refusal)
+		refuse(reply, r, refusal)
 	}
-	if r.ContentLength != 0 && reply.status >= http.StatusMultipleChoices {
+	if r.ContentLength != 0 && (refusal != nil || reply.status >= http.StatusMultipleChoices) {
 		drain(w, r.Body)
 	}
 }
@@ -119,26 +116,8 @@ func (p *Proxy) warnOfNotes(result broker.Result) {
 	}
 }
 
-// reject logs and answers a request for host that is turned away before a preset is chosen.
-func (p *Proxy) reject(w http.ResponseWriter, host string, refusal *preset.Refusal) {
-	p.broker.RejectAt(p.client, httpapi.ToolName, host, refusal)
-	refuse(w, refusal)
-}
-
-// refuse answers in plain text, which git shows to its user.
-func refuse(w http.ResponseWriter, refusal *preset.Refusal) {
-	status := http.StatusForbidden
-	if refusal.Code == preset.UpstreamFailed {
-		status = http.StatusBadGateway
-	}
-	// The end of the call may have ended the time for writing too.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute))
-	text := "warden: " + refusal.Error() + "\n"
-	w.Header().Set("Connection", "close")
-	w.Header().Set("Warden-Code", string(refusal.Code))
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Content-Length", strconv.Itoa(len(text)))
-	w.WriteHeader(status)
-	_, _ = io.WriteString(w, text) //nolint:gosec // It is plain text. The write fails only if the program has gone.
+// reject logs and answers a request that is turned away before a preset is chosen.
+func (p *Proxy) reject(w http.ResponseWriter, r *http.Request, refusal *preset.Refusal) {
+	p.broker.RejectAt(p.client, httpapi.ToolName, r.Host, refusal)
+	refuse(w, r, refusal)
 }
