@@ -15,6 +15,8 @@ type Pattern struct {
 	source string
 	// Both are nil for an exact string. They compile at first use, since most commands match nothing.
 	regex, anyCase func() *regexp.Regexp
+	// bySegment is nil unless the regex has a group named segment.
+	bySegment func() *regexp.Regexp
 }
 
 // Exact returns the pattern that matches only text.
@@ -43,7 +45,11 @@ func Compile(source string) (Pattern, error) {
 		return Pattern{}, fmt.Errorf("%q is not a valid regex (%w); for that exact text write '%s'",
 			source, err, regexp.QuoteMeta(source))
 	}
-	return Pattern{source: source, regex: LazyRegexp(anchored), anyCase: LazyRegexp(`(?i)` + anchored)}, nil
+	pattern := Pattern{source: source, regex: LazyRegexp(anchored), anyCase: LazyRegexp(`(?i)` + anchored)}
+	if slices.Contains(tree.CapNames(), segmentGroup) {
+		pattern.bySegment = lazyBySegment(source)
+	}
+	return pattern, nil
 }
 
 // anchorsCanBreak reports whether a regex that parses may no longer do so between the anchors. An open \Q would quote
@@ -118,17 +124,22 @@ type Group struct {
 }
 
 // Groups returns the named groups that take part in the match of text, in the pattern's order. Several may have one
-// name. If the pattern can match in several ways, they are those of the way that RE2 prefers.
+// name. If the pattern can match in several ways, they are those of the way that RE2 prefers. For a
+// request's path, use FittingGroups.
 func (p Pattern) Groups(text string) []Group {
 	if p.IsExact() || p.regex().NumSubexp() == 0 {
 		return nil
 	}
-	bounds := p.regex().FindStringSubmatchIndex(text)
+	return namedGroups(p.regex(), text)
+}
+
+func namedGroups(regex *regexp.Regexp, text string) []Group {
+	bounds := regex.FindStringSubmatchIndex(text)
 	if bounds == nil {
 		return nil
 	}
 	var groups []Group
-	for i, name := range p.regex().SubexpNames() {
+	for i, name := range regex.SubexpNames() {
 		if name != "" && bounds[2*i] >= 0 {
 			groups = append(groups, Group{Name: name, Start: bounds[2*i], End: bounds[2*i+1]})
 		}

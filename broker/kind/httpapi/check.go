@@ -19,7 +19,9 @@ type Grant struct {
 
 	method string
 	// path is decoded, and does not have the base URL's part.
-	path    string
+	path string
+	// sent is path, with which of its slashes came unencoded.
+	sent    preset.SentPath
 	url     url.URL
 	query   []Field
 	headers []Field
@@ -107,6 +109,7 @@ func (p *Rules) normalise(r *Request) (*Grant, *preset.Refusal) {
 		return nil, InvalidPath.Refuse("the path %v", preset.Loggable(err))
 	}
 	g.path = path
+	g.sent = sentPath(rawPath)
 	g.url.Path += g.path
 	g.url.RawPath += forWire(rawPath, pathChars)
 	if refusal := g.setQuery(rawQuery, r.Query); refusal != nil {

@@ -47,6 +47,15 @@ func decodePath(raw string) (string, error) {
 	return path, nil
 }
 
+// sentPath splits a path that decodePath has accepted at its unencoded slashes.
+func sentPath(raw string) preset.SentPath {
+	segments := strings.Split(raw, "/")
+	for i, segment := range segments {
+		segments[i], _ = url.PathUnescape(segment) // No escape spans a slash, so each is sound.
+	}
+	return preset.NewSentPath(segments)
+}
+
 func checkDecoded(path string) error {
 	switch {
 	case strings.ContainsFunc(path, unicode.IsControl):

@@ -110,8 +110,8 @@ func (r *rule) allowsQuery(query []Field) bool {
 
 // decide finds the first rule that admits g, and what approval it needs.
 //
-// A rule that g only just misses (by its query, letter case or a trailing slash) still sets the least approval.
-// Otherwise a respelt request could slip past a strict rule to a lenient one further down.
+// A rule that g only just misses (by its query, letter case, a trailing slash or a segment) still sets the least
+// approval. Otherwise a respelt request could slip past a strict rule to a lenient one further down.
 func (p *Rules) decide(g *Grant) (*rule, preset.Approval, *preset.Refusal) {
 	if refusal := p.checkDeniedPaths(g.path); refusal != nil {
 		return nil, preset.Deny, refusal
@@ -126,7 +126,7 @@ func (p *Rules) decide(g *Grant) (*rule, preset.Approval, *preset.Refusal) {
 		}
 		fitsQuery := r.allowsQuery(g.query)
 		stricter := preset.Stricter(least, r.approval)
-		if slices.Contains(r.methods, g.decidedAs) && fitsQuery && r.path.Matches(g.path) {
+		if slices.Contains(r.methods, g.decidedAs) && fitsQuery && g.fits(r.path) {
 			return r, stricter, nil
 		}
 		restricts := !fitsQuery || stricter != least
@@ -141,6 +141,9 @@ func (p *Rules) decide(g *Grant) (*rule, preset.Approval, *preset.Refusal) {
 	if wrongQuery != nil {
 		return nil, preset.Deny, QueryNotAllowed.Refuse("%s of preset %s allows %s",
 			preset.Loggable(wrongQuery), preset.Loggable(p.name), preset.Loggable(wrongQuery.describeQuery()))
+	}
+	if refusal := p.explainSegmentMiss(g); refusal != nil {
+		return nil, preset.Deny, refusal
 	}
 	return nil, preset.Deny, p.explainMiss(g)
 }

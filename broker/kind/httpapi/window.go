@@ -59,7 +59,7 @@ func (g *Grant) resemblesEarlierRule(matched *rule) bool {
 		if earlier == matched {
 			break
 		}
-		nearMiss := resembles(earlier.path, g.path) && !earlier.path.Matches(g.path)
+		nearMiss := resembles(earlier.path, g.path) && !g.fits(earlier.path)
 		if nearMiss && slices.Contains(earlier.methods, g.method) {
 			return true
 		}

@@ -1,0 +1,27 @@
+package httpapi
+
+import (
+	"slices"
+
+	"github.com/warden/warden/preset"
+)
+
+// fits reports whether pattern admits the call's path, with each group named segment sent as one segment.
+// Denials and near misses use resembles, which sets no such condition.
+func (g *Grant) fits(pattern preset.Pattern) bool { return pattern.Fits(g.sent) }
+
+// groups returns the named groups of the match by which the call fits pattern. Their offsets are in g.path.
+func (g *Grant) groups(pattern preset.Pattern) []preset.Group { return pattern.FittingGroups(g.sent) }
+
+// explainSegmentMiss returns nil unless a rule would admit g if its slashes were encoded otherwise.
+func (p *Rules) explainSegmentMiss(g *Grant) *preset.Refusal {
+	for _, r := range p.rules {
+		isCandidate := r.approval != preset.Deny && slices.Contains(r.methods, g.decidedAs)
+		if isCandidate && r.path.Matches(g.path) && !g.fits(r.path) {
+			refusal := PathNotAllowed.Refuse("preset %s does not allow %s %s as it was sent. If a name in it has a "+
+				"slash, write that one as %%2F, and no other", p.name, g.method, g.path)
+			return refusal.LoggedAs("no rule of preset %s allows this path as it was sent", p.name)
+		}
+	}
+	return nil
+}
