@@ -21,10 +21,12 @@ const (
 // Refusal is Warden's own answer to a call.
 type Refusal struct {
 	Code Code
-	// Reason is for the agent, so it never spells out a command that would widen access.
+	// Reason is for the agent. The only command that it may spell out is Fix, after which each call still asks.
 	Reason string
 	// Logged is the reason for the log. It holds no value from the call.
 	Logged string `json:"-"`
+	// Fix is the command by which a person can allow the call. It is set only if a rule is missing, and none denies.
+	Fix string `json:"-"`
 }
 
 func (r *Refusal) Error() string { return string(r.Code) + ": " + r.Reason }
@@ -46,13 +48,18 @@ func (c Code) Refuse(format string, args ...any) *Refusal {
 
 // Then returns the refusal with words added to both of its reasons. The words must be Warden's own.
 func (r *Refusal) Then(words string) *Refusal {
-	return &Refusal{Code: r.Code, Reason: r.Reason + words, Logged: r.Logged + words}
+	longer := *r
+	longer.Reason += words
+	longer.Logged += words
+	return &longer
 }
 
 // LoggedAs returns the refusal with another reason for the log: one that the agent may not know, or has no use for.
 // All of args are logged.
 func (r *Refusal) LoggedAs(format string, args ...any) *Refusal {
-	return &Refusal{Code: r.Code, Reason: r.Reason, Logged: fmt.Sprintf(format, args...)}
+	reworded := *r
+	reworded.Logged = fmt.Sprintf(format, args...)
+	return &reworded
 }
 
 // Loggable marks an argument of Refuse as fit for the log: a name, a rule, or a sentence of Warden's own.

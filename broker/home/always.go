@@ -42,9 +42,7 @@ func (h *Home) AllowAlways(q approval.Question) error {
 			return err
 		}
 		// The revision stays, since the preset's other questions still mean what they showed.
-		entry := t.manifest.Presets[q.Preset]
-		entry.Revision = revision
-		t.manifest.Presets[q.Preset] = entry
+		t.keepRevision(q.Preset, revision)
 		return nil
 	})
 	return err

@@ -17,7 +17,7 @@ var ErrUnconfirmed = errors.New("was added or changed outside Warden")
 type Confirmed struct {
 	*kind.Preset
 	Policy *Policy
-	// Stamp changes at each lock, and at each change to the preset but a new [[always]] entry.
+	// Stamp changes at each lock, and at each change to the preset but a new [[always]] or [[allow]] entry.
 	Stamp string
 }
 

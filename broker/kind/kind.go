@@ -28,6 +28,9 @@ type Kind struct {
 	KeyOrder []string
 	// FitTemplate is optional. It adjusts the settings that the user gave, before they are written into template.
 	FitTemplate func(template Rules, given []preset.Setting) []preset.Setting
+	// Allow is optional. It works out the entry that makes rules admit one more call, and decide no other differently.
+	// It fails if a denial stands in the way. A kind that has it sets Fix on each refusal that it could mend.
+	Allow func(rules Rules, wish Wish) (Allowance, error)
 }
 
 // Rules is one preset in one environment. It does no I/O, and is safe for concurrent use.
@@ -55,6 +58,8 @@ type About struct {
 	Variables []string
 	// OwnApprovals are those that parts of the preset have in place of the preset's.
 	OwnApprovals []preset.Approval
+	// Writes is set if the preset admits any request that is not a read.
+	Writes bool
 	// Warning is set if the preset is wider than its user may think. It follows the name, as in "allows every path".
 	Warning string
 }

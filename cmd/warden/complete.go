@@ -44,6 +44,7 @@ func (a *app) argumentSources() map[string][]wordSource {
 		"install":       {clientNames},
 		"key remove":    {a.keyNames},
 		"preset add":    {templateNames},
+		"preset allow":  {a.presetNames, commonMethods},
 		"preset grant":  {a.presetNames},
 		"preset remove": {a.presetNames},
 		"preset show":   {a.presetNames},
@@ -119,6 +120,8 @@ func fixedWords[Word ~string](all ...Word) wordSource {
 
 var approvalNames = fixedWords(preset.Auto, preset.Prompt, preset.Deny)
 
+var commonMethods = fixedWords("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
+
 func templateNames([]string) []string { return preset.TemplateNames() }
 
 func clientNames([]string) []string {
@@ -140,7 +143,7 @@ func (a *app) methodsAndTools(earlier []string) []string {
 	var words []string
 	for _, k := range a.possibleKinds(earlier[0]) {
 		if k == httpapi.Kind {
-			words = append(words, "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
+			words = append(words, commonMethods(nil)...)
 		}
 		words = append(words, k.ToolNames()...)
 	}

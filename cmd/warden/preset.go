@@ -19,6 +19,7 @@ func (a *app) presetCommand() *cobra.Command {
 		a.presetList(),
 		a.presetShow(),
 		a.presetTest(),
+		a.presetAllow(),
 		a.presetGrant(),
 		a.presetRemove(),
 	)

@@ -210,8 +210,8 @@ func (p *Rules) checkMutation(operation *ast.OperationDefinition) *preset.Refusa
 			return GraphQLNotAllowed.Refuse("a fragment could hide a mutation's field; name each field directly")
 		}
 		if field.Name != "__typename" && !slices.Contains(p.GraphQLMutations, field.Name) {
-			refusal := GraphQLNotAllowed.Refuse("preset %s does not allow mutation %.80s; it allows %s",
-				p.name, field.Name, brief(p.GraphQLMutations))
+			refusal := GraphQLNotAllowed.Refuse("preset %s does not allow mutation %.80s; %s",
+				p.name, field.Name, p.describeMutations())
 			return refusal.LoggedAs("preset %s does not allow mutation %.80s", p.name, field.Name)
 		}
 	}

@@ -18,6 +18,7 @@ var Kind = &kind.Kind{
 	Load:         load,
 	KeyOrder:     confirmedOrder,
 	FitTemplate:  fitTemplate,
+	Allow:        allow,
 }
 
 // The codes that this kind adds.

@@ -36,7 +36,7 @@ type Rules struct {
 	// downloads holds origins, and suffixes that start with ".".
 	downloads []string
 	denied    []preset.Pattern
-	// rules holds the [[rule]] entries, and then the allow-list.
+	// rules holds the [[rule]] entries, the [[allow]] entries, and then the allow-list.
 	rules []rule
 }
 
@@ -154,12 +154,15 @@ func targetOf(u *url.URL) preset.Target {
 func (p *Rules) describe() kind.About {
 	about := kind.About{
 		Address: p.BaseURL, Secrets: p.secrets, Login: cmp.Or(p.AuthUser, p.OAuthClientID),
-		Variables: p.tokenVariables(),
+		Variables: p.tokenVariables(), Writes: p.writes(),
 	}
 	for _, rule := range p.Rules {
 		if rule.Approval != "" {
 			about.OwnApprovals = append(about.OwnApprovals, rule.Approval)
 		}
+	}
+	for _, entry := range p.Allowed {
+		about.OwnApprovals = append(about.OwnApprovals, entry.Approval)
 	}
 	if p.isOpen() {
 		about.Warning = fmt.Sprintf(

@@ -11,10 +11,12 @@ import (
 	"github.com/warden/warden/preset/tomlfile"
 )
 
-// A rule is a compiled [[rule]], one entry of allowed_paths, or graphql_path.
+// A rule is a compiled [[rule]] or [[allow]], one entry of allowed_paths, or graphql_path.
 type rule struct {
-	// number counts the [[rule]] entries from 1. It is 0 for the other two.
-	number  int
+	// number counts the [[rule]] entries from 1. It is 0 for the others.
+	number int
+	// entry does the same for the [[allow]] entries.
+	entry   int
 	methods []string
 	path    preset.Pattern
 	// query is nil if any query is allowed.
@@ -36,6 +38,9 @@ func (p *Rules) loadRules() error {
 		}
 		compiled.number = i + 1
 		p.rules = append(p.rules, compiled)
+	}
+	if err := p.loadAllowed(); err != nil {
+		return err
 	}
 	sources := preset.TrimAll(p.AllowedPaths)
 	if p.isOpen() {
@@ -95,6 +100,9 @@ func (r *rule) String() string {
 	if r.graphQL {
 		return "graphql_path " + r.path.String()
 	}
+	if r.entry > 0 {
+		return fmt.Sprintf("allow entry %d (%s %s)", r.entry, r.methods[0], r.path.String())
+	}
 	if r.number == 0 {
 		return "allowed_paths entry " + r.path.String()
 	}
@@ -151,7 +159,8 @@ func (p *Rules) decide(g *Grant) (*rule, preset.Approval, *preset.Refusal) {
 func (p *Rules) checkDeniedPaths(path string) *preset.Refusal {
 	for _, denied := range p.denied {
 		if resembles(denied, path) {
-			return PathNotAllowed.Refuse("preset %s denies %s (denied_paths entry %s)", p.name, path, denied).
+			return PathNotAllowed.Refuse("preset %s denies %s (denied_paths entry %s)",
+				p.name, path, readable(denied.String())).
 				LoggedAs("preset %s denies this path (denied_paths entry %s)", p.name, denied)
 		}
 	}

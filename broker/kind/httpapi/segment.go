@@ -20,7 +20,7 @@ func (p *Rules) explainSegmentMiss(g *Grant) *preset.Refusal {
 		if isCandidate && r.path.Matches(g.path) && !g.fits(r.path) {
 			refusal := PathNotAllowed.Refuse("preset %s does not allow %s %s as it was sent. If a name in it has a "+
 				"slash, write that one as %%2F, and no other", p.name, g.method, g.path)
-			return refusal.LoggedAs("no rule of preset %s allows this path as it was sent", p.name)
+			return p.withFix(refusal.LoggedAs("no rule of preset %s allows this path as it was sent", p.name), g)
 		}
 	}
 	return nil

@@ -33,6 +33,8 @@ type spec struct {
 	GraphQLSentences map[string]string `toml:"graphql_sentences,omitempty" json:"graphql_sentences,omitempty"`
 
 	Rules []Rule `toml:"rule,omitempty" json:"rules,omitempty"`
+	// Allowed are the calls that the user has added one by one.
+	Allowed []Allowed `toml:"allow,omitempty" json:"allow,omitempty"`
 }
 
 // Rule admits some calls under an approval of its own.

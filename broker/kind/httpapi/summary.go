@@ -11,6 +11,7 @@ type summary struct {
 	DeniedPaths         []string        `json:"denied_paths,omitempty"`
 	DeniedQuery         []string        `json:"denied_query,omitempty"`
 	Rules               []Rule          `json:"rules,omitempty"`
+	Allowed             []Allowed       `json:"also_allowed,omitempty"`
 	AllowedMethods      []string        `json:"allowed_methods,omitempty"`
 	AllowedPaths        []string        `json:"allowed_paths,omitempty"`
 	GraphQLPath         string          `json:"graphql_path,omitempty"`
@@ -32,8 +33,9 @@ type alwaysSummary struct {
 // Summary implements kind.Rules.
 func (p *Rules) Summary() any {
 	s := summary{
-		BaseURL: p.BaseURL, DeniedPaths: p.DeniedPaths, DeniedQuery: p.DeniedQuery, AllowedPaths: p.AllowedPaths,
-		GraphQLPath: p.GraphQLPath, GraphQLMutations: p.GraphQLMutations, GraphQLDeniedFields: p.GraphQLDeniedFields,
+		BaseURL: p.BaseURL, DeniedPaths: readableAll(p.DeniedPaths), DeniedQuery: p.DeniedQuery,
+		AllowedPaths: readableAll(p.AllowedPaths),
+		GraphQLPath:  p.GraphQLPath, GraphQLMutations: p.GraphQLMutations, GraphQLDeniedFields: p.GraphQLDeniedFields,
 		ResponseFields: p.ResponseFields, Always: p.summariseAlways(), AllowedHeaders: p.AllowedHeaders,
 	}
 	if p.isOpen() {
@@ -44,8 +46,13 @@ func (p *Rules) Summary() any {
 	}
 	for _, r := range p.Rules {
 		r.Approval = cmp.Or(r.Approval, p.approval)
+		r.Path = readable(r.Path)
+		// These are for the person and for the scope, and tell an agent nothing.
+		r.Sentence = ""
+		r.AnyScope = false
 		s.Rules = append(s.Rules, r)
 	}
+	s.Allowed = p.Allowed
 	return s
 }
 

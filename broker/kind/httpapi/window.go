@@ -12,6 +12,10 @@ func (g *Grant) windowScope() string {
 	if g.barsWindows() {
 		return ""
 	}
+	// A window on reads may have been open before this entry was added.
+	if g.rule.entry > 0 {
+		return g.method + " to " + g.path
+	}
 	if g.read {
 		return "reads"
 	}
@@ -60,7 +64,7 @@ func (g *Grant) resemblesEarlierRule(matched *rule) bool {
 			break
 		}
 		nearMiss := resembles(earlier.path, g.path) && !g.fits(earlier.path)
-		if nearMiss && slices.Contains(earlier.methods, g.method) {
+		if nearMiss && earlier.entry == 0 && slices.Contains(earlier.methods, g.method) {
 			return true
 		}
 	}
