@@ -57,7 +57,7 @@ var (
 	}
 	TrailingKeys = []Key{
 		{
-			Name: "approval", Help: "auto, prompt or deny (default prompt)",
+			Name: "approval", Help: "auto, auto-reads (writes ask), prompt or deny (default prompt)",
 			EnvHelp: "another approval for one environment, as `env=approval`",
 		},
 		{Name: "window", Type: Number, Help: "`seconds` for which one approval may cover later calls"},

@@ -17,6 +17,8 @@ type Pattern struct {
 	regex, anyCase func() *regexp.Regexp
 	// bySegment is nil unless the regex has a group named segment.
 	bySegment func() *regexp.Regexp
+
+	certainGroups []string
 }
 
 // Exact returns the pattern that matches only text.
@@ -46,6 +48,7 @@ func Compile(source string) (Pattern, error) {
 			source, err, regexp.QuoteMeta(source))
 	}
 	pattern := Pattern{source: source, regex: LazyRegexp(anchored), anyCase: LazyRegexp(`(?i)` + anchored)}
+	pattern.certainGroups = certainGroups(tree)
 	if slices.Contains(tree.CapNames(), segmentGroup) {
 		pattern.bySegment = lazyBySegment(source)
 	}

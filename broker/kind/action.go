@@ -13,7 +13,7 @@ type Action struct {
 	// from any other.
 	Exact string
 
-	// Approval is what the preset asks for. The zero value denies.
+	// Approval is what the preset asks for. The zero value denies. The pipeline settles AutoReads by Read.
 	Approval preset.Approval
 	// Rule names the part of the preset that admitted the request.
 	Rule string
@@ -27,7 +27,7 @@ type Action struct {
 	// Streams is set if the request has no bound on its length. The kind then applies the preset's timeout to pauses.
 	Streams bool
 
-	// The rest is needed only if Approval is Prompt.
+	// The rest is needed only if Approval.For(Read) is Prompt.
 
 	// Sentence heads the question in plain words, such as "Comment on issue 41 in acme/shop". It must be true of the
 	// request. Each value of an agent's in it must have gone through Mention.

@@ -57,7 +57,7 @@ func (p *Preset) In(env string) *Preset {
 }
 
 // Check admits a request or says why not, by the shared keys and the kind's rules. The action that it returns is the
-// grant's, but with the approval Auto for a read that a person has always allowed.
+// grant's, but its approval is never AutoReads, and is Auto for a read that a person has always allowed.
 func (p *Preset) Check(request Request, now time.Time) (Grant, Action, *preset.Refusal) {
 	if refusal := p.CheckInForce(now); refusal != nil {
 		return nil, Action{}, refusal
@@ -67,6 +67,7 @@ func (p *Preset) Check(request Request, now time.Time) (Grant, Action, *preset.R
 		return nil, Action{}, refusal
 	}
 	action := grant.Action()
+	action.Approval = action.Approval.For(action.Read)
 	if action.Approval.Denies() {
 		return nil, Action{}, preset.ApprovalDenied.Refuse("%s of preset %s denies this",
 			preset.Loggable(action.Rule), preset.Loggable(p.Name))

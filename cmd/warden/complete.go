@@ -118,7 +118,7 @@ func fixedWords[Word ~string](all ...Word) wordSource {
 	}
 }
 
-var approvalNames = fixedWords(preset.Auto, preset.Prompt, preset.Deny)
+var approvalNames = fixedWords(preset.Approvals...)
 
 var commonMethods = fixedWords("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 

@@ -29,6 +29,9 @@ func (a *app) presetAdd() *cobra.Command {
 			if err := preset.CheckName(args[0]); err != nil {
 				return usageError{err}
 			}
+			if err := applyReadsFlag(c.Flags()); err != nil {
+				return err
+			}
 			given, err := givenSettings(c.Flags())
 			if err != nil {
 				return err
@@ -48,22 +51,27 @@ func (a *app) presetAdd() *cobra.Command {
 			if err := checkAutoInEachEnv(p, confirmAuto); err != nil {
 				return err
 			}
-			return a.addWithSecrets(p, data, policy, start)
+			return a.addWithSecrets(p, data, policy, start, given)
 		}),
 	}
 	command.Flags().SortFlags = false
 	command.Flags().StringVar(&template, "template", "",
 		"start from this built-in preset (default: NAME, unless the flags give a base URL, a credential and paths)")
 	registerKeyFlags(command.Flags())
+	readsFlag(command)
 	confirmAutoFlag(command, &confirmAuto)
 	return command
 }
 
 // addWithSecrets adds a preset and, if a person is there to give them, the values that it lacks.
 // It asks for them all before it writes anything, so that giving up at a prompt leaves nothing behind.
-func (a *app) addWithSecrets(p *kind.Preset, data []byte, policy *home.Policy, start preset.Template) error {
+func (a *app) addWithSecrets(
+	p *kind.Preset, data []byte, policy *home.Policy, start preset.Template, given []preset.Setting,
+) error {
 	missing := missingSecrets(p, policy)
-	if _, err := os.Lstat(a.home.PresetPath(p.Name)); err == nil {
+	_, err := os.Lstat(a.home.PresetPath(p.Name))
+	isTaken := err == nil
+	if isTaken {
 		missing = nil // AddPreset will refuse the name, so nobody should type a token first.
 	}
 	if len(missing) > 0 && start.Token != "" {
@@ -72,6 +80,10 @@ func (a *app) addWithSecrets(p *kind.Preset, data []byte, policy *home.Policy, s
 	secrets, err := askForSecrets(missing, policy)
 	if err != nil {
 		return fmt.Errorf("preset %s was not added: %w", p.Name, err)
+	}
+	if !isTaken {
+		// This comes after the token, which is not to be pasted at a prompt that echoes.
+		p, data = offerAutoReads(p, data, given)
 	}
 
 	// One interrupt does not part the preset from its secrets. A second one ends the process.
@@ -137,8 +149,13 @@ func checkAutoInEachEnv(p *kind.Preset, confirmed bool) error {
 
 // checkAuto refuses auto unless the person has said that they mean it.
 func checkAuto(approval preset.Approval, confirmed bool) error {
-	if approval == preset.Auto && !confirmed {
-		return usagef("with auto, every allowed call goes out with nobody asked; add --confirm-auto if you mean that")
+	if confirmed || !approval.SkipsAsking() {
+		return nil
 	}
-	return nil
+	what := "call"
+	if approval == preset.AutoReads {
+		what = "read"
+	}
+	return usagef("with %s, every allowed %s goes out with nobody asked; add --confirm-auto if you mean that",
+		approval, what)
 }

@@ -21,14 +21,16 @@ func (a *app) approvalCommand() *cobra.Command {
 	var confirmAuto bool
 	var envFlag string
 	command := &cobra.Command{
-		Use:     "approval PRESET auto|prompt|deny",
-		Short:   "Change whether a preset's calls ask a person",
-		Example: "  warden approval github-read prompt --window 60\n  warden approval repos auto --confirm-auto",
-		Args:    arguments(2, 2),
+		Use:   "approval PRESET auto|auto-reads|prompt|deny",
+		Short: "Change whether a preset's calls ask a person",
+		Example: "  warden approval github-read prompt --window 60\n" +
+			"  warden approval github-write auto --reads --confirm-auto\n" +
+			"  warden approval repos auto --confirm-auto",
+		Args: arguments(2, 2),
 		RunE: a.withPolicy(func(c *cobra.Command, policy *home.Policy, args []string) error {
-			chosen, err := preset.ParseApproval(args[1])
+			chosen, err := chosenApproval(args[1], c.Flags())
 			if err != nil {
-				return usageError{err}
+				return err
 			}
 			if err := checkAuto(chosen, confirmAuto); err != nil {
 				return err
@@ -50,6 +52,7 @@ func (a *app) approvalCommand() *cobra.Command {
 	}
 	command.Flags().IntVar(&window, "window", 0, "`seconds` for which one approval may cover later calls; 0 for none")
 	command.Flags().StringVar(&envFlag, "env", "", "change the approval of this `environment` alone")
+	readsFlag(command)
 	confirmAutoFlag(command, &confirmAuto)
 	return command
 }
@@ -106,6 +109,9 @@ func (a *app) changeApproval(name string, change approvalChange) error {
 		return err
 	}
 	ui.Say(fmt.Sprintf("Preset %s: %s.", approval.InEnv(name, change.env), change))
+	if change.approval == preset.AutoReads {
+		ui.Say("Its reads go out with nobody asked, and its writes ask.")
+	}
 	if hasExceptions {
 		const format = "Its rules and environments with an approval of their own keep it; see `warden preset show %s`."
 		ui.Say(fmt.Sprintf(format, name))

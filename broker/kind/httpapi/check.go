@@ -60,9 +60,8 @@ func (p *Rules) check(r *Request) (*Grant, *preset.Refusal) {
 		return nil, refusal
 	}
 	g.decidedAs = g.method
-	isMutation := false
 	if g.path == p.GraphQLPath {
-		isMutation, refusal = g.checkGraphQL()
+		isMutation, refusal := g.checkGraphQL()
 		if refusal != nil {
 			return nil, refusal
 		}
@@ -77,14 +76,18 @@ func (p *Rules) check(r *Request) (*Grant, *preset.Refusal) {
 	if refusal != nil {
 		return nil, refusal
 	}
-	g.read = isRead(g.decidedAs) || g.rule.read && !isMutation
+	g.read = g.isReadUnder(g.rule)
 	// git's probe carries nothing, so it counts as a read, and one push asks once.
 	if g.approval == preset.Prompt && g.isGitProbe() {
-		g.approval = p.approval
+		g.approval = p.approval.For(true)
 		g.read = true
 	}
 	return g, nil
 }
+
+func (g *Grant) isMutation() bool { return g.path == g.rules.GraphQLPath && !isRead(g.decidedAs) }
+
+func (g *Grant) isReadUnder(r *rule) bool { return isRead(g.decidedAs) || r.read && !g.isMutation() }
 
 func isRead(method string) bool { return method == "GET" || method == "HEAD" }
 
@@ -203,7 +206,10 @@ func (g *Grant) Action() kind.Action {
 		action.Effect = "Its body is streamed, and not shown."
 	}
 	if g.approval == preset.Prompt {
+		action.Sentence = g.sentence()
+		action.Readable = g.readableBody
 		action.Scope = g.windowScope()
+		action.PlainScope = g.plainScope(action.Scope)
 		action.AlwaysDigests = g.alwaysDigests()
 	}
 	return action

@@ -123,7 +123,10 @@ func (r graphQLRequest) parse() (*ast.QueryDocument, *preset.Refusal) {
 }
 
 // mutationNames returns the fields that an admitted mutation runs, sorted and each once.
-func (g *Grant) mutationNames() []string {
+func (g *Grant) mutationNames() []string { return slices.Compact(g.mutationFields()) }
+
+// mutationFields returns them sorted, and each as often as it is run.
+func (g *Grant) mutationFields() []string {
 	// checkGraphQL has read the same bytes, so neither step can fail.
 	requests, _, _ := g.graphQLRequests()
 	document, _ := requests[0].parse()
@@ -134,7 +137,7 @@ func (g *Grant) mutationNames() []string {
 		}
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	return names
 }
 
 const howToSendGraphQL = `send GraphQL by POST, with no URL query and the body {"query": "...", "variables": {...}}`

@@ -56,6 +56,7 @@ func load(shared *preset.Preset, decode func(into any) error) (kind.Rules, error
 	for _, step := range []func() error{
 		p.loadService, p.loadAuth, p.loadFixedHeaders, p.loadReplyKeys, p.loadGraphQL, p.loadAllowList,
 		p.loadHeaders, p.loadRules, p.loadAlways, p.loadDownloadHosts, p.loadTokenEnv,
+		p.loadGraphQLSentences,
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -123,9 +124,9 @@ func (p *Rules) loadAllowList() (err error) {
 		return preset.AtKey("allowed_paths",
 			errors.New("the list is empty; name a path, or leave the key out to allow every path"))
 	}
-	if p.isOpen() && p.approval == preset.Auto {
-		return preset.AtKey("approval",
-			errors.New("auto needs allowed_paths; without them every path is allowed, and each call must ask"))
+	if p.isOpen() && p.approval.SkipsAsking() {
+		return tomlfile.Errorf("approval",
+			"%s needs allowed_paths; without them every path is allowed, and each call must ask", p.approval)
 	}
 	p.denied, err = compilePaths(preset.TrimAll(p.DeniedPaths))
 	return preset.AtKey("denied_paths", err)

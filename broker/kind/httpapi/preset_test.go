@@ -15,7 +15,7 @@ func TestFaultsNameTheirCauseAndLine(t *testing.T) {
 		base + "[[rule]]\npath = '/a'\n[[rule]]\npath='/('":     "p.toml:5: rule.path:",
 		base + "approval = 'prompt'\nApproval = 'auto'":         "Approval: also written as approval",
 		base + "approval = 'auto'":                              "auto needs allowed_paths",
-		base + "approval = 'yes'":                               "use auto, prompt or deny",
+		base + "approval = 'yes'":                               "use auto, auto-reads, prompt or deny",
 		base + "allowed_paths = []":                             "the list is empty",
 		base + "allowed_paths = ['/repos/*']":                   `write "/repos/[^/]+" for one segment or "/repos/.*"`,
 		base + "allowed_paths = ['/repos/**']":                  `"/repos/.*"`,

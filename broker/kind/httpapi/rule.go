@@ -25,6 +25,7 @@ type rule struct {
 	read     bool
 	noWindow bool
 	graphQL  bool
+	sentence sentence
 }
 
 const everyPath = "/.*"
@@ -80,6 +81,10 @@ func (r *Rule) compile(inherited preset.Approval) (rule, *tomlfile.KeyError) {
 	if compiled.path, err = compilePath(r.Path); err != nil {
 		return fail("path", err)
 	}
+	r.Sentence = strings.TrimSpace(r.Sentence)
+	if compiled.sentence, err = parseSentence(r.Sentence, compiled.path.CertainGroups()); err != nil {
+		return fail("sentence", err)
+	}
 	if r.Query == nil {
 		return compiled, nil
 	}
@@ -133,7 +138,7 @@ func (p *Rules) decide(g *Grant) (*rule, preset.Approval, *preset.Refusal) {
 			break
 		}
 		fitsQuery := r.allowsQuery(g.query)
-		stricter := preset.Stricter(least, r.approval)
+		stricter := preset.Stricter(least, r.approval.For(g.isReadUnder(r)))
 		if slices.Contains(r.methods, g.decidedAs) && fitsQuery && g.fits(r.path) {
 			return r, stricter, nil
 		}

@@ -22,11 +22,16 @@ func (g *Grant) windowScope() string {
 	if g.path == g.rules.GraphQLPath {
 		return g.mutationScope()
 	}
-	matched := g.rule
-	if g.rules.isOpen() || g.resemblesEarlierRule(matched) {
+	if g.rules.isOpen() || g.resemblesEarlierRule(g.rule) {
 		// The user wrote no pattern with this path in mind.
 		return g.method + " to " + g.path
 	}
+	return g.ruleScope()
+}
+
+// ruleScope is that of all the calls with this method that the rule admits.
+func (g *Grant) ruleScope() string {
+	matched := g.rule
 	verb := g.method
 	if matched.query != nil {
 		verb += " (" + matched.describeQuery() + ")"
