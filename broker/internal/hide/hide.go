@@ -28,18 +28,26 @@ const (
 	maxValue = 1 << 20
 )
 
-// finders holds a *scrub.Scrubber for each list of names, since one takes longer to build than a small call.
-var finders sync.Map
+// maxFinders bounds the cache, since a caller's GraphQL aliases make new lists of names.
+const maxFinders = 64
+
+// finders holds a Scrubber for each list of names, since one takes longer to build than a small call.
+var (
+	findersMu sync.Mutex
+	finders   = map[string]*scrub.Scrubber{}
+)
 
 func finderFor(names []string) *scrub.Scrubber {
 	key := strings.Join(names, "\x00")
-	cached, _ := finders.Load(key)
-	finder, ok := cached.(*scrub.Scrubber)
-	if !ok {
-		finder = scrub.ForWords(names...)
-		finders.Store(key, finder)
+	findersMu.Lock()
+	defer findersMu.Unlock()
+	if finders[key] == nil {
+		if len(finders) == maxFinders {
+			clear(finders)
+		}
+		finders[key] = scrub.ForWords(names...)
 	}
-	return finder
+	return finders[key]
 }
 
 // Sizing says how long a mask is.

@@ -30,6 +30,8 @@ type Grant struct {
 	byteRange *relay.ByteRange
 	// unread is set for a body that the check did not look into, or has yet to.
 	unread bool
+	// hiddenKeys are the keys that a GraphQL reply gives to the hidden fields that were asked for.
+	hiddenKeys []string
 
 	// decidedAs is the method that the rules see. For a GraphQL query it is GET, however the query is sent.
 	decidedAs string

@@ -29,11 +29,19 @@ var (
 
 func (p *Rules) loadGraphQL() error {
 	p.GraphQLPath = strings.TrimSpace(p.GraphQLPath)
-	if err := p.loadGraphQLNames(p.GraphQLMutations); err != nil {
+	if err := p.loadGraphQLNames(p.GraphQLMutations, ""); err != nil {
 		return preset.AtKey("graphql_mutations", err)
 	}
-	if err := p.loadGraphQLNames(p.GraphQLDeniedFields); err != nil {
+	if err := p.loadGraphQLNames(p.GraphQLDeniedFields, typePrefix); err != nil {
 		return preset.AtKey("graphql_denied_fields", err)
+	}
+	if err := p.loadGraphQLNames(p.GraphQLHiddenFields, ""); err != nil {
+		return preset.AtKey("graphql_hidden_fields", err)
+	}
+	for _, name := range preset.TrimAll(p.GraphQLNoWindow) {
+		if !slices.Contains(p.GraphQLMutations, name) {
+			return tomlfile.Errorf("graphql_no_window", "%q is not in graphql_mutations", name)
+		}
 	}
 	if p.GraphQLPath == "" {
 		return nil
@@ -48,13 +56,13 @@ func (p *Rules) loadGraphQL() error {
 	return nil
 }
 
-// loadGraphQLNames cleans names in place.
-func (p *Rules) loadGraphQLNames(names []string) error {
+// loadGraphQLNames cleans names in place. Each may start with prefix.
+func (p *Rules) loadGraphQLNames(names []string, prefix string) error {
 	if len(names) > 0 && p.GraphQLPath == "" {
 		return errors.New("needs graphql_path")
 	}
 	for _, name := range preset.TrimAll(names) {
-		if !graphQLName().MatchString(name) {
+		if !graphQLName().MatchString(strings.TrimPrefix(name, prefix)) {
 			return fmt.Errorf("%q is not a field's name", name)
 		}
 	}
@@ -92,6 +100,9 @@ func (g *Grant) checkGraphQL() (mutation bool, refusal *preset.Refusal) {
 		}
 		mutation, refusal = g.rules.checkDocument(document)
 		if refusal != nil {
+			return false, refusal
+		}
+		if refusal := g.addHiddenKeys(document); refusal != nil {
 			return false, refusal
 		}
 		if mutation && (batch || g.method != "POST") {
@@ -216,32 +227,6 @@ func (p *Rules) checkMutation(operation *ast.OperationDefinition) *preset.Refusa
 			refusal := GraphQLNotAllowed.Refuse("preset %s does not allow mutation %.80s; %s",
 				p.name, field.Name, p.describeMutations())
 			return refusal.LoggedAs("preset %s does not allow mutation %.80s", p.name, field.Name)
-		}
-	}
-	return nil
-}
-
-// checkDeniedFields looks at every fragment, used or not, so it need not follow a spread.
-func (p *Rules) checkDeniedFields(document *ast.QueryDocument) *preset.Refusal {
-	var unchecked ast.SelectionSet
-	for _, fragment := range document.Fragments {
-		unchecked = append(unchecked, fragment.SelectionSet...)
-	}
-	for _, operation := range document.Operations {
-		unchecked = append(unchecked, operation.SelectionSet...)
-	}
-	for len(unchecked) > 0 {
-		next := unchecked[0]
-		unchecked = unchecked[1:]
-		switch selection := next.(type) {
-		case *ast.InlineFragment:
-			unchecked = append(unchecked, selection.SelectionSet...)
-		case *ast.Field:
-			if slices.Contains(p.GraphQLDeniedFields, selection.Name) {
-				return GraphQLNotAllowed.Refuse("preset %s denies field %s",
-					preset.Loggable(p.name), preset.Loggable(selection.Name))
-			}
-			unchecked = append(unchecked, selection.SelectionSet...)
 		}
 	}
 	return nil

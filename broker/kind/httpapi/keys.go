@@ -73,6 +73,8 @@ var keys = []preset.Key{
 	},
 	listKey("graphql_mutations", "the mutations that are allowed"),
 	listKey("graphql_denied_fields", "fields that are refused anywhere in a document"),
+	listKey("graphql_hidden_fields", "fields whose values are masked when a document selects them"),
+	listKey("graphql_no_window", "mutations that ask each time"),
 	{Name: "max_download_bytes", Type: preset.Number, Help: "the largest decoded response (default 10485760)"},
 	{Name: "rule"},
 }

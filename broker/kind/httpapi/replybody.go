@@ -77,17 +77,19 @@ func maskInCharset(raw []byte, charset encoding.Encoding, scrubber *scrub.Scrubb
 }
 
 // hide masks the hidden fields in the scrubbed body. An error is why the body is withheld.
-func (b *replyBody) hide(clean []byte, rules *Rules) (visible []byte, count int, err error) {
-	keepsFields := len(rules.HiddenFields) > 0 || rules.ResponseFields != nil
+func (b *replyBody) hide(clean []byte, g *Grant) (visible []byte, count int, err error) {
+	names := g.hiddenFields()
+	keepsFields := len(names) > 0 || g.rules.ResponseFields != nil
 	if b.partial && keepsFields && len(clean) > 0 {
 		return nil, 0, hide.ErrPartial
 	}
-	return hide.Bytes(clean, rules.HiddenFields, hide.Plain)
+	return hide.Bytes(clean, names, hide.Plain)
 }
 
 // view decides what an agent gets of the scrubbed body.
-func (b *replyBody) view(clean []byte, rules *Rules) kind.View {
-	visible, hidden, err := b.hide(clean, rules)
+func (b *replyBody) view(clean []byte, g *Grant) kind.View {
+	rules := g.rules
+	visible, hidden, err := b.hide(clean, g)
 	view := kind.View{Redactions: b.redactions + hidden}
 	isValid := utf8.Valid(visible)
 	isBinary := b.encoded || bytes.IndexByte(visible, 0) >= 0 || !isValid && !isText(b.mediaType)

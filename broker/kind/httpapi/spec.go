@@ -23,6 +23,8 @@ type spec struct {
 	GraphQLPath         string   `toml:"graphql_path,omitempty" json:"graphql_path,omitempty"`
 	GraphQLMutations    []string `toml:"graphql_mutations,omitempty" json:"graphql_mutations,omitempty"`
 	GraphQLDeniedFields []string `toml:"graphql_denied_fields,omitempty" json:"graphql_denied_fields,omitempty"`
+	GraphQLHiddenFields []string `toml:"graphql_hidden_fields,omitempty" json:"graphql_hidden_fields,omitempty"`
+	GraphQLNoWindow     []string `toml:"graphql_no_window,omitempty" json:"graphql_no_window,omitempty"`
 
 	MaxDownloadBytes int `toml:"max_download_bytes,omitzero" json:"max_download_bytes,omitzero"`
 

@@ -46,7 +46,7 @@ func (r *agentReceiver) receive(ctx context.Context, response *http.Response) (k
 	outcome.Head, outcome.Redactions = r.head(response)
 	body := decodeBody(response, raw, r.session.Scrubber())
 	outcome.Body = body.data
-	outcome.Shape = func(clean []byte) kind.View { return body.view(clean, rules) }
+	outcome.Shape = func(clean []byte) kind.View { return body.view(clean, r.grant) }
 	return outcome, nil
 }
 

@@ -46,7 +46,7 @@ func (g *Grant) newProgramReceiver(ctx context.Context, session kind.Session) (*
 	r.idle = newIdleTimer(limit, func() { r.cancel(fmt.Errorf("nothing moved for %s", limit)) })
 	r.stopWatching = context.AfterFunc(r.ctx, r.interrupt)
 
-	options := relay.Options{Wanted: g.byteRange, HiddenFields: g.rules.HiddenFields, Limit: g.rules.downloadLimit()}
+	options := relay.Options{Wanted: g.byteRange, HiddenFields: g.hiddenFields(), Limit: g.rules.downloadLimit()}
 	if g.rules.ResponseFields != nil {
 		options.Select = r.selectFields
 	}
@@ -106,7 +106,7 @@ func (r *programReceiver) receive(ctx context.Context, response *http.Response) 
 func (r *programReceiver) selectFields(response *http.Response, raw []byte) ([]byte, int, error) {
 	b := decodeBody(response, raw, r.session.Scrubber())
 	clean, count := r.session.Scrubber().Bytes(b.data)
-	visible, hidden, err := b.hide(clean, r.grant.rules)
+	visible, hidden, err := b.hide(clean, r.grant)
 	count += b.redactions + hidden
 	if err != nil {
 		return nil, count, err

@@ -78,6 +78,9 @@ func (g *Grant) resemblesEarlierRule(matched *rule) bool {
 
 func (g *Grant) mutationScope() string {
 	names := g.mutationNames()
+	if slices.ContainsFunc(names, func(name string) bool { return slices.Contains(g.rules.GraphQLNoWindow, name) }) {
+		return ""
+	}
 	if len(names) == 1 {
 		return "GraphQL mutation " + names[0]
 	}
