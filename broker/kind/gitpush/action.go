@@ -1,0 +1,118 @@
+package gitpush
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warden/warden/broker/kind"
+)
+
+var (
+	refGroup    = &kind.DetailGroup{Key: "refs", Label: "Ref", Separator: " "}
+	optionGroup = &kind.DetailGroup{Key: "push_options", Label: "Option"}
+)
+
+// Describe makes action, which a kind has filled in for its own transport, that of a push to repository. The refs and
+// options come first among the details, and the body is left out.
+func (p *Push) Describe(action kind.Action, repository string) kind.Action {
+	action.Sentence = "Push to " + repository + ": " + p.summary()
+	action.Note = p.summary()
+	action.Effect = p.effect()
+	action.Details = append(p.details(), action.Details...)
+	action.Body = nil
+	action.Read = false
+	action.AlwaysDigests = nil
+	action.Scope = ""
+	// An option can merge or deploy, which is more than a window's words say.
+	if len(p.Options) == 0 && p.count(Delete) == 0 {
+		action.Scope = Scope(repository, p.Refs()...)
+	}
+	return action
+}
+
+// Scope returns the scope of a window for pushes to just these refs. It is empty if they are too many to read.
+func Scope(repository string, refs ...string) string {
+	const most = 10
+	if len(refs) == 0 || len(refs) > most {
+		return ""
+	}
+	// No ref has a space, so no two lists read alike.
+	sorted := slices.Sorted(slices.Values(refs))
+	return "pushes (forced too, but no deletion) to " + strings.Join(sorted, " and ") + " in " + repository
+}
+
+// byRisk returns the commands with those first that can lose most, so that a list which is cut short shows them.
+func (p *Push) byRisk() []Command {
+	order := []string{Delete, Update, Create}
+	return slices.SortedStableFunc(slices.Values(p.Commands), func(a, b Command) int {
+		return slices.Index(order, a.Verb()) - slices.Index(order, b.Verb())
+	})
+}
+
+func (p *Push) count(verb string) int {
+	count := 0
+	for _, c := range p.Commands {
+		if c.Verb() == verb {
+			count++
+		}
+	}
+	return count
+}
+
+// summary names each ref or, if there are many, the first few and how many there are for each verb.
+func (p *Push) summary() string {
+	const most = 4
+	var named []string
+	for _, c := range p.byRisk()[:min(len(p.Commands), most)] {
+		named = append(named, c.String())
+	}
+	summary := strings.Join(named, ", ")
+	if len(p.Commands) > most {
+		summary += fmt.Sprintf(" and more (in all: delete %d, update %d, create %d)",
+			p.count(Delete), p.count(Update), p.count(Create))
+	}
+	if len(p.Options) > 0 {
+		summary += ", with push options"
+	}
+	return summary
+}
+
+func (p *Push) effect() string {
+	var sentences []string
+	if p.count(Update) > 0 {
+		sentences = append(sentences, "An update may be forced, and so discard commits: a push does not say.")
+	}
+	if len(p.Options) > 0 {
+		sentences = append(sentences, "Options can have the server merge, or skip CI.")
+	}
+	if p.HasPack() {
+		sentences = append(sentences, "The commits are not shown.")
+	}
+	return strings.Join(sentences, " ")
+}
+
+// details puts a command's verb and ref into a field's name, which the log keeps. An option's value stays out of it.
+func (p *Push) details() []kind.Details {
+	refs := kind.Details{Group: refGroup}
+	for _, c := range p.byRisk() {
+		refs.Fields = append(refs.Fields, kind.Field{Name: c.String(), Value: c.ids()})
+	}
+	options := kind.Details{Group: optionGroup}
+	for _, option := range p.Options {
+		name, _, _ := strings.Cut(option, "=")
+		options.Fields = append(options.Fields, kind.Field{Name: name, Value: option[len(name):]})
+	}
+	return []kind.Details{refs, options}
+}
+
+func (c Command) ids() string {
+	switch c.Verb() {
+	case Create:
+		return "at " + c.New
+	case Delete:
+		return "from " + c.Old
+	default:
+		return "from " + c.Old + " to " + c.New
+	}
+}
