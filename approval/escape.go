@@ -46,4 +46,6 @@ func Escape(text string) string {
 
 // escapeWithPadding escapes text and marks its runs of spaces. Where text wraps by
 // itself, padding could push an agent's words to the place where a label would start.
-func escapeWithPadding(text string) string { return strings.ReplaceAll(Escape(text), "  ", "··") }
+func escapeWithPadding(text string) string { return markPadding(Escape(text)) }
+
+func markPadding(text string) string { return strings.ReplaceAll(text, "  ", "··") }

@@ -12,7 +12,7 @@ const (
 // no agent's text, and warns of cuts because a desktop may hide the last lines.
 func (q *Question) popupText() (title, body string) {
 	const lineWidth = 160
-	body, isCut := q.summary(lineWidth, q.popupWindowLine())
+	body, isCut := q.summary(lineWidth, q.popupWindowLine(), q.bodyOnOneLine())
 	if isCut {
 		return "Warden: approve this call? Shown in part; `warden approve` has the rest", body
 	}
@@ -46,7 +46,7 @@ func (q *Question) popupButtons() []button {
 func (q *Question) windowButtonLabel() string {
 	// A desktop cuts a long label, and may not mark the cut.
 	const maxScopeBytes = 32
-	scope := escapeWithPadding(q.Scope)
+	scope := escapeWithPadding(q.ShownScope())
 	if len(scope) > maxScopeBytes {
 		scope = "see Window"
 	}

@@ -5,6 +5,7 @@
 package approval
 
 import (
+	"cmp"
 	"errors"
 	"time"
 )
@@ -113,12 +114,15 @@ func (q *Question) BodyIsCut() bool { return q.BodyBytes > MaxShownBody }
 // OffersWindow reports whether an approval of q can open a window.
 func (q *Question) OffersWindow() bool { return q.Window > 0 && q.Scope != "" }
 
+// ShownScope returns the scope in the plainest words that there are for it. The text is not yet escaped.
+func (q *Question) ShownScope() string { return cmp.Or(q.PlainScope, q.Scope) }
+
 // WindowCovers says what that window would let through. The text is not yet escaped.
 func (q *Question) WindowCovers() string {
 	if q.Read {
-		return "this client's " + q.Scope + " on this preset"
+		return "this client's " + q.ShownScope() + " on this preset"
 	}
-	return "this client's later " + q.Scope
+	return "this client's later " + q.ShownScope()
 }
 
 // OffersAlways reports whether q can be answered with "always allow".

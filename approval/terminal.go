@@ -22,38 +22,45 @@ type Terminal struct {
 
 func (*Terminal) String() string { return "terminal" }
 
-// Ask takes any line but a yes for a no. The end of the input is no answer.
+// exactKey shows the exact bytes of the body.
+const exactKey = "x"
+
+// Ask takes any line but a yes or exactKey for a no. The end of the input is no answer.
 func (t *Terminal) Ask(ctx context.Context, q Question) (Answer, error) {
-	const lineWidth = 600
 	t.start.Do(t.startReading)
-	text, _ := q.summary(lineWidth, "")
+	text, offersExact := q.terminalText()
+	for {
+		line, ok, err := t.prompt(ctx, text)
+		switch {
+		case err != nil || !ok:
+			return NoAnswer, err
+		case line == "y" || line == "yes":
+			return Approve, nil
+		case line == exactKey && offersExact:
+			text = q.terminalExactText()
+		default:
+			return Deny, nil
+		}
+	}
+}
+
+// prompt prints text, and returns the line that is typed in reply, in lower case. ok is false if there is none.
+func (t *Terminal) prompt(ctx context.Context, text string) (line string, ok bool, err error) {
 	if _, err := fmt.Fprintln(t.Out, text); err != nil {
-		return NoAnswer, err
+		return "", false, err
 	}
 	if !t.awaitGuard(ctx) {
-		return NoAnswer, nil
+		return "", false, nil
 	}
 	if _, err := fmt.Fprint(t.Out, "Approve this call? [y/N] "); err != nil {
-		return NoAnswer, err
+		return "", false, err
 	}
 	select {
 	case <-ctx.Done():
 		_, err := fmt.Fprintln(t.Out)
-		return NoAnswer, err
+		return "", false, err
 	case line, ok := <-t.lines:
-		if !ok {
-			return NoAnswer, nil
-		}
-		return parseAnswer(line), nil
-	}
-}
-
-func parseAnswer(line string) Answer {
-	switch strings.ToLower(strings.TrimSpace(line)) {
-	case "y", "yes":
-		return Approve
-	default:
-		return Deny
+		return strings.ToLower(strings.TrimSpace(line)), ok, nil
 	}
 }
 

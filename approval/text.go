@@ -14,7 +14,7 @@ func InEnv(preset, env string) string { return strings.Trim(env+":"+preset, ":")
 // Line is one labelled fact about a question. Its text is not yet escaped.
 type Line struct{ Label, Text string }
 
-// Lines returns all that a person must see of q, except the body.
+// Lines returns all that a person must see of q, except the sentence above and the body below.
 func (q *Question) Lines() []Line {
 	lines := []Line{
 		{"Client", q.Client},
@@ -34,8 +34,34 @@ func (q *Question) Lines() []Line {
 	return lines
 }
 
-// BodyLines returns the body, not yet escaped. JSON is spread over lines, which changes white space only.
-func (q *Question) BodyLines() []string { return strings.Split(indentIfJSON(q.Body), "\n") }
+// BodyLines returns the body as it is shown at first, not yet escaped. That is its readable form, if it has one.
+// Otherwise JSON is spread over lines, which changes white space only.
+func (q *Question) BodyLines() []string {
+	if q.Readable != "" {
+		return strings.Split(q.Readable, "\n")
+	}
+	return strings.Split(indentIfJSON(q.Body), "\n")
+}
+
+// ExactLines returns the body as it will be sent, not yet escaped.
+func (q *Question) ExactLines() []string { return strings.Split(q.Body, "\n") }
+
+// readableLabel takes the place of "Body" where there is no room to say more.
+const readableLabel = "Body (decoded)"
+
+// bodyOnOneLine returns the body for a summary. A readable form loses the white space that lays it out.
+func (q *Question) bodyOnOneLine() Line {
+	if q.Readable == "" {
+		return Line{"Body", q.Body}
+	}
+	var pieces []string
+	for line := range strings.Lines(q.Readable) {
+		if piece := strings.TrimLeft(strings.TrimSuffix(line, "\n"), " "); piece != "" {
+			pieces = append(pieces, piece)
+		}
+	}
+	return Line{readableLabel, strings.Join(pieces, " ")}
+}
 
 func indentIfJSON(text string) string {
 	// Indenting is quadratic in the depth, which the number of brackets bounds.
@@ -50,17 +76,24 @@ func indentIfJSON(text string) string {
 	return string(value)
 }
 
-// summary renders q, escaped, for a place that wraps text by itself. Each label gets one line of
-// at most width characters. A note, if there is one, goes beneath the call.
-func (q *Question) summary(width int, note string) (text string, isCut bool) {
-	lines := append(q.Lines(), Line{"Body", q.Body})
+// summary renders q, escaped, for a place that wraps text by itself. Each label gets one line of at most width
+// characters, and the sentence and a readable body twice that. A note, if there is one, goes beneath the call.
+func (q *Question) summary(width int, note string, body Line) (text string, isCut bool) {
 	var shown []string
-	for _, line := range joinByLabel(lines, utf8.UTFMax*width) {
-		short, wasCut := shorten(line.Text, width)
-		if wasCut {
-			isCut = true
+	add := func(prefix, text string, width int) {
+		short, wasCut := shorten(text, width)
+		isCut = isCut || wasCut
+		shown = append(shown, prefix+short)
+	}
+	if q.Sentence != "" {
+		add("", q.Sentence, 2*width)
+	}
+	for _, line := range joinByLabel(append(q.Lines(), body), utf8.UTFMax*width) {
+		if line.Label == readableLabel {
+			add(line.Label+": ", line.Text, 2*width)
+		} else {
+			add(line.Label+": ", line.Text, width)
 		}
-		shown = append(shown, line.Label+": "+short)
 		if line.Label == "Call" && note != "" {
 			shown = append(shown, note)
 		}

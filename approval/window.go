@@ -12,7 +12,7 @@ type Window struct {
 	Client string `json:"client"`
 	Preset string `json:"preset"`
 	Env    string `json:"env,omitempty"`
-	// Scope is the Scope of that question. It is not yet escaped.
+	// Scope is the ShownScope of that question. It is not yet escaped.
 	Scope       string  `json:"covers"`
 	SecondsLeft float64 `json:"seconds_left"`
 }
@@ -20,6 +20,8 @@ type Window struct {
 // An openWindow is a Window with what its desk needs to match calls against it.
 type openWindow struct {
 	Window
+	// scope is what calls are matched by.
+	scope    string
 	clientID string
 	stamp    Stamp
 	via      string
@@ -35,7 +37,7 @@ func (w *openWindow) covers(q *Question) bool {
 		q.Preset == w.Preset &&
 		q.Env == w.Env &&
 		q.Stamp == w.stamp &&
-		q.Scope == w.Scope &&
+		q.Scope == w.scope &&
 		!slices.Contains(w.excluded, q.Fingerprint)
 }
 
@@ -51,8 +53,9 @@ func (d *Desk) openWindowLocked(approved *openQuestion) {
 			Client: approved.Client,
 			Preset: approved.Preset,
 			Env:    approved.Env,
-			Scope:  approved.Scope,
+			Scope:  approved.ShownScope(),
 		},
+		scope:    approved.Scope,
 		clientID: approved.ClientID,
 		stamp:    approved.Stamp,
 		via:      approved.via,

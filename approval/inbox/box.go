@@ -27,6 +27,11 @@ func (m *model) layOut() {
 func (m *model) wrapQuestion() []string {
 	q := m.selected
 	var lines []string
+	if q.Sentence != "" {
+		for _, part := range wrap(q.Sentence, m.width-borderColumns) {
+			lines = append(lines, accent.Render(part))
+		}
+	}
 	for _, line := range q.Lines() {
 		style := plain
 		if line.Label == "Call" || line.Label == "Env" {
@@ -37,16 +42,44 @@ func (m *model) wrapQuestion() []string {
 	if q.BodyBytes == 0 || !m.hasBody {
 		return lines
 	}
-	if q.BodyIsCut() {
-		warning := fmt.Sprintf("Only the first %d of %d bytes are shown.", approval.MaxShownBody, q.BodyBytes)
-		lines = append(lines, m.wrapBesideLabel("Body", warning, bad.Bold(true))...)
-	}
+	return append(lines, m.wrapBody()...)
+}
+
+func (m *model) wrapBody() []string {
+	q := m.selected
+	var lines []string
 	label := "Body"
-	for _, line := range q.BodyLines() {
-		lines = append(lines, m.wrapBesideLabel(label, line, plain)...)
+	add := func(text string, style lipgloss.Style) {
+		lines = append(lines, m.wrapBesideLabel(label, text, style)...)
 		label = ""
 	}
+	body := q.BodyLines()
+	isDecoded := q.Readable != "" && !m.showsExact
+	switch {
+	case m.showsExact:
+		add(fmt.Sprintf("The exact %d bytes (x goes back):", q.BodyBytes), warm)
+		body = q.ExactLines()
+	case isDecoded:
+		add("Decoded for reading (x shows the exact bytes):", warm)
+	}
+	if q.BodyIsCut() && !isDecoded {
+		add(fmt.Sprintf("Only the first %d of %d bytes are shown.", approval.MaxShownBody, q.BodyBytes), bad.Bold(true))
+	}
+	for _, line := range body {
+		add(line, plain)
+	}
 	return lines
+}
+
+// toggleExact switches between the body's readable form and its exact bytes.
+func (m *model) toggleExact() {
+	if m.selected.BodyBytes == 0 || !m.hasBody {
+		return
+	}
+	m.showsExact = !m.showsExact
+	m.layOut()
+	// Both forms are read from their start, which may be far down on a small screen.
+	m.scroll = m.clampScroll(len(m.boxLines) - len(m.wrapBody()))
 }
 
 // wrapBesideLabel keeps text out of the column of labels, so that an agent cannot fake a line.

@@ -77,6 +77,8 @@ type model struct {
 	selected approval.Waiting
 	// hasBody is false until the body of selected has been fetched.
 	hasBody bool
+	// showsExact is set while the box has the body's exact bytes.
+	showsExact bool
 	// guardStart is when selected was last put before the person, or last took or refused a key.
 	guardStart time.Time
 	// boxLines is selected, wrapped for its box. The first scroll of them are out of sight.
@@ -173,6 +175,7 @@ func (m *model) applySurvey(survey surveyMsg) {
 func (m *model) selectQuestion(question approval.Waiting) {
 	m.selected = question
 	m.hasBody = question.BodyBytes == 0
+	m.showsExact = false
 	m.scroll = 0
 	m.layOut()
 }

@@ -29,6 +29,8 @@ func (m *model) press(key string) tea.Cmd {
 		m.scrollBy(-len(m.boxLines))
 	case "end", "G":
 		m.scrollBy(len(m.boxLines))
+	case "x":
+		m.toggleExact()
 	case "y":
 		return m.guarded(m.approve)
 	case "n":
@@ -91,7 +93,7 @@ func (m *model) approveWindow() tea.Cmd {
 	case m.legend == nil:
 		m.showNotice(legendDoesNotFit)
 	default:
-		success := fmt.Sprintf("Approved, and allowing for %d s: %s", q.Window, q.Scope)
+		success := fmt.Sprintf("Approved, and allowing for %d s: %s", q.Window, q.ShownScope())
 		return runSteps(success, m.answerStep(approval.ApproveWindow))
 	}
 	return nil

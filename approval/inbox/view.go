@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -87,7 +88,8 @@ func (m *model) listLine(row int) string {
 	client := cell(q.Client, 13)
 	preset := cell(approval.InEnv(q.Preset, q.Env), 14)
 	verb := verbStyle.Render(pad(approval.Escape(q.Verb), 6))
-	text := fmt.Sprintf(" %s%-2d %s %s %s %s", marker, row+1, client, preset, verb, approval.Escape(q.Object))
+	what := approval.Escape(cmp.Or(q.Sentence, q.Object))
+	text := fmt.Sprintf(" %s%-2d %s %s %s %s", marker, row+1, client, preset, verb, what)
 	age := minutesAndSeconds(m.now().Sub(q.Time).Seconds())
 	return spread(text, faint.Render(age)+" ", m.width)
 }

@@ -98,7 +98,7 @@ func TestGivingUpAtTheTokenPromptLeavesNothing(t *testing.T) {
 		}
 	}
 
-	w.onTerminal(add...).reply(first, "AKID\r").reply(second, "whole\r").ends(0)
+	w.onTerminal(add...).reply(first, "AKID\r").reply(second, "whole\r").reply("[y/N]", "\r").ends(0)
 	expect(t, w.ok("secret", "list"), "aws_access_key_id .*"+w.api.URL, "aws_secret_access_key .*"+w.api.URL)
 	again := w.onTerminal("preset", "add", "aws-s3-read", "--template", "github-read")
 	expect(t, again.ends(1), "already exists", "!hidden")

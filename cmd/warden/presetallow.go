@@ -25,7 +25,7 @@ func (a *app) presetAllow() *cobra.Command {
 		Args: arguments(3, 3),
 		RunE: a.withPolicy(func(_ *cobra.Command, policy *home.Policy, args []string) error {
 			chosen, err := preset.ParseApproval(approvalFlag)
-			if err != nil || chosen.Denies() {
+			if err != nil || chosen != preset.Auto && chosen != preset.Prompt {
 				return usagef("--approval must be prompt or auto")
 			}
 			if err := checkAuto(chosen, confirmAuto); err != nil {

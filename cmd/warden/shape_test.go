@@ -190,7 +190,8 @@ func TestAnAgentFinishesTasksOnGitea(t *testing.T) {
 		createRepository(t, baseURL, giteaToken, fmt.Sprint("r", i), i == 0)
 	}
 	adding := w.onTerminal("preset", "add", "read", "--template", "gitea-read", "--base-url", baseURL)
-	expect(t, adding.reply("(hidden)", giteaToken+"\r").ends(0), "Token: ", "bound to "+baseURL+`\.`)
+	adding.reply("(hidden)", giteaToken+"\r").reply("[y/N]", "\r")
+	expect(t, adding.ends(0), "Token: ", "bound to "+baseURL+`\.`)
 	w.ok("preset", "add", "write", "--template", "gitea-write", "--base-url", baseURL+"/api/v1/")
 	w.approveBy("cat >>asked")
 	s := w.serve()

@@ -22,15 +22,23 @@ message=$(printf '%s' "$question" | jq -c --arg topic "$topic" '
   # Each kind of preset has keys of its own, so every key is shown unless it is named here.
   def facts:
     del(.id, .time, .client_id, .body_bytes, .read, .stamp, .always_key, .window_seconds, .window_covers)
+    | del(.sentence, .window_sentence, .body_readable)
     | to_entries[]
     | .key as $key
     | .value | if type == "array" then .[] else tostring end
     | select(. != "")
     | "\($key): \(.[:3000] | quoted)";
   def window:
-    select(.window_seconds > 0) | "Approving also allows, for \(.window_seconds) s: \(.window_covers | quoted)";
+    select(.window_seconds > 0)
+    | "Approving also allows, for \(.window_seconds) s: \(.window_sentence // .window_covers | quoted)";
+  def sentence: .sentence // empty | quoted;
+  # The readable form stands for all of the body, so it takes its place.
+  def rest:
+    if .body_readable
+    then (del(.body) | facts), "body, decoded:", (.body_readable[:3000] | split("\n")[] | quoted)
+    else facts end;
 
-  ([window, facts] | join("\n")) as $text
+  ([sentence, window, rest] | join("\n")) as $text
   # The whole message must stay within the 4 KiB that ntfy takes.
   | ($text | tojson | utf8bytelength < 3000) as $fits
   | {topic: ($topic | split("/") | last)}

@@ -53,7 +53,7 @@ func (a *Allowed) clean() (key string, err error) {
 		return "path", fmt.Errorf("is matched decoded, and can never match, since it %w", err)
 	}
 	a.Approval, err = preset.ParseApproval(string(cmp.Or(a.Approval, preset.Prompt)))
-	if err != nil || a.Approval.Denies() {
+	if err != nil || a.Approval != preset.Auto && a.Approval != preset.Prompt {
 		return "approval", errors.New("must be auto or prompt; to deny a call, use a [[rule]] or denied_paths")
 	}
 	return "", nil
@@ -146,9 +146,10 @@ func (p *Rules) strictestOver(g *Grant) *rule {
 	least := preset.Auto
 	for i := range p.rules {
 		r := &p.rules[i]
-		if r.number > 0 && preset.Stricter(least, r.approval) != least && r.resembles(g.decidedAs, g.path) {
+		approval := r.approval.For(g.isReadUnder(r))
+		if r.number > 0 && preset.Stricter(least, approval) != least && r.resembles(g.decidedAs, g.path) {
 			strictest = r
-			least = r.approval
+			least = approval
 		}
 	}
 	return strictest
