@@ -49,6 +49,7 @@ var keys = []preset.Key{
 	schemeKey("aws_region", SigV4, "such as eu-west-1"),
 	schemeKey("aws_service", SigV4, "such as s3"),
 	listKey("token_env", "variables that get a placeholder under warden run, such as GH_TOKEN"),
+	listKey("server_env", "variables that get the server's address under warden run, such as GITLAB_HOST"),
 
 	{Name: "headers", Type: preset.Table, Flag: "header", Shorthand: "H", Help: "a fixed header, as `'Name: value'`"},
 	{

@@ -55,7 +55,7 @@ func load(shared *preset.Preset, decode func(into any) error) (kind.Rules, error
 	}
 	for _, step := range []func() error{
 		p.loadService, p.loadAuth, p.loadFixedHeaders, p.loadReplyKeys, p.loadGraphQL, p.loadAllowList,
-		p.loadHeaders, p.loadRules, p.loadAlways, p.loadDownloadHosts, p.loadTokenEnv,
+		p.loadHeaders, p.loadRules, p.loadAlways, p.loadDownloadHosts, p.loadTokenEnv, p.loadServerEnv,
 		p.loadGraphQLSentences,
 	} {
 		if err := step(); err != nil {
@@ -155,7 +155,7 @@ func targetOf(u *url.URL) preset.Target {
 func (p *Rules) describe() kind.About {
 	about := kind.About{
 		Address: p.BaseURL, Secrets: p.secrets, Login: cmp.Or(p.AuthUser, p.OAuthClientID),
-		Variables: p.tokenVariables(), Writes: p.writes(),
+		Variables: p.tokenVariables(), ServerVariables: p.serverVariables(), Writes: p.writes(),
 	}
 	for _, rule := range p.Rules {
 		if rule.Approval != "" {

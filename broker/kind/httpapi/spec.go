@@ -9,7 +9,8 @@ type spec struct {
 	ServiceOrigins []string `toml:"service_origins,omitempty" json:"service_origins,omitempty"`
 
 	Auth
-	TokenEnv []string `toml:"token_env,omitempty" json:"token_env,omitempty"`
+	TokenEnv  []string `toml:"token_env,omitempty" json:"token_env,omitempty"`
+	ServerEnv []string `toml:"server_env,omitempty" json:"server_env,omitempty"`
 
 	AllowedMethods []string `toml:"allowed_methods" json:"allowed_methods"`
 	AllowedPaths   []string `toml:"allowed_paths,omitempty" json:"allowed_paths,omitempty"`
