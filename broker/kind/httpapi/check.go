@@ -30,6 +30,8 @@ type Grant struct {
 	byteRange *relay.ByteRange
 	// unread is set for a body that the check did not look into, or has yet to.
 	unread bool
+	// declaredPayload is what a program's own AWS signature said of its body, or "".
+	declaredPayload string
 	// hiddenKeys are the keys that a GraphQL reply gives to the hidden fields that were asked for.
 	hiddenKeys []string
 
@@ -76,6 +78,9 @@ func (p *Rules) check(r *Request) (*Grant, *preset.Refusal) {
 	}
 	g.rule, g.approval, refusal = p.decide(g)
 	if refusal != nil {
+		return nil, refusal
+	}
+	if refusal := g.checkS3(); refusal != nil {
 		return nil, refusal
 	}
 	g.read = g.isReadUnder(g.rule)
@@ -131,6 +136,7 @@ func (p *Rules) normalise(r *Request) (*Grant, *preset.Refusal) {
 	if len(g.body) > MaxBodyBytes {
 		return nil, bodyTooLarge(g.body)
 	}
+	g.dropPlaceholders()
 	return g, g.checkFields()
 }
 

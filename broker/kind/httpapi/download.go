@@ -65,6 +65,11 @@ func (p *Rules) Downloads(target *url.URL) bool {
 // Relative returns target as an agent would have to write it, if it is under the base URL.
 func (p *Rules) Relative(target *url.URL) (path string, ok bool) {
 	path, ok = strings.CutPrefix(target.EscapedPath(), p.base.EscapedPath()+"/")
+	// S3's clients write a bucket's own path with no slash after it.
+	if p.isS3() && target.EscapedPath() == p.base.EscapedPath() {
+		path = ""
+		ok = true
+	}
 	return "/" + path + p.agentQuery(target), ok && HasOrigin(target, origin(p.base))
 }
 

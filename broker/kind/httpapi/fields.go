@@ -84,6 +84,9 @@ func (g *Grant) bodyFields() ([]string, error) {
 	if len(g.body) == 0 || g.unread {
 		return nil, nil
 	}
+	if g.isS3Object() {
+		return g.scannedNames()
+	}
 	if err := g.checkCharset(); err != nil {
 		return nil, err
 	}
@@ -118,7 +121,7 @@ func formNames(form []byte) ([]string, error) {
 	return names, nil
 }
 
-// scannedNames returns the names in a held body that is multipart or JSON lines. Any other has none.
+// scannedNames returns the names that a scanner finds in a held body. One that has no scanner has none.
 func (g *Grant) scannedNames() ([]string, error) {
 	scanner := g.newScanner(bytes.NewReader(g.body))
 	if scanner == nil {

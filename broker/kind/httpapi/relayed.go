@@ -17,9 +17,8 @@ func (g *Grant) relayable(name, value string) (pass bool, refusal *preset.Refusa
 		return true, g.setRange(value)
 	case name == "upgrade":
 		return false, refuseUpgrade(value)
-	case name == "x-amz-content-sha256" && strings.HasPrefix(value, "STREAMING-"):
-		return false, preset.InvalidRequest.Refuse(
-			"header x-amz-content-sha256 announces aws-chunked frames, and Warden signs a body whole")
+	case name == payloadHeader:
+		return false, g.setPayload(value)
 	case slices.Contains(passedFraming, name) || slices.Contains(p.AllowedHeaders, name):
 		return true, nil
 	case isListed(otherRangeHeaders, name):
@@ -60,7 +59,8 @@ var (
 
 // isUnlistedForAWS finds the headers by which AWS sets an object's access, its source and the like.
 func (p *Rules) isUnlistedForAWS(name string) bool {
-	return p.scheme == SigV4 && strings.HasPrefix(name, "x-amz-") && name != "x-amz-user-agent"
+	isHarmless := name == "x-amz-user-agent" || p.isS3() && isListed(s3Headers, name)
+	return p.scheme == SigV4 && strings.HasPrefix(hyphenated(name), "x-amz-") && !isHarmless
 }
 
 // refuseUpgrade lets only an offer of HTTP/2 be ignored. Any other upgrade is what the request is for.
@@ -104,6 +104,10 @@ func hasFields(contentType string) bool {
 
 // checkRelayedBody refuses a body that the policy must read, and cannot.
 func (g *Grant) checkRelayedBody(r *Request) *preset.Refusal {
+	if g.isS3Object() {
+		g.unread = r.streamed()
+		return nil
+	}
 	encoded := g.hasHeader("content-encoding")
 	mustRead := g.rules.MustRead(r.Path, g.contentType())
 	switch {

@@ -117,9 +117,15 @@ func (r *rule) String() string {
 func (r *rule) allowsQuery(query []Field) bool {
 	return r.query == nil || !slices.ContainsFunc(query, func(f Field) bool {
 		values, known := r.query[f.Name]
+		if !known {
+			values, known = r.query[subscripts().ReplaceAllString(f.Name, "[*]")]
+		}
 		return !known || !values.Matches(f.Value)
 	})
 }
+
+// subscripts end a key such as "created[gte]" or "expand[0]". In a rule's query, "[*]" stands for any of them.
+var subscripts = preset.LazyRegexp(`(\[\w*\])+$`)
 
 // decide finds the first rule that admits g, and what approval it needs.
 //

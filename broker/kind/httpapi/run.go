@@ -90,6 +90,9 @@ func (g *Grant) newRequest(ctx context.Context) *http.Request {
 	for name, value := range g.rules.Headers {
 		set(name, value)
 	}
+	if g.rules.isS3() {
+		set(payloadHeader, g.payload())
+	}
 	if len(g.body) > 0 {
 		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(g.body)), nil }
 		r.Body, _ = r.GetBody()

@@ -42,10 +42,14 @@ func (g *Grant) isScannable() bool {
 	return isJSONLines(mediaType) || strings.HasPrefix(mediaType, "multipart/") && !strings.Contains(declared, "json")
 }
 
-// newScanner returns nil unless the body is multipart or JSON lines.
+// newScanner returns nil unless the body is multipart, JSON lines or in frames.
 func (g *Grant) newScanner(body io.Reader) scanner {
 	mediaType, params, _ := parseContentType(g.headers)
 	switch {
+	case g.declaredPayload == framedPayload:
+		return &frameScanner{frames: bufio.NewReader(body)}
+	case g.isS3Object():
+		return nil
 	case strings.HasPrefix(mediaType, "multipart/"):
 		watched := &closingWatch{body: body, closing: []byte("--" + params["boundary"] + "--")}
 		return &partScanner{body: watched, parts: multipart.NewReader(watched, params["boundary"])}

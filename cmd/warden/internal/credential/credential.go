@@ -6,10 +6,12 @@ package credential
 import (
 	"slices"
 	"strings"
+
+	"github.com/warden/warden/preset"
 )
 
 // Placeholder is what Warden puts in a secret's place. It is no secret itself, even with a number after it.
-const Placeholder = "warden-placeholder"
+const Placeholder = preset.Placeholder
 
 // A Span is the part text[Start:End] of a text.
 type Span struct{ Start, End int }
