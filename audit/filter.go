@@ -14,6 +14,8 @@ type Filter struct {
 	Since    time.Time
 	Preset   string
 	Decision Decision
+	// Depth is how many of the newest lines Read looks at. It bounds the cost of a search that finds little.
+	Depth int
 }
 
 func (f Filter) selects(r *record) bool {

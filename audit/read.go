@@ -49,9 +49,14 @@ func (l *Log) Read(f Filter) (Page, error) {
 
 	reader := pageReader{filter: f, prefilter: newPrefilter(f), outcomes: map[uint64][]byte{}}
 	oldest := formatSecond(f.Since.Add(-clockSlack))
+	depth := 0
 	for line, err := range v.backward() {
 		if err != nil {
 			return Page{}, err
+		}
+		depth++
+		if f.Depth > 0 && depth > f.Depth {
+			break
 		}
 		framed, err := parseFrame(line.text)
 		if err != nil {

@@ -65,6 +65,8 @@ type Outcome struct {
 	// Reason says why a call was refused, in words that hold none of the request's values.
 	Reason string `json:"reason,omitempty" max:"512"`
 	Error  string `json:"error,omitempty" max:"512"`
+	// Fixable marks a call that was refused for want of a rule, and that none denies.
+	Fixable bool `json:"fixable,omitzero"`
 }
 
 // A record is one line: an intent, its outcome, or both at once. The sealer writes the first fields by hand.

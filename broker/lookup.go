@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -12,9 +11,6 @@ import (
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/preset"
 )
-
-// ToolListPresets is the name of the tool, and so also its action in the log.
-const ToolListPresets = "list_presets"
 
 // A lookup is a task that is answered from the policy or from memory.
 type lookup struct {
@@ -28,26 +24,6 @@ func (l *lookup) intent() audit.Intent { return l.logged }
 func (l *lookup) check(policy *home.Policy) (plan, *preset.Refusal) {
 	result := l.find(policy, &l.logged)
 	return plan{answer: result}, result.Refusal
-}
-
-// ListPresets tells an agent what it can call, as a JSON array.
-func (b *Broker) ListPresets(ctx context.Context, client Client) Result {
-	find := func(policy *home.Policy, _ *audit.Intent) Result {
-		names, err := b.home.PresetNames()
-		if err != nil {
-			return Result{Refusal: explain(err)}
-		}
-		var summaries []kind.Summary
-		for _, p := range client.callable(policy, names) {
-			summary, err := b.summarise(client.Scope, p)
-			if err != nil {
-				return Result{Refusal: cannotEncode(err)}
-			}
-			summaries = append(summaries, summary)
-		}
-		return jsonResult(summaries)
-	}
-	return b.run(ctx, client, &lookup{client.intent(ToolListPresets), find})
 }
 
 // callable returns those of the presets called names that are confirmed, in force and in the client's scope.
@@ -72,12 +48,8 @@ func (b *Broker) summarise(s Scope, p home.Confirmed) (kind.Summary, error) {
 	if err != nil {
 		return summary, err
 	}
-	if p.Kind != b.home.Kinds[0] {
-		summary.Tools = p.Kind.ToolNames()
-	}
-	if noDefault == nil && p.Policy.CheckSecrets(placed.Preset) != nil {
-		summary.Unavailable = "the user has yet to give it a secret"
-	}
+	summary.Tools = b.ownTools(p)
+	summary.Unavailable = whyUnavailable(placed, noDefault)
 	if !varies(p) {
 		return summary, nil
 	}
@@ -95,6 +67,22 @@ func (b *Broker) summarise(s Scope, p home.Confirmed) (kind.Summary, error) {
 		}
 	}
 	return summary, nil
+}
+
+// ownTools returns nil for a preset of the default kind, whose tool is always listed.
+func (b *Broker) ownTools(p home.Confirmed) []string {
+	if p.Kind == b.home.Kinds[0] {
+		return nil
+	}
+	return p.Kind.ToolNames()
+}
+
+// whyUnavailable takes what InEnv returns for the default environment. It returns "" if nothing is known to be wrong.
+func whyUnavailable(placed home.Confirmed, noDefault *preset.Refusal) string {
+	if noDefault == nil && placed.Policy.CheckSecrets(placed.Preset) != nil {
+		return "the user has yet to give it a secret"
+	}
+	return ""
 }
 
 // Offer says what a client's list of tools depends on.

@@ -79,7 +79,7 @@ func TestOnlyTheLogTellsAPresetOutOfScopeFromOneThatIsNotThere(t *testing.T) {
 		t.Errorf("got %q, want %q", got, missing)
 	}
 	expect(t, r.lastRow(toy.ToolName).Reason, "^preset toy is outside this key's scope$")
-	expect(t, r.broker.ListPresets(t.Context(), r.client).String(), `^\[\]$`)
+	expect(t, r.broker.ListPresets(t.Context(), r.client, "").String(), `^\[\]$`)
 }
 
 func TestAReasonInTheLogHoldsNoValue(t *testing.T) {
@@ -95,7 +95,7 @@ func TestAKindIsOfferedOnlyWhileOneOfItsPresetsCanBeCalled(t *testing.T) {
 	before := offered()
 	r.addToy()
 	with := offered()
-	expect(t, r.broker.ListPresets(t.Context(), r.client).String(), `"tools":\["toy_note"\].*"notes":\["a","b"\]`)
+	expect(t, r.broker.ListPresets(t.Context(), r.client, "").String(), `"tools":\["toy_note"\].*"notes":\["a","b"\]`)
 	r.home.Set("toy", "approval", "deny")
 	if before != 1 || with != 2 || offered() != 1 {
 		t.Error(before, with, offered())
@@ -147,7 +147,7 @@ func TestOnlyStatusAnswersWhileLocked(t *testing.T) {
 	ctx := t.Context()
 	expect(t, r.broker.Status(ctx, r.client, "v").String(), `"locked":true`)
 	for _, result := range []broker.Result{
-		r.broker.ListPresets(ctx, r.client),
+		r.broker.ListPresets(ctx, r.client, ""),
 		r.broker.ListSecrets(ctx, r.client, "", ""),
 		r.broker.DoSecret(ctx, r.client, broker.SecretCall{Tool: broker.ToolGetSecret, Name: kindtest.SecretName}),
 		r.broker.Tunnel(ctx, r.client, broker.Tunnel{Address: "never.invalid:1"}),

@@ -47,7 +47,8 @@ func (b *Broker) refuse(intent audit.Intent, refusal *preset.Refusal) Result {
 	default:
 		intent.Decision = audit.Refused
 	}
-	if err := b.home.Log.Note(intent, audit.Outcome{Code: string(refusal.Code), Reason: refusal.Logged}); err != nil {
+	outcome := audit.Outcome{Code: string(refusal.Code), Reason: refusal.Logged, Fixable: refusal.Fix != ""}
+	if err := b.home.Log.Note(intent, outcome); err != nil {
 		refusal = refusal.Then(" (and " + err.Error() + ")")
 	}
 	return Result{Refusal: refusal}

@@ -45,6 +45,7 @@ func (a *app) argumentSources() map[string][]wordSource {
 		"key remove":    {a.keyNames},
 		"preset add":    {templateNames},
 		"preset allow":  {a.presetNames, commonMethods},
+		"preset edit":   {a.presetNames},
 		"preset grant":  {a.presetNames},
 		"preset remove": {a.presetNames},
 		"preset show":   {a.presetNames},

@@ -23,6 +23,13 @@ func (c candidate) call(program *httpapi.Program) broker.Call {
 	return broker.Call{Tool: httpapi.ToolName, Preset: c.name, Request: program.Request(c.path)}
 }
 
+// explainsBetter reports whether c should refuse a call in place of other. If a preset that only reads refused a write,
+// the agent would think that it cannot write at all.
+func (c candidate) explainsBetter(other candidate, method string) bool {
+	isRead := method == http.MethodGet || method == http.MethodHead
+	return !isRead && c.rules.About().Writes && !other.rules.About().Writes
+}
+
 // choose makes r a call through one of the presets called names, and holds as much of its body as that takes. With a
 // refusal, the call is only for the log. The pipeline checks the call again, so a wrong choice cannot admit too much.
 func (p *Proxy) choose(names []string, r *http.Request, program *httpapi.Program) (broker.Call, *preset.Refusal) {
@@ -43,7 +50,8 @@ func (p *Proxy) choose(names []string, r *http.Request, program *httpapi.Program
 	var best candidate
 	var bestFit fit
 	for _, c := range candidates {
-		if f := fitOf(p.broker.Check(p.client, c.call(program))); f > bestFit {
+		f := fitOf(p.broker.Check(p.client, c.call(program)))
+		if f > bestFit || f == bestFit && f < needsApproval && c.explainsBetter(best, r.Method) {
 			best = c
 			bestFit = f
 		}
@@ -82,7 +90,8 @@ func (p *Proxy) candidates(names []string, r *http.Request) ([]candidate, *prese
 	return all, nil
 }
 
-// A fit is how well a preset suits a request. Of two refusals, the one that says more is better.
+// A fit is how well a preset suits a request. Of two refusals, the one that says more is better, so a denial
+// comes before the offer of a rule.
 type fit int
 
 const (
@@ -98,7 +107,7 @@ func fitOf(admitted broker.Admitted, refusal *preset.Refusal) fit {
 		return needsNoApproval
 	case refusal == nil:
 		return needsApproval
-	case refusal.Code != httpapi.PathNotAllowed && refusal.Code != httpapi.MethodNotAllowed:
+	case refusal.Fix == "":
 		return listedButRefused
 	default:
 		return unlisted

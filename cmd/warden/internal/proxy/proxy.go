@@ -35,7 +35,7 @@ type Config struct {
 	// SpoolDir is where a large upload waits for a person. The command must not be able to write there.
 	SpoolDir string
 	Warn     func(error)
-	// Hint tells the user why a connection was not made. It gets the same text again for each further try.
+	// Hint tells the user why a connection or call was refused. It gets the same text again for each try.
 	Hint func(error)
 }
 

@@ -106,6 +106,7 @@ func (p *Proxy) try(presets []string, w http.ResponseWriter, r *http.Request, tu
 	result := p.broker.Do(r.Context(), p.client, call)
 	result.Share.Release()
 	p.warnOfNotes(result)
+	p.hintAtFix(result.Refusal)
 	return attempt{refusal: result.Refusal, begun: program.Begun}
 }
 
@@ -113,6 +114,13 @@ func (p *Proxy) try(presets []string, w http.ResponseWriter, r *http.Request, tu
 func (p *Proxy) warnOfNotes(result broker.Result) {
 	for _, note := range result.Notes {
 		p.warn(errors.New(note))
+	}
+}
+
+// hintAtFix tells the user how to allow a refused call, since many programs print only the status.
+func (p *Proxy) hintAtFix(refusal *preset.Refusal) {
+	if refusal != nil && refusal.Fix != "" {
+		p.hint(errors.New("a call was refused for want of a rule; to allow it, run `" + refusal.Fix + "`"))
 	}
 }
 

@@ -32,7 +32,7 @@ func (h *hints) tell(hint error) {
 	}
 	h.told = append(h.told, subject)
 	if len(h.told) > maxHints {
-		hint = errors.New("there are more such hints; `warden audit` lists the command's connections")
+		hint = errors.New("there are more such hints; `warden audit` lists the command's connections and calls")
 	}
 	ui.Warn(hint)
 }

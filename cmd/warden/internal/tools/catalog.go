@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -26,14 +27,13 @@ func (d *Door) catalog() []tool {
 	kinds := d.Broker.Kinds()
 	all := []tool{{
 		name: broker.ToolListPresets,
-		description: "List the APIs that you can call with proxy_http, and the methods and paths that each allows. " +
-			"A path is exact or an anchored regex; the first matching rule decides, then allowed_paths. " +
+		description: "List the APIs for proxy_http and what each allows. " +
+			"A path is an anchored regex, {x} a value; the first matching rule decides, then allowed_paths. " +
 			`Approval "prompt" asks the user.`,
+		arguments: listArguments,
 		readOnly:  true,
 		isOffered: func(broker.Offer) bool { return true },
-		handle: func(ctx context.Context, client broker.Client, _ []byte) broker.Result {
-			return d.Broker.ListPresets(ctx, client)
-		},
+		handle:    d.listPresets,
 	}}
 	for _, k := range kinds {
 		for _, name := range k.ToolNames() {
@@ -44,6 +44,17 @@ func (d *Door) catalog() []tool {
 		}
 	}
 	return append(all, d.secretTools()...)
+}
+
+var listArguments = []kind.Argument{kind.NewArgument("name", "string", "One preset, in full")}
+
+func (d *Door) listPresets(ctx context.Context, client broker.Client, object []byte) broker.Result {
+	var name string
+	arguments, badNames := kind.ReadArguments(object, listArguments)
+	if refusal := cmp.Or(badNames, arguments.Decode("name", &name)); refusal != nil {
+		return d.Broker.Reject(client, broker.Call{Tool: broker.ToolListPresets}, refusal)
+	}
+	return d.Broker.ListPresets(ctx, client, strings.TrimSpace(name))
 }
 
 func (d *Door) kindTool(t *kind.Tool) tool {
