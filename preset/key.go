@@ -43,6 +43,8 @@ const (
 	NoRole KeyRole = iota
 	Address
 	AllowList
+	// Personal marks a list that is the user's choice, and none of a template's rules. An upgrade keeps it.
+	Personal
 )
 
 // FlagName returns the name of the flag that sets the key.

@@ -64,6 +64,8 @@ type About struct {
 	Writes bool
 	// Warning is set if the preset is wider than its user may think. It follows the name, as in "allows every path".
 	Warning string
+	// Notes are lines for the person who adds or upgrades the preset, such as what its scope leaves out.
+	Notes []string
 }
 
 // Request is what a client asked a kind for. Nothing in it has been checked.

@@ -95,6 +95,7 @@ func (a *app) addWithSecrets(
 		ui.Say(fmt.Sprintf("It started from template %s, whose rules apply too; see `warden preset show %s`.",
 			start.Name, p.Name))
 	}
+	ui.Say(p.Rules.About().Notes...)
 	for _, secret := range secrets {
 		if err := reportEffects(a.home.AddSecret(secret)); err != nil {
 			return fmt.Errorf("the preset is added, but not its secret %s: %w", secret.Name, err)

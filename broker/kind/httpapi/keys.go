@@ -26,6 +26,7 @@ var keys = []preset.Key{
 		EnvHelp: "another base URL for one environment, as `env=URL`",
 	},
 	{Name: "service_origins", Type: preset.List},
+	{Name: "scope", Help: "narrow a forge's template to an owner or a repository, as `acme/shop`"},
 
 	secretKey("auth_bearer", Bearer, "send this `secret` as a bearer token"),
 	secretKey("auth_header", Header, "send this `secret` in the header --auth-header-name"),
@@ -48,7 +49,10 @@ var keys = []preset.Key{
 	secretKey("aws_session_token", SigV4, "the `secret` that is the session token, if any"),
 	schemeKey("aws_region", SigV4, "such as eu-west-1"),
 	schemeKey("aws_service", SigV4, "such as s3"),
-	listKey("token_env", "variables that get a placeholder under warden run, such as GH_TOKEN"),
+	{
+		Name: "token_env", Type: preset.List, Role: preset.Personal,
+		Help: "variables that get a placeholder under warden run, such as GH_TOKEN",
+	},
 	listKey("server_env", "variables that get the server's address under warden run, such as GITLAB_HOST"),
 
 	{Name: "headers", Type: preset.Table, Flag: "header", Shorthand: "H", Help: "a fixed header, as `'Name: value'`"},

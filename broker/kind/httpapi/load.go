@@ -48,6 +48,13 @@ func load(shared *preset.Preset, decode func(into any) error) (kind.Rules, error
 	if err := p.spendOnPatterns(shared.PatternBudget()); err != nil {
 		return nil, err
 	}
+	if p.Scope != "" {
+		scope, err := cleanScope(p.Scope, p.BaseURL)
+		if err != nil {
+			return nil, err
+		}
+		p.Scope = scope
+	}
 	baseURL, isOverridden := shared.Override["base_url"]
 	if isOverridden {
 		p.BaseURL = baseURL
@@ -56,7 +63,7 @@ func load(shared *preset.Preset, decode func(into any) error) (kind.Rules, error
 	for _, step := range []func() error{
 		p.loadService, p.loadAuth, p.loadFixedHeaders, p.loadReplyKeys, p.loadGraphQL, p.loadAllowList,
 		p.loadHeaders, p.loadRules, p.loadAlways, p.loadDownloadHosts, p.loadTokenEnv, p.loadServerEnv,
-		p.loadGraphQLSentences,
+		p.loadGraphQLSentences, p.loadScope,
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -155,7 +162,7 @@ func targetOf(u *url.URL) preset.Target {
 func (p *Rules) describe() kind.About {
 	about := kind.About{
 		Address: p.BaseURL, Secrets: p.secrets, Login: cmp.Or(p.AuthUser, p.OAuthClientID),
-		Variables: p.tokenVariables(), ServerVariables: p.serverVariables(), Writes: p.writes(),
+		Variables: p.tokenVariables(), ServerVariables: p.serverVariables(), Writes: p.writes(), Notes: p.describeScope(),
 	}
 	for _, rule := range p.Rules {
 		if rule.Approval != "" {

@@ -14,14 +14,14 @@ import (
 func (p *Rules) explainMiss(g *Grant) *preset.Refusal {
 	var paths, methodsHere, otherMethods []string
 	for _, r := range p.rules {
-		if r.approval == preset.Deny || r.graphQL {
+		if r.approval == preset.Deny || r.graphQL || r.leftOut {
 			continue
 		}
 		otherMethods = append(otherMethods, r.methods...)
 		if slices.Contains(r.methods, g.method) {
 			paths = append(paths, r.readablePath())
 		}
-		if g.fits(r.path) {
+		if g.fits(r.path) && g.isInScope(&r) {
 			methodsHere = append(methodsHere, r.methods...)
 		}
 	}
@@ -39,15 +39,18 @@ func (p *Rules) explainMiss(g *Grant) *preset.Refusal {
 	if len(otherMethods) > 0 {
 		offers = append(offers, "it has rules for "+brief(otherMethods))
 	}
-	if p.GraphQLPath != "" {
+	if p.offersGraphQL() {
 		offers = append(offers, p.describeGraphQL())
 	}
 	if len(offers) == 0 {
 		offers = append(offers, "it allows nothing")
 	}
+	if p.Scope != "" {
+		offers = append(offers, "it has the scope "+p.Scope)
+	}
 
 	code := PathNotAllowed
-	takesGraphQL := p.GraphQLPath != "" && (g.method == "GET" || g.method == "POST")
+	takesGraphQL := p.offersGraphQL() && (g.method == "GET" || g.method == "POST")
 	if len(methodsHere) > 0 || len(paths) == 0 && !takesGraphQL {
 		code = MethodNotAllowed
 	}

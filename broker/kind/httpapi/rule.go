@@ -26,6 +26,8 @@ type rule struct {
 	noWindow bool
 	graphQL  bool
 	sentence sentence
+	// Under a scope, anyScope marks a rule that it does not narrow, and leftOut one that can admit nothing.
+	anyScope, leftOut bool
 }
 
 const everyPath = "/.*"
@@ -138,6 +140,8 @@ func (p *Rules) decide(g *Grant) (*rule, preset.Approval, *preset.Refusal) {
 	least := preset.Auto
 	// wrongQuery is the first rule that g misses by its query. After that, only a later [[rule]] can admit g.
 	var wrongQuery *rule
+	// outside is the first rule that g fits, but not within the scope.
+	var outside *rule
 	for i := range p.rules {
 		r := &p.rules[i]
 		if r.number == 0 && wrongQuery != nil {
@@ -146,7 +150,12 @@ func (p *Rules) decide(g *Grant) (*rule, preset.Approval, *preset.Refusal) {
 		fitsQuery := r.allowsQuery(g.query)
 		stricter := preset.Stricter(least, r.approval.For(g.isReadUnder(r)))
 		if slices.Contains(r.methods, g.decidedAs) && fitsQuery && g.fits(r.path) {
-			return r, stricter, nil
+			// A call that a [[rule]] would have decided is never handed to a later one, which may be more lenient.
+			mayDecide := outside == nil || outside.number == 0 || r.entry > 0
+			if mayDecide && g.isInScope(r) {
+				return r, stricter, nil
+			}
+			outside = cmp.Or(outside, r)
 		}
 		restricts := !fitsQuery || stricter != least
 		if r.number == 0 || !restricts || !r.resembles(g.decidedAs, g.path) {
@@ -156,6 +165,9 @@ func (p *Rules) decide(g *Grant) (*rule, preset.Approval, *preset.Refusal) {
 		if !fitsQuery && wrongQuery == nil {
 			wrongQuery = r
 		}
+	}
+	if outside != nil {
+		return nil, preset.Deny, p.refuseForScope(g, outside)
 	}
 	if wrongQuery != nil {
 		return nil, preset.Deny, QueryNotAllowed.Refuse("%s of preset %s allows %s",

@@ -7,6 +7,8 @@ import "github.com/warden/warden/preset"
 type spec struct {
 	BaseURL        string   `toml:"base_url" json:"base_url"`
 	ServiceOrigins []string `toml:"service_origins,omitempty" json:"service_origins,omitempty"`
+	// Scope is the owner or repository that the rules are narrowed to.
+	Scope string `toml:"scope,omitempty" json:"scope,omitempty"`
 
 	Auth
 	TokenEnv  []string `toml:"token_env,omitempty" json:"token_env,omitempty"`

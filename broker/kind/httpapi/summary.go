@@ -8,6 +8,7 @@ import (
 // summary is what an agent is told about a preset, beside its shared keys.
 type summary struct {
 	BaseURL             string          `json:"base_url"`
+	Scope               string          `json:"scope,omitempty"`
 	DeniedPaths         []string        `json:"denied_paths,omitempty"`
 	DeniedQuery         []string        `json:"denied_query,omitempty"`
 	Rules               []Rule          `json:"rules,omitempty"`
@@ -53,6 +54,7 @@ func (p *Rules) Summary() any {
 		s.Rules = append(s.Rules, r)
 	}
 	s.Allowed = p.Allowed
+	p.narrow(&s)
 	return s
 }
 

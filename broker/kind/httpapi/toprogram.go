@@ -97,6 +97,7 @@ func (r *programReceiver) receive(ctx context.Context, response *http.Response) 
 	if response.Body != http.NoBody {
 		response.Body = watched{response.Body, r.idle}
 	}
+	r.grant.nameScopeInLinks(response.Header)
 	err := r.exchange.Pass(ctx, response)
 	r.program.Begun = r.exchange.Begun
 	return kind.Outcome{Streamed: r.exchange.Bytes, Redactions: r.exchange.Redactions}, err
