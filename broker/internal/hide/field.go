@@ -185,12 +185,24 @@ var namesField = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)(` + element + `|` + attribute + `)$`)
 })
 
+// signature finds a value whose end is certain: a link's signature in hex, and what ends a link or its parameter.
+var signature = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^=([0-9a-f]{64})([&) ]|\\+(["n]|u0026))`)
+})
+
 // mention handles a name within a JSON string. Prose stays. If the name is given a value there, in whatever format,
-// the rest of the string is masked.
+// the rest of the string is masked. Only a link's signature is masked alone, so that the page around it can be read.
 func mention(text []byte, start, end int) (value, error) {
 	const lookAhead = 128
 	if match := givesValue().FindIndex(text[end:min(end+lookAhead, len(text))]); match != nil {
-		return restOfString(text, end+match[1], 0)
+		rest, err := restOfString(text, end+match[1], 0)
+		if err != nil {
+			return value{}, err
+		}
+		if hex := signature().FindSubmatchIndex(text[end:rest.end]); hex != nil {
+			rest.end = end + hex[3]
+		}
+		return rest, nil
 	}
 	if namesField().Match(text[max(start-leftContext, 0):start]) {
 		return restOfString(text, end, 0)

@@ -20,7 +20,10 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var names = []string{"key"}
+var (
+	names = []string{"key"}
+	hex   = strings.Repeat("0f", 32)
+)
 
 const (
 	withheld  = "withheld"
@@ -50,6 +53,10 @@ var cases = map[string]string{
 	`{"x":"a&amp;key&#61;x"}`:                  `{"x":"a&amp;key&#61;[redacted]"}`,
 	`{"x":"<input name=\"key\" value=\"x\">"}`: `{"x":"<input name=\"key[redacted]"}`,
 	`{"x":"\u001b[36mkey\u001b[0m=x"}`:         `{"x":"\u001b[36mkey\u001b[0m=[redacted]"}`,
+
+	`{"x":"![](/a?key=` + hex + `&b=1) c"}`:          `{"x":"![](/a?key=[redacted]&b=1) c"}`,
+	`{"x":"/a?key=` + hex + `\n/b?key=` + hex + `"}`: `{"x":"/a?key=[redacted]\n/b?key=[redacted]"}`,
+	`{"x":"/a?key=` + hex + `.more text"}`:           `{"x":"/a?key=[redacted]"}`,
 
 	"\x1b[36mkey\x1b[0m=x":                  withheld,
 	`{"key":"CAN`:                           withheld,
