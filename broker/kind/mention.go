@@ -3,22 +3,28 @@ package kind
 import (
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
-// maxMentionBytes is the most that a sentence shows of one value.
+// maxMentionBytes is the most room that one value takes in a sentence.
 const maxMentionBytes = 100
 
 // Mention returns an agent's value as it may stand in an action's sentence. A plain word, such as acme/shop, stands
 // as it is. Any other value is quoted in ASCII, so it can neither pass for the sentence's own words, nor close its
 // quotes with a look-alike, nor turn the text around. A long value is cut, and marked after its closing quote.
 func Mention(value string) string {
-	if len(value) > maxMentionBytes {
-		return strconv.QuoteToASCII(value[:maxMentionBytes]) + "…"
+	if value != "" && len(value) <= maxMentionBytes && !strings.ContainsFunc(value, isOutsideWord) {
+		return value
 	}
-	if value == "" || strings.ContainsFunc(value, isOutsideWord) {
-		return strconv.QuoteToASCII(value)
+	shown := value[:min(len(value), maxMentionBytes)]
+	for len(strconv.QuoteToASCII(shown)) > maxMentionBytes {
+		_, size := utf8.DecodeLastRuneInString(shown)
+		shown = shown[:len(shown)-size]
 	}
-	return value
+	if shown != value {
+		return strconv.QuoteToASCII(shown) + "…"
+	}
+	return strconv.QuoteToASCII(value)
 }
 
 func isOutsideWord(r rune) bool {

@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"strings"
+
 	"github.com/warden/warden/broker/budget"
 	"github.com/warden/warden/broker/kind/httpapi/internal/bodytext"
 	"github.com/warden/warden/preset"
@@ -8,6 +10,20 @@ import (
 
 // contentsAPI matches where GitHub and Gitea take files, which they read as base64 with nothing in the body to say so.
 var contentsAPI = preset.LazyRegexp(`/repos/[^/]+/[^/]+/contents(/|$)`)
+
+// seenFiles serves all presets, since a file is often read through one and written through another.
+var seenFiles bodytext.SeenFiles
+
+func (g *Grant) isForContentsAPI() bool {
+	return strings.Contains(g.url.Path, "/contents") && contentsAPI().MatchString(g.url.Path)
+}
+
+// rememberFile takes only what an agent was given, so that no secret or hidden field is kept.
+func (g *Grant) rememberFile(given []byte) {
+	if g.method == "GET" && g.isForContentsAPI() {
+		seenFiles.Remember(given)
+	}
+}
 
 // readableBody returns the body with its files decoded and its GraphQL laid out, or "" if it has nothing of the sort.
 func (g *Grant) readableBody() string {
@@ -20,6 +36,10 @@ func (g *Grant) readableBody() string {
 	if isGraphQL && mediaType == "application/graphql" {
 		return bodytext.GraphQL(g.body)
 	}
-	api := bodytext.API{GraphQL: isGraphQL, Base64Content: contentsAPI().MatchString(g.url.Path)}
+	api := bodytext.API{GraphQL: isGraphQL}
+	if g.isForContentsAPI() {
+		api.Base64Content = true
+		api.Seen = &seenFiles
+	}
 	return bodytext.JSON(g.body, api)
 }

@@ -46,7 +46,11 @@ func (r *agentReceiver) receive(ctx context.Context, response *http.Response) (k
 	outcome.Head, outcome.Redactions = r.head(response)
 	body := decodeBody(response, raw, r.session.Scrubber())
 	outcome.Body = body.data
-	outcome.Shape = func(clean []byte) kind.View { return body.view(clean, r.grant) }
+	outcome.Shape = func(clean []byte) kind.View {
+		view := body.view(clean, r.grant)
+		r.grant.rememberFile(view.Body)
+		return view
+	}
 	return outcome, nil
 }
 

@@ -6,6 +6,7 @@
 package bodytext
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
@@ -29,6 +30,8 @@ type API struct {
 	GraphQL bool
 	// Base64Content is set if "content" holds a file in base64, though no "encoding" says so.
 	Base64Content bool
+	// Seen, if set, may hold the file that an edit's "sha" names.
+	Seen *SeenFiles
 }
 
 // JSON returns the readable form of a JSON body, or "" if it would only be indented.
@@ -149,7 +152,7 @@ func (f *form) end(bracket string, count, depth int) {
 func newLine(depth int) string { return "\n" + strings.Repeat("  ", min(depth, maxDepth)) }
 
 // siblings is what the members of an object say about the file that it may hold.
-type siblings struct{ encoding, path string }
+type siblings struct{ encoding, path, sha string }
 
 func describe(object jsontext.Value) siblings {
 	var about siblings
@@ -157,6 +160,8 @@ func describe(object jsontext.Value) siblings {
 		switch name {
 		case "encoding":
 			about.encoding, _ = rawjson.Scalar(value)
+		case "sha":
+			about.sha, _ = rawjson.Scalar(value)
 		case "path", "file_path":
 			about.path, _ = rawjson.Scalar(value)
 		}
@@ -176,14 +181,31 @@ func (f *form) addMember(name string, value jsontext.Value, about siblings, dept
 		}
 	}
 	if f.holdsBase64(name, about) {
-		if file, ok := decodeFile(text, about.path); ok {
-			return f.add(file)
+		if reference := f.addFile(text, about); reference != "" {
+			return reference
 		}
 	}
 	if strings.Count(text, "\n") > 1 {
 		return f.add(textPart("JSON text, unescaped", text))
 	}
 	return ""
+}
+
+// addFile makes a part of a file, after one of its changes if those are known. It returns "" unless encoded is base64
+// that every server decodes alike, which may be broken into lines.
+func (f *form) addFile(encoded string, about siblings) string {
+	decoded, err := base64.StdEncoding.Strict().DecodeString(encoded)
+	if err != nil {
+		return ""
+	}
+	content := string(decoded)
+	if f.api.Seen != nil {
+		if changes, ok := f.api.Seen.changes(about.sha, content); ok {
+			changes.heading = fmt.Sprintf("in part %d, %s", len(f.parts)+2, changes.heading)
+			f.add(changes)
+		}
+	}
+	return f.add(filePart(content, about.path))
 }
 
 func (f *form) holdsBase64(name string, about siblings) bool {

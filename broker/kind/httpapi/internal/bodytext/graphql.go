@@ -1,6 +1,7 @@
 package bodytext
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/vektah/gqlparser/v2/ast"
@@ -52,9 +53,7 @@ func (f *form) addDocument(document string) string {
 	var l layout
 	for _, t := range tokens {
 		if l.isAtFileContents(t) {
-			if file, ok := decodeFile(t.Value, ""); ok {
-				t.text = f.add(file)
-			}
+			t.text = cmp.Or(f.addFile(t.Value, siblings{}), t.text)
 		}
 		l.write(t)
 	}
@@ -80,12 +79,14 @@ func (l *layout) write(t token) {
 	if isOutsideArguments && t.Kind == lexer.BraceR {
 		l.depth = max(l.depth-1, 0)
 	}
-	l.text.WriteString(strings.Repeat(",", strings.Count(t.gap, ",")))
+	commas := strings.Repeat(",", strings.Count(t.gap, ","))
 	switch {
-	case l.last.Kind == lexer.Comment, isOutsideArguments && l.startsLine(t):
-		l.text.WriteString(newLine(l.depth))
+	case l.last.Kind == lexer.Comment:
+		l.text.WriteString(newLine(l.depth) + commas)
+	case isOutsideArguments && l.startsLine(t):
+		l.text.WriteString(commas + newLine(l.depth))
 	case t.gap != "", l.last.Kind == lexer.Colon, isOutsideArguments && t.Kind == lexer.BraceL:
-		l.text.WriteString(" ")
+		l.text.WriteString(commas + " ")
 	}
 	l.text.WriteString(t.text)
 

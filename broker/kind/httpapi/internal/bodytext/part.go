@@ -2,7 +2,6 @@ package bodytext
 
 import (
 	"crypto/sha256"
-	"encoding/base64"
 	"fmt"
 	"strconv"
 	"strings"
@@ -48,22 +47,17 @@ func textPart(what, text string) part {
 	return part{heading: heading, lines: lines, numbered: true}
 }
 
-// decodeFile takes only the one base64 that every server decodes alike, which may be broken into lines.
-// path may be empty.
-func decodeFile(encoded, path string) (file part, ok bool) {
-	content, err := base64.StdEncoding.Strict().DecodeString(encoded)
-	if err != nil {
-		return part{}, false
-	}
+// filePart shows a file that came in base64. path may be empty.
+func filePart(content, path string) part {
 	what := "decoded from base64"
 	if path != "" {
 		what = kind.Mention(path) + ", " + what
 	}
-	if isBinary(string(content)) {
+	if isBinary(content) {
 		const format = "%s, is binary and not shown: %d bytes with SHA-256 %x"
-		return part{heading: fmt.Sprintf(format, what, len(content), sha256.Sum256(content))}, true
+		return part{heading: fmt.Sprintf(format, what, len(content), sha256.Sum256([]byte(content)))}
 	}
-	return textPart(what, string(content)), true
+	return textPart(what, content)
 }
 
 // isBinary does not go by one stray byte, with which an agent could keep a script from being shown.
