@@ -28,7 +28,7 @@ func (m *model) wrapQuestion() []string {
 	q := m.selected
 	var lines []string
 	if q.Sentence != "" {
-		for _, part := range wrap(q.Sentence, m.width-borderColumns) {
+		for _, part := range wrapWords(q.Sentence, m.width-borderColumns) {
 			lines = append(lines, accent.Render(part))
 		}
 	}
@@ -112,7 +112,7 @@ func (m *model) wrapLegend() []string {
 
 func (m *model) wrapBesideKey(key, text string) []string {
 	var lines []string
-	for _, part := range wrap(text, m.width-borderColumns) {
+	for _, part := range wrapWords(text, m.width-borderColumns) {
 		lines = append(lines, " "+accent.Render(key)+" "+part)
 		key = " "
 	}

@@ -48,6 +48,23 @@ func wrap(text string, width int) []string {
 	return append(lines, text[start:])
 }
 
+// wrapWords is wrap for a short text in words. It ends a line after a space where it can, and drops no character.
+func wrapWords(text string, width int) []string {
+	var lines []string
+	for {
+		parts := wrap(text, width)
+		if len(parts) == 1 {
+			return append(lines, parts[0])
+		}
+		line := parts[0]
+		if space := strings.LastIndex(line, " "); space > len(line)/2 {
+			line = line[:space+1]
+		}
+		lines = append(lines, line)
+		text = strings.Join(parts, "")[len(line):]
+	}
+}
+
 // truncate cuts text to width columns by either measure, and marks the cut.
 func truncate(text string, width int) string {
 	return ansi.TruncateWc(ansi.Truncate(text, width, "…"), width, "…")

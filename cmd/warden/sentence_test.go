@@ -44,7 +44,7 @@ func TestTheInboxAndThePageShowAnEditInPlainWords(t *testing.T) {
 	expect(t, s.call("api GET "+editedFile), isSent)
 	reply := s.start("api PUT "+editedFile, `"body":`+editOfHello)
 
-	inbox.shows(`(?s)│ Write a.txt in acme/shop +│\n│ Client.*"Write <any file> in <any repo>"`)
+	inbox.shows(`(?s)│ Write a.txt in acme/shop +│\n│ Client.*calls to "Write <any file> in`)
 	inbox.tmux("send-keys", "End")
 	inbox.shows(`(?s)│ -hello.*│ \+hallo.*decoded from base64.*1 │ hallo`)
 	inbox.tmux("send-keys", "x")
