@@ -42,16 +42,21 @@ func (w *world) gitInside(script string) string {
 	return w.sh("", "set -e; "+gitFunctions+script+"; echo done")
 }
 
-// serveGit serves the repositories in the folder "served" as https://example.com/NAME, by git's own server.
-func (w *world) serveGit() {
+// gitBackend serves the repositories in the folder "served", by git's own server.
+func (w *world) gitBackend() *cgi.Handler {
 	keychaintest.Need(w, "git")
 	program, err := exec.LookPath("git")
 	must(w, err)
-	w.behindTLS(&cgi.Handler{
+	return &cgi.Handler{
 		Path: program,
 		Args: []string{"http-backend"},
 		Env:  []string{"GIT_PROJECT_ROOT=" + w.dir + "/served", "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=a"},
-	})
+	}
+}
+
+// serveGit serves those repositories as https://example.com/NAME, under a preset.
+func (w *world) serveGit() {
+	w.behindTLS(w.gitBackend())
 	w.ok("preset", "add", "git", "--base-url", "https://example.com", "--auth-bearer", "key", "--allowed-paths", "/.*",
 		"--allowed-methods", "GET,POST", "--approval", "auto", "--confirm-auto")
 }
