@@ -14,7 +14,8 @@ allowed_methods = ["GET", "POST", "PUT"]
 allowed_paths = ["/.*"]
 graphql_path = "/graphql"
 graphql_mutations = ["addComment"]
-graphql_denied_fields = ["secret"]
+graphql_denied_fields = ["secret", "on Key"]
+graphql_hidden_fields = ["token"]
 [[rule]]
 methods = ["POST"]
 path = "/graphql"
@@ -38,6 +39,7 @@ const (
 var graphQLBodies = map[string][]string{
 	asRead: {
 		document(`{ viewer { login } }`),
+		document(`{ a: token Key ... on secret { b } }`),
 		document("# mutation\r\nquery A { a(t: \"mutation {x}\") } query B { b }"),
 		`[{"query":"{a}"},{"query":"{b}","variables":null,"operationName":null}]`,
 	},
@@ -52,6 +54,9 @@ var graphQLBodies = map[string][]string{
 		document(`mutation { ...F } fragment F on Mutation { addComment }`),
 		document(`query A { a } mutation B { addComment }`),
 		document(`subscription { a }`),
+		document(`{ node { ... on Key { id } } }`),
+		document(`{ node { ...F } } fragment F on Key { id }`),
+		document(`{ ` + strings.Repeat("a", maxHiddenKeyBytes+1) + `: token }`),
 		document(`{ a { ...F } } fragment F on A { ... on B { s: secret } }`),
 		`[{"query":"{a}"},{"query":"mutation{addComment}"}]`,
 	},

@@ -90,7 +90,8 @@ func TestWhatTemplatesAdmit(t *testing.T) {
 					t.Errorf("%s: got %s %v", c.line, got, refusal)
 				}
 			}
-			if counts["read"] < 2 || counts["refused"] < 2 {
+			hasReads := !strings.HasSuffix(name, "-upload")
+			if hasReads && counts["read"] < 2 || counts["refused"] < 2 {
 				t.Errorf("there are too few cases: %v", counts)
 			}
 			if strings.HasSuffix(name, "-read") && counts["write"] > 0 {
