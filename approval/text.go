@@ -77,7 +77,7 @@ func indentIfJSON(text string) string {
 }
 
 // summary renders q, escaped, for a place that wraps text by itself. Each label gets one line of at most width
-// characters, and the sentence and a readable body twice that. A note, if there is one, goes beneath the call.
+// characters, and the sentence twice that. A note, if there is one, goes beneath the call.
 func (q *Question) summary(width int, note string, body Line) (text string, isCut bool) {
 	var shown []string
 	add := func(prefix, text string, width int) {
@@ -89,11 +89,7 @@ func (q *Question) summary(width int, note string, body Line) (text string, isCu
 		add("", q.Sentence, 2*width)
 	}
 	for _, line := range joinByLabel(append(q.Lines(), body), utf8.UTFMax*width) {
-		if line.Label == readableLabel {
-			add(line.Label+": ", line.Text, 2*width)
-		} else {
-			add(line.Label+": ", line.Text, width)
-		}
+		add(line.Label+": ", line.Text, width)
 		if line.Label == "Call" && note != "" {
 			shown = append(shown, note)
 		}

@@ -89,6 +89,9 @@ func describeAdmitted(a broker.Admitted) string {
 	fmt.Fprintf(&text, "admitted: %s\n", a.Action.Exact)
 	fmt.Fprintf(&text, "by:       %s\n", a.Action.Rule)
 	fmt.Fprintf(&text, "approval: %s\n", asks)
+	if a.Action.Sentence != "" {
+		fmt.Fprintf(&text, "asked as: %s\n", a.Action.Sentence)
+	}
 	if a.Env != "" {
 		fmt.Fprintf(&text, "env:      %s\n", a.Env)
 	}

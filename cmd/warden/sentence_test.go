@@ -65,6 +65,7 @@ func TestTheInboxAndThePageShowAnEditInPlainWords(t *testing.T) {
 func TestTheTerminalShowsTheExactBytesAndAsksAgain(t *testing.T) {
 	w := newWorld(t)
 	w.withFileRule()
+	expect(t, w.ok("preset", "test", "api", "PUT", editedFile), "asked as: Write a.txt in acme/shop\n")
 	asking := w.onTerminal("call", "api", "PUT", editedFile, "-d", editOfHello).reply("[y/N]", "")
 	expect(t, asking.String(), "^Write a.txt in acme/shop\r\n", "1 │ hallo", "!aGFsbG8K")
 	asking.reply("[y/N]", "x\r")

@@ -185,7 +185,9 @@ func (f *form) addMember(name string, value jsontext.Value, about siblings, dept
 			return reference
 		}
 	}
-	if strings.Count(text, "\n") > 1 {
+	// A short text is easier to find in its place.
+	const shortBytes = 200
+	if len(text) > shortBytes && strings.Contains(text, "\n") {
 		return f.add(textPart("JSON text, unescaped", text))
 	}
 	return ""
