@@ -13,16 +13,24 @@ var (
 	optionGroup = &kind.DetailGroup{Key: "push_options", Label: "Option"}
 )
 
+// The details name every ref. These are how many the heading and the log's line do.
+const (
+	refsInSentence = 4
+	refsInNote     = 15
+)
+
 // Describe makes action, which a kind has filled in for its own transport, that of a push to repository. The refs and
 // options come first among the details, and the body is left out.
 func (p *Push) Describe(action kind.Action, repository string) kind.Action {
-	action.Sentence = "Push to " + repository + ": " + p.summary()
-	action.Note = p.summary()
+	action.Sentence = "Push to " + kind.Mention(repository) + ": " + p.summary(refsInSentence)
+	action.Note = p.summary(refsInNote)
 	action.Effect = p.effect()
 	action.Details = append(p.details(), action.Details...)
 	action.Body = nil
+	action.Readable = nil
 	action.Read = false
 	action.AlwaysDigests = nil
+	action.PlainScope = ""
 	action.Scope = ""
 	// An option can merge or deploy, which is more than a window's words say.
 	if len(p.Options) == 0 && p.count(Delete) == 0 {
@@ -61,11 +69,10 @@ func (p *Push) count(verb string) int {
 }
 
 // summary names each ref or, if there are many, the first few and how many there are for each verb.
-func (p *Push) summary() string {
-	const most = 4
+func (p *Push) summary(most int) string {
 	var named []string
 	for _, c := range p.byRisk()[:min(len(p.Commands), most)] {
-		named = append(named, c.String())
+		named = append(named, c.Verb()+" "+kind.Mention(c.Ref))
 	}
 	summary := strings.Join(named, ", ")
 	if len(p.Commands) > most {

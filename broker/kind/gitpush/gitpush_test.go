@@ -60,7 +60,7 @@ var readable = map[string]string{
 	packets(create, ""): "create refs/heads/a",
 	packets("shallow "+one+"\n", update+"\x00 report-status agent=git/2\n", remove+"\n", ""): "" +
 		"delete refs/heads/b, update refs/heads/a",
-	packets(none+" "+none+" refs/tags/é", ""):                    "delete refs/tags/é",
+	packets(none+" "+none+" refs/tags/é", ""):                    `delete "refs/tags/\u00e9"`,
 	packets(update+"\x00push-options", "", "ci.skip", "a=b", ""): "update refs/heads/a, with push options",
 	packets(strings.Repeat("0", 64)+" "+strings.Repeat("a", 64)+" refs/heads/a\x00object-format=sha256", ""): "" +
 		"create refs/heads/a",
@@ -69,7 +69,7 @@ var readable = map[string]string{
 
 func TestReadTakesTheCommandsAndNoMore(t *testing.T) {
 	for request, want := range readable {
-		if got := mustRead(t, request).summary(); got != want {
+		if got := mustRead(t, request).summary(refsInSentence); got != want {
 			t.Errorf("%q: got %q, want %q", request, got, want)
 		}
 	}

@@ -40,6 +40,9 @@ type Grant struct {
 	rule      *rule
 	approval  preset.Approval
 	read      bool
+	// public is set for a read of one of public_paths.
+	public bool
+	git    gitGrant
 }
 
 // Check implements kind.Rules.
@@ -64,6 +67,12 @@ func (p *Rules) check(r *Request) (*Grant, *preset.Refusal) {
 		return nil, refusal
 	}
 	g.decidedAs = g.method
+	if r.hasTicket() {
+		return g, g.checkTicket()
+	}
+	if g.admitPublic() {
+		return g, nil
+	}
 	if g.path == p.GraphQLPath {
 		isMutation, refusal := g.checkGraphQL()
 		if refusal != nil {
@@ -84,10 +93,8 @@ func (p *Rules) check(r *Request) (*Grant, *preset.Refusal) {
 		return nil, refusal
 	}
 	g.read = g.isReadUnder(g.rule)
-	// git's probe carries nothing, so it counts as a read, and one push asks once.
-	if g.approval == preset.Prompt && g.isGitProbe() {
-		g.approval = p.approval.For(true)
-		g.read = true
+	if refusal := g.checkGit(); refusal != nil {
+		return nil, refusal
 	}
 	return g, nil
 }
@@ -205,7 +212,7 @@ func EncodeFields(fields []Field) string {
 // Action implements kind.Grant.
 func (g *Grant) Action() kind.Action {
 	action := kind.Action{
-		Target: g.rules.BaseURL, Verb: g.method, Object: g.path, Exact: g.method + " " + g.url.String(),
+		Target: g.target(), Verb: g.method, Object: g.path, Exact: g.method + " " + g.url.String(),
 		Details: details(g.query, g.headers), Body: g.body,
 		Approval: g.approval, Rule: g.rule.String(), Read: g.read,
 		Note: g.request.note, NeedsCaller: g.unread, Streams: g.request.Program != nil,
@@ -220,5 +227,5 @@ func (g *Grant) Action() kind.Action {
 		action.PlainScope = g.plainScope(action.Scope)
 		action.AlwaysDigests = g.alwaysDigests()
 	}
-	return action
+	return g.describePublic(g.describeGit(action))
 }

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -41,13 +42,15 @@ func newTransport(dial func(context.Context, string) (net.Conn, error), trust *t
 
 // kept is what a preset keeps between calls.
 type kept struct {
+	// id tells one lease from another.
+	id        string
 	transport *http.Transport
 	tokens    tokenSource
 }
 
 func keptBy(lease kind.Lease) *kept {
 	state, _ := lease.Keep(func() io.Closer {
-		return &kept{transport: newTransport(lease.Dial, lease.TLSConfig())}
+		return &kept{id: rand.Text(), transport: newTransport(lease.Dial, lease.TLSConfig())}
 	}).(*kept)
 	return state
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/gitpush"
 	"github.com/warden/warden/preset"
 )
 
@@ -67,6 +68,8 @@ var keys = []preset.Key{
 		Help: "exact paths or anchored regexes (default: all, and each call asks)",
 	},
 	listKey("denied_paths", "paths that are refused whatever else allows them"),
+	listKey("public_paths", "paths that a program may read with no credential and no question"),
+	gitpush.RefsKey,
 	listKey("allowed_headers", "further headers that the agent may set"),
 	listKey("denied_query", "parameters that are refused, in a query or a body"),
 	listKey("hidden_fields", "fields whose values are masked in any reply"),

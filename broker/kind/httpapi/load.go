@@ -36,6 +36,8 @@ type Rules struct {
 	// downloads holds origins, and suffixes that start with ".".
 	downloads []string
 	denied    []preset.Pattern
+	public    []preset.Pattern
+	git       gitRules
 	// rules holds the [[rule]] entries, the [[allow]] entries, and then the allow-list.
 	rules []rule
 }
@@ -63,7 +65,7 @@ func load(shared *preset.Preset, decode func(into any) error) (kind.Rules, error
 	for _, step := range []func() error{
 		p.loadService, p.loadAuth, p.loadFixedHeaders, p.loadReplyKeys, p.loadGraphQL, p.loadAllowList,
 		p.loadHeaders, p.loadRules, p.loadAlways, p.loadDownloadHosts, p.loadTokenEnv, p.loadServerEnv,
-		p.loadGraphQLSentences, p.loadScope,
+		p.loadGraphQLSentences, p.loadScope, p.loadPublicPaths, p.loadGit,
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -83,6 +85,12 @@ func (p *Rules) spendOnPatterns(budget preset.PatternBudget) error {
 	}
 	if err := budget.Spend(p.DeniedPaths...); err != nil {
 		return preset.AtKey("denied_paths", err)
+	}
+	if err := budget.Spend(p.PublicPaths...); err != nil {
+		return preset.AtKey("public_paths", err)
+	}
+	if err := budget.Spend(p.PushRefs...); err != nil {
+		return preset.AtKey("push_refs", err)
 	}
 	for i, rule := range p.Rules {
 		if err := budget.Spend(rule.Path); err != nil {

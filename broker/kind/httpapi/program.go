@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/warden/warden/broker/budget"
+	"github.com/warden/warden/broker/kind/gitpush"
 	"github.com/warden/warden/preset"
 )
 
@@ -25,13 +26,19 @@ type Program struct {
 	// Begun is set once the program has part of the reply. After a failure its connection must then be cut, so that
 	// the reply does not end as if it were whole.
 	Begun bool
+	// MayReadPublic is set if the program may read a preset's public_paths.
+	MayReadPublic bool
 
 	w       http.ResponseWriter
 	request *http.Request
 	held    []byte
 	// stream is nil once the body is held.
 	stream io.Reader
-	share  *budget.Share
+	// start is what was read of a body that proved too large to hold. The stream begins with the same bytes.
+	start []byte
+	share *budget.Share
+	// running is set once the request may be on its way.
+	running bool
 	// overflowed is set once the body has proved too large to hold.
 	overflowed bool
 	spool      *os.File
@@ -55,6 +62,8 @@ func (p *Program) Request(path string) *Request {
 	return request
 }
 
+func (p *Program) isPush() bool { return p.Request(p.request.URL.RequestURI()).isPush() }
+
 // Streams reports whether there is a body that is not held.
 func (p *Program) Streams() bool { return p.stream != nil }
 
@@ -64,6 +73,10 @@ func (p *Program) HoldForCheck(mustRead bool) *preset.Refusal {
 	if len(p.request.Trailer) > 0 {
 		return errTrailers
 	}
+	// Of a push, only as much is held as its commands can take.
+	if !mustRead && p.isPush() {
+		return p.holdUpTo(gitpush.MaxBytes + int64(len(packSignature)))
+	}
 	if mustRead || length > 0 && length <= maxShownBody {
 		return p.hold()
 	}
@@ -72,17 +85,24 @@ func (p *Program) HoldForCheck(mustRead bool) *preset.Refusal {
 
 // hold reads the body into memory. If it is too large for that, it goes on streaming.
 func (p *Program) hold() *preset.Refusal {
-	if !p.Streams() || p.overflowed {
+	if p.overflowed {
 		return nil
 	}
-	data, share, err := budget.Requests.ReadAll(
-		p.request.Context(), p.stream, p.request.ContentLength, MaxBodyBytes, nil)
+	return p.holdUpTo(MaxBodyBytes)
+}
+
+func (p *Program) holdUpTo(limit int64) *preset.Refusal {
+	if !p.Streams() {
+		return nil
+	}
+	data, share, err := budget.Requests.ReadAll(p.request.Context(), p.stream, p.request.ContentLength, limit, nil)
 	p.share = share
 	switch {
 	case err != nil:
 		return brokenBody(err)
-	case len(data) > MaxBodyBytes:
+	case int64(len(data)) > limit:
 		p.overflowed = true
+		p.start = data
 		p.stream = io.MultiReader(bytes.NewReader(data), p.stream)
 	default:
 		p.held = data
@@ -117,8 +137,12 @@ func (p *Program) Receive(dir string) *preset.Refusal {
 		return tooLarge
 	}
 	p.stream = io.NewSectionReader(p.spool, 0, size)
-	p.share.Release()
-	p.share = nil
+	// The check reads a push's start again after the question.
+	if !p.isPush() {
+		p.start = nil
+		p.share.Release()
+		p.share = nil
+	}
 	return nil
 }
 

@@ -124,9 +124,3 @@ func (g *Grant) checkRelayedBody(r *Request) *preset.Refusal {
 	g.unread = r.streamed() || !mustRead && len(g.body) > 0
 	return nil
 }
-
-// isGitProbe finds the empty request with which git tests its credential before a large push.
-func (g *Grant) isGitProbe() bool {
-	return string(g.body) == "0000" && strings.HasSuffix(g.path, "/git-receive-pack") &&
-		g.contentType() == "application/x-git-receive-pack-request"
-}

@@ -35,10 +35,10 @@ func (r *Request) streamed() bool { return r.Program != nil && r.Program.Streams
 func (r *Request) Describe() kind.Action {
 	path, rawQuery, _ := strings.Cut(r.Path, "?")
 	query, _ := ParseFields(rawQuery[:min(len(rawQuery), MaxPathBytes)]) // A query that cannot be read is left out.
-	return kind.Action{
+	return r.describeRefusedPush(kind.Action{
 		Verb: cmp.Or(strings.ToUpper(r.Method), "GET"), Object: withoutValues(path),
 		Details: details(append(query, r.Query...), r.Headers), Body: r.Body, Note: r.note,
-	}
+	})
 }
 
 // urlLogin matches the user and password in a whole URL, which agents often give in place of a path.

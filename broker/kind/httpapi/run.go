@@ -32,23 +32,26 @@ func (g *Grant) Run(ctx context.Context, session kind.Session) (kind.Outcome, er
 		to = program
 	}
 	request := g.newRequest(ctx)
-	if err := g.rules.addCredential(request, session); err != nil {
+	transport, err := g.authorise(request, session)
+	if err != nil {
 		return kind.Outcome{}, g.explainNoCredential(err, session)
 	}
 	to.prepare(request)
 
-	state := keptBy(session.Lease())
-	trip := &trip{session: session, target: g.rules.BaseURL, read: g.read}
-	response, err := trip.send(state.transport, request)
+	trip := &trip{session: session, target: g.target(), read: g.read}
+	response, err := trip.send(transport, request)
 	if err != nil {
 		return kind.Outcome{}, trip.explain(ctx, err)
 	}
 	defer response.Body.Close()
-	if response.StatusCode == http.StatusUnauthorized && g.rules.scheme == OAuth2 {
-		state.tokens.forget(request.Header.Get("Authorization"))
+	if response.StatusCode == http.StatusUnauthorized && g.rules.scheme == OAuth2 && !g.isAnonymous() {
+		keptBy(session.Lease()).tokens.forget(request.Header.Get("Authorization"))
 		if retry := g.retry(); retry != nil {
 			return kind.Outcome{Status: response.StatusCode, Failed: true, Next: retry}, nil
 		}
+	}
+	if err := g.replaceBatchReply(ctx, session, response); err != nil {
+		return kind.Outcome{Status: response.StatusCode}, trip.explain(ctx, err)
 	}
 	outcome, err := to.receive(ctx, response)
 	outcome.Status = response.StatusCode
@@ -75,11 +78,12 @@ func (g *Grant) newRequest(ctx context.Context) *http.Request {
 		}
 		r.Header[name] = []string{value}
 	}
-	for name, value := range g.rules.DefaultHeaders {
+	defaults, fixed := g.presetHeaders()
+	for name, value := range defaults {
 		set(name, value)
 	}
 	for _, f := range g.headers {
-		_, hasDefault := g.rules.DefaultHeaders[f.Name]
+		_, hasDefault := defaults[f.Name]
 		switch {
 		case f.Name == "range" || f.Name == "if-range": // A range is sent only once it has been widened.
 		case f.Name == "accept" && f.Value == "*/*" && hasDefault: // This states no choice.
@@ -87,7 +91,7 @@ func (g *Grant) newRequest(ctx context.Context) *http.Request {
 			set(f.Name, f.Value)
 		}
 	}
-	for name, value := range g.rules.Headers {
+	for name, value := range fixed {
 		set(name, value)
 	}
 	if g.rules.isS3() {

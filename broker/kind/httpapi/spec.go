@@ -17,6 +17,8 @@ type spec struct {
 	AllowedMethods []string `toml:"allowed_methods" json:"allowed_methods"`
 	AllowedPaths   []string `toml:"allowed_paths,omitempty" json:"allowed_paths,omitempty"`
 	DeniedPaths    []string `toml:"denied_paths,omitempty" json:"denied_paths,omitempty"`
+	PublicPaths    []string `toml:"public_paths,omitempty" json:"public_paths,omitempty"`
+	PushRefs       []string `toml:"push_refs,omitempty" json:"push_refs,omitempty"`
 	AllowedHeaders []string `toml:"allowed_headers,omitempty" json:"allowed_headers,omitempty"`
 	DeniedQuery    []string `toml:"denied_query,omitempty" json:"denied_query,omitempty"`
 	HiddenFields   []string `toml:"hidden_fields,omitempty" json:"hidden_fields,omitempty"`

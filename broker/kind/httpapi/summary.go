@@ -10,6 +10,7 @@ type summary struct {
 	BaseURL             string          `json:"base_url"`
 	Scope               string          `json:"scope,omitempty"`
 	DeniedPaths         []string        `json:"denied_paths,omitempty"`
+	PushRefs            []string        `json:"push_refs,omitempty"`
 	DeniedQuery         []string        `json:"denied_query,omitempty"`
 	Rules               []Rule          `json:"rules,omitempty"`
 	Allowed             []Allowed       `json:"also_allowed,omitempty"`
@@ -39,6 +40,7 @@ func (p *Rules) Summary() any {
 		GraphQLPath:  p.GraphQLPath, GraphQLMutations: p.GraphQLMutations, GraphQLDeniedFields: p.GraphQLDeniedFields,
 		ResponseFields: p.ResponseFields, Always: p.summariseAlways(), AllowedHeaders: p.AllowedHeaders,
 	}
+	s.PushRefs = p.PushRefs
 	if p.isOpen() {
 		s.AllowedPaths = []string{everyPath}
 	}

@@ -41,6 +41,7 @@ type programReceiver struct {
 // newProgramReceiver checks the start of a streamed body. The caller must close the result, even after an error.
 func (g *Grant) newProgramReceiver(ctx context.Context, session kind.Session) (*programReceiver, error) {
 	r := &programReceiver{grant: g, session: session, program: g.request.Program}
+	r.program.running = true
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	limit := cmp.Or(time.Duration(g.rules.idleSeconds)*time.Second, defaultIdle)
 	r.idle = newIdleTimer(limit, func() { r.cancel(fmt.Errorf("nothing moved for %s", limit)) })

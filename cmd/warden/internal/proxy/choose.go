@@ -33,6 +33,7 @@ func (c candidate) explainsBetter(other candidate, method string) bool {
 // choose makes r a call through one of the presets called names, and holds as much of its body as that takes. With a
 // refusal, the call is only for the log. The pipeline checks the call again, so a wrong choice cannot admit too much.
 func (p *Proxy) choose(names []string, r *http.Request, program *httpapi.Program) (broker.Call, *preset.Refusal) {
+	program.MayReadPublic = !p.hosts.Only
 	undecided := candidate{name: names[0], path: r.URL.RequestURI()}
 	candidates, refusal := p.candidates(names, r)
 	if refusal != nil {
@@ -97,12 +98,16 @@ type fit int
 const (
 	unlisted fit = iota + 1
 	listedButRefused
+	// public comes after a preset that admits the request, since that one can read what is private too.
+	public
 	needsApproval
 	needsNoApproval
 )
 
 func fitOf(admitted broker.Admitted, refusal *preset.Refusal) fit {
 	switch {
+	case refusal == nil && httpapi.IsPublic(admitted.Grant):
+		return public
 	case refusal == nil && admitted.Action.Approval == preset.Auto:
 		return needsNoApproval
 	case refusal == nil:

@@ -98,7 +98,7 @@ func (p *Proxy) try(presets []string, w http.ResponseWriter, r *http.Request, tu
 		parked, refusal = park(p.spoolDir, call)
 	}
 	if refusal != nil {
-		return attempt{refusal: p.broker.Reject(p.client, call, refusal).Refusal}
+		return ended(program, p.broker.Reject(p.client, call, refusal).Refusal)
 	}
 	if parked != nil {
 		return attempt{parked: parked}
@@ -107,7 +107,15 @@ func (p *Proxy) try(presets []string, w http.ResponseWriter, r *http.Request, tu
 	result.Share.Release()
 	p.warnOfNotes(result)
 	p.hintAtFix(result.Refusal)
-	return attempt{refusal: result.Refusal, begun: program.Begun}
+	return ended(program, result.Refusal)
+}
+
+// ended returns the attempt that a call has made. A refused push is answered here, in git's own protocol.
+func ended(program *httpapi.Program, refusal *preset.Refusal) attempt {
+	if refusal != nil && program.RefusePush(refusal) {
+		return attempt{}
+	}
+	return attempt{refusal: refusal, begun: program.Begun}
 }
 
 // warnOfNotes gives the user what an agent would be told, since a program's reply has no place for it.

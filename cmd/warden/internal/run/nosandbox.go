@@ -37,7 +37,7 @@ func (r *run) withoutSandbox() (process.Exit, error) {
 		return process.Exit{}, err
 	}
 	r.proxy.Serve(listener)
-	env = withVariables(env, variables)
+	env = r.withGitRemotes(withVariables(env, variables))
 	env = r.withProxy(env, listener.Addr().String(), slices.ContainsFunc(r.targets(), network.Target.IsLoopback))
 	return process.Run(r.Command, env, r.Client.Folder)
 }

@@ -1,0 +1,92 @@
+package httpapi
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/preset"
+)
+
+func (p *Rules) loadPublicPaths() (err error) {
+	p.public, err = compilePaths(preset.TrimAll(p.PublicPaths))
+	return preset.AtKey("public_paths", err)
+}
+
+// admitPublic admits a program's read of one of public_paths, and reports whether it has. Such a read has no more
+// power than the program would have if there were no preset for the host.
+func (g *Grant) admitPublic() bool {
+	p := g.rules
+	if g.request.Program == nil || !g.request.Program.MayReadPublic || !isRead(g.method) || p.approval.Denies() {
+		return false
+	}
+	i := slices.IndexFunc(p.public, g.fits)
+	if i < 0 || p.checkDeniedPaths(g.path) != nil || g.resemblesDenial() {
+		return false
+	}
+	g.public = true
+	g.rule = &rule{path: p.public[i]}
+	g.approval = preset.Auto
+	g.read = true
+	return true
+}
+
+func (g *Grant) resemblesDenial() bool {
+	return slices.ContainsFunc(g.rules.rules, func(r rule) bool {
+		return r.approval.Denies() && r.resembles(g.method, g.path)
+	})
+}
+
+// IsPublic reports whether grant is a read of one of public_paths.
+func IsPublic(grant kind.Grant) bool {
+	g, isHTTP := grant.(*Grant)
+	return isHTTP && g.public
+}
+
+func (g *Grant) describePublic(action kind.Action) kind.Action {
+	if g.public {
+		action.Rule = "public_paths entry " + g.rule.path.String()
+		action.Note = "public, with no credential"
+	}
+	return action
+}
+
+// isAnonymous reports whether the request goes without the preset's credential.
+func (g *Grant) isAnonymous() bool {
+	return g.public || g.git.transfer != nil && g.git.transfer.isElsewhere
+}
+
+// presetHeaders returns the preset's headers that go with the request. They can name an account, so an anonymous
+// request has none.
+func (g *Grant) presetHeaders() (defaults, fixed map[string]string) {
+	if g.isAnonymous() {
+		return nil, nil
+	}
+	return g.rules.DefaultHeaders, g.rules.Headers
+}
+
+// target names where the request goes.
+func (g *Grant) target() string {
+	if transfer := g.git.transfer; transfer != nil && transfer.isElsewhere {
+		return origin(transfer.address)
+	}
+	return g.rules.BaseURL
+}
+
+// authorise gives request the credential that is due to it, if any, and returns the transport that it must go by.
+func (g *Grant) authorise(request *http.Request, session kind.Session) (*http.Transport, error) {
+	transport := keptBy(session.Lease()).transport
+	if transfer := g.git.transfer; transfer != nil {
+		if err := transfer.readdress(request, session); err != nil {
+			return nil, err
+		}
+		if transfer.isElsewhere {
+			// The session closes this connection when the run ends.
+			transport = newTransport(session.DialUnbound, session.Lease().TLSConfig())
+		}
+	}
+	if g.isAnonymous() {
+		return transport, nil
+	}
+	return transport, g.rules.addCredential(request, session)
+}
