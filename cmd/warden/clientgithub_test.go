@@ -81,9 +81,11 @@ func (w *world) mockGitHub() {
 		Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + w.dir, "GIT_HTTP_EXPORT_ALL=1"},
 	})
 	api := w.startNodeMock("github-mock.js")
-	w.routes.Handle("api.github.com/", api)
-	w.routes.Handle("uploads.github.com/", api)
-	w.mockHosts(w, "github.com", "api.github.com", "uploads.github.com")
+	hosts := []string{"api.github.com", "uploads.github.com", "objects.githubusercontent.com"}
+	for _, host := range hosts {
+		w.routes.Handle(host+"/", api)
+	}
+	w.mockHosts(w, append(hosts, "github.com")...)
 }
 
 func TestGhWorksWithGitHubsTemplates(t *testing.T) {
@@ -95,10 +97,10 @@ func TestGhWorksWithGitHubsTemplates(t *testing.T) {
 			w.mockGitHub()
 			w.approveBy("true")
 			w.pipe(token, "secret", "add", "gh_pat")
-			for _, name := range []string{template, "github-git", "github-upload"} {
-				if name != "github-upload" || template == "github-write" {
-					w.ok("preset", "add", name)
-				}
+			w.ok("preset", "add", template)
+			w.ok("preset", "add", "github-git")
+			if template == "github-write" {
+				w.ok("preset", "add", "github-upload")
 			}
 			w.env = append(w.env, "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=0")
 			expect(t, w.sh("--only-presets", "gh repo clone acme/app"), "exit status 0$")

@@ -95,6 +95,12 @@ async function answer(path, body) {
 }
 
 const server = createServer(async (request, response) => {
+  // A download comes from another host, which must get no credential.
+  const isDownload = /\/(assets\/4|logs|zip)$/.test(request.url);
+  if (isDownload && request.headers.host === "api.github.com") {
+    return response.writeHead(302, { Location: `https://objects.githubusercontent.com${request.url}` }).end();
+  }
+  if (isDownload && request.headers.authorization) return response.writeHead(400).end();
   const reply = await answer(request.url.split("?")[0], await text(request));
   const isRaw = Buffer.isBuffer(reply);
   response.setHeader("Content-Type", isRaw ? "application/octet-stream" : "application/json");
