@@ -136,3 +136,26 @@ func TestAddingAPresetOffersFreeReads(t *testing.T) {
 	expect(t, w.ok("preset", "list"),
 		"yes +ok +auto-reads", "no +ok +prompt", "chosen +ok +prompt", "open +ok +prompt", "flags +ok +auto-reads")
 }
+
+func TestTriagingThreeIssuesAsksOnceForEachAction(t *testing.T) {
+	for approval, want := range map[string]int{"prompt": 3, "auto-reads": 2} {
+		t.Run(approval, func(t *testing.T) {
+			w := newWorld(t)
+			w.ok("preset", "add", "github-write", "--base-url", w.api.URL, "--auth-bearer", "key",
+				"--approval", approval, "--confirm-auto")
+			w.approveBy("cat >>asked")
+			s := w.serve()
+			for number := 41; number <= 43; number++ {
+				issue := fmt.Sprint("/repos/acme/shop/issues/", number)
+				expect(t, s.call("github-write GET "+issue), isSent)
+				expect(t, s.call("github-write POST "+issue+"/labels", `"body":{"labels":["bug"]}`), isSent)
+				expect(t, s.call("github-write POST "+issue+"/comments", `"body":{"body":"Confirmed."}`), isSent)
+			}
+			asked := w.read("asked")
+			expect(t, asked, `"sentence":"Comment on issue 41 in acme/shop"`)
+			if got := strings.Count(asked, "\n"); got != want {
+				t.Errorf("%d questions were asked, want %d:\n%s", got, want, asked)
+			}
+		})
+	}
+}

@@ -49,6 +49,9 @@ func (p *Rules) Summary() any {
 	}
 	for _, r := range p.Rules {
 		r.Approval = cmp.Or(r.Approval, p.approval)
+		if !r.Read && !slices.ContainsFunc(r.Methods, isRead) {
+			r.Approval = r.Approval.For(false)
+		}
 		r.Path = readable(r.Path)
 		// These are for the person and for the scope, and tell an agent nothing.
 		r.Sentence = ""
