@@ -25,6 +25,9 @@ type Spec struct {
 	Version     int    `toml:"version" json:"version"`
 	Type        string `toml:"type" json:"type"`
 	Description string `toml:"description,omitempty" json:"description,omitempty"`
+	// Template is what the file was copied from, and TemplateState tells an upgrade what that held. No call reads them.
+	Template      string `toml:"template,omitempty" json:"template,omitempty"`
+	TemplateState string `toml:"template_state,omitempty" json:"template_state,omitempty"`
 
 	Approval  Approval  `toml:"approval" json:"approval"`
 	Window    int       `toml:"window,omitzero" json:"window,omitzero"`

@@ -4,16 +4,19 @@ import (
 	"embed"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 )
 
 //go:embed templates/*.toml
 var templates embed.FS
 
-// Template is a built-in preset's file. Two of its comments are read too.
+// Template is the file that a preset starts from. Two of its comments are read too.
 type Template struct {
-	// Name is empty for a preset that starts from nothing.
+	// Name is a built-in template's name, or the absolute path of a team's own file. It is empty for a preset that
+	// starts from nothing.
 	Name string
+	// Data is in UTF-8.
 	Data []byte
 	// Token, from "# Token:", says where to get the credential.
 	Token string
@@ -21,22 +24,42 @@ type Template struct {
 	Needs []string
 }
 
-// FindTemplate returns the template called name.
+// NewTemplate reads the comments of data.
+func NewTemplate(name string, data []byte) Template {
+	t := Template{Name: name, Data: data}
+	for line := range strings.Lines(string(data)) {
+		comment, isComment := strings.CutPrefix(strings.TrimSpace(line), "#")
+		if !isComment {
+			continue
+		}
+		label, text, _ := strings.Cut(comment, ":")
+		words := strings.Fields(strings.ReplaceAll(text, ",", " "))
+		switch strings.ToLower(strings.TrimSpace(label)) {
+		case "token":
+			t.Token = strings.TrimSpace(text)
+		case "needs":
+			t.Needs = append(t.Needs, slices.DeleteFunc(words, isNoFlag)...)
+		}
+	}
+	return t
+}
+
+func isNoFlag(word string) bool { return !strings.HasPrefix(word, "--") }
+
+// IsFile reports whether the template is a team's own.
+func (t Template) IsFile() bool { return NamesFile(t.Name) }
+
+// NamesFile reports whether a template's name is a path. A bare word never is, so that no file in the working folder
+// can pass for a built-in template.
+func NamesFile(name string) bool { return strings.ContainsAny(name, `/\.`) }
+
+// FindTemplate returns the built-in template called name.
 func FindTemplate(name string) (Template, bool) {
 	data, err := templates.ReadFile("templates/" + name + ".toml")
 	if err != nil {
 		return Template{}, false
 	}
-	t := Template{Name: name, Data: data}
-	for line := range strings.Lines(string(data)) {
-		if text, ok := strings.CutPrefix(line, "# Token:"); ok {
-			t.Token = strings.TrimSpace(text)
-		}
-		if text, ok := strings.CutPrefix(line, "# Needs:"); ok {
-			t.Needs = strings.Fields(text)
-		}
-	}
-	return t, true
+	return NewTemplate(name, data), true
 }
 
 // TemplateNames lists the templates, sorted.

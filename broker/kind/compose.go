@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -51,21 +52,43 @@ func (s Set) ChooseTemplate(name, named string, given []preset.Setting) (preset.
 		return preset.Template{Data: []byte(emptyPreset)}, nil
 	}
 	if !exists {
-		return template, fmt.Errorf(
-			"%s is not a template; give --base-url, or one that `warden preset templates` lists", wanted)
+		return template, fmt.Errorf("%s is not a template; give --base-url, "+
+			"or --template with a file's path or a name that `warden preset templates` lists", wanted)
 	}
-	for _, key := range c.keys {
-		isGiven := c.gives(func(other preset.Key) bool { return other.Name == key.Name })
-		if slices.Contains(template.Needs, "--"+key.FlagName()) && !isGiven && !c.displaces(key) {
-			return template, fmt.Errorf("template %s needs %s", wanted, strings.Join(template.Needs, ", "))
+	return template, s.CheckNeeds(template, given)
+}
+
+// CheckNeeds refuses settings that lack one for which the template has no default.
+func (s Set) CheckNeeds(template preset.Template, given []preset.Setting) error {
+	c := composition{s.Keys(), given}
+	for _, flag := range template.Needs {
+		at := slices.IndexFunc(c.keys, func(key preset.Key) bool { return key.Help != "" && "--"+key.FlagName() == flag })
+		if at < 0 {
+			return fmt.Errorf("template %s needs %s, which is no flag that sets a key", template.Name, flag)
+		}
+		key := c.keys[at]
+		isGiven := slices.ContainsFunc(given, func(s preset.Setting) bool {
+			return s.Key == key.Name || strings.HasPrefix(s.Key, key.Name+".")
+		})
+		if !isGiven && !c.displaces(key) {
+			return fmt.Errorf("template %s needs %s", template.Name, strings.Join(template.Needs, ", "))
 		}
 	}
-	return template, nil
+	return nil
+}
+
+// SkipsAsking reports whether p, as Parse returned it, lets any call go with nobody asked, in any environment.
+func (p *Preset) SkipsAsking() bool {
+	approvals := append([]preset.Approval{p.Approval}, p.Rules.About().OwnApprovals...)
+	for env := range p.Overrides {
+		approvals = append(approvals, p.Preset.In(env).Approval)
+	}
+	return len(p.Always) > 0 || slices.ContainsFunc(approvals, preset.Approval.SkipsAsking)
 }
 
 // Compose writes settings into a template, and keeps its comments. It does not check the result.
 func (s Set) Compose(template preset.Template, given []preset.Setting) ([]byte, error) {
-	file, err := tomlfile.Open("the preset", template.Data)
+	file, err := tomlfile.Open(cmp.Or(template.Name, "the preset"), template.Data)
 	if err != nil {
 		return nil, err
 	}
@@ -81,9 +104,17 @@ func (s Set) Compose(template preset.Template, given []preset.Setting) ([]byte, 
 		given = original.Kind.FitTemplate(original.Rules, given)
 	}
 	for _, setting := range append(settings, given...) {
-		if err := file.Set(setting.Key, setting.Value); err != nil {
+		if err := Write(file, setting); err != nil {
 			return nil, err
 		}
 	}
 	return file.Bytes(), nil
+}
+
+// Write puts one setting into a preset's file. Removing a key that is a table removes all that is in it.
+func Write(file *tomlfile.File, setting preset.Setting) error {
+	if setting.Value == nil && bytes.Contains(file.Bytes(), []byte("["+setting.Key+"]")) {
+		return file.RemoveTable(setting.Key)
+	}
+	return file.Set(setting.Key, setting.Value)
 }

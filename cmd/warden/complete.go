@@ -32,27 +32,30 @@ func (a *app) addCompletions(root *cobra.Command) {
 			completeFlags(command, a.keySources())
 		}
 		completeFlags(command, flagSources)
+		// This fails only for a command that has no such flag.
+		_ = command.RegisterFlagCompletionFunc("template", completeTemplate)
 	}
 }
 
 // argumentSources has, by command, a source for each argument in turn.
 func (a *app) argumentSources() map[string][]wordSource {
 	return map[string][]wordSource{
-		"approval":      {a.presetNames, approvalNames},
-		"call":          {a.presetNames, a.methodsAndTools},
-		"confirm":       {a.presetNames},
-		"install":       {clientNames},
-		"key remove":    {a.keyNames},
-		"preset add":    {templateNames},
-		"preset allow":  {a.presetNames, commonMethods},
-		"preset edit":   {a.presetNames},
-		"preset grant":  {a.presetNames},
-		"preset remove": {a.presetNames},
-		"preset show":   {a.presetNames},
-		"preset test":   {a.presetNames, a.methodsAndTools},
-		"secret edit":   {a.secretNames},
-		"secret remove": {a.secretNames},
-		"secret rotate": {a.secretNames},
+		"approval":       {a.presetNames, approvalNames},
+		"call":           {a.presetNames, a.methodsAndTools},
+		"confirm":        {a.presetNames},
+		"install":        {clientNames},
+		"key remove":     {a.keyNames},
+		"preset add":     {templateNames},
+		"preset allow":   {a.presetNames, commonMethods},
+		"preset edit":    {a.presetNames},
+		"preset grant":   {a.presetNames},
+		"preset remove":  {a.presetNames},
+		"preset show":    {a.presetNames},
+		"preset test":    {a.presetNames, a.methodsAndTools},
+		"preset upgrade": {a.presetNames},
+		"secret edit":    {a.secretNames},
+		"secret remove":  {a.secretNames},
+		"secret rotate":  {a.secretNames},
 	}
 }
 
@@ -64,7 +67,6 @@ func (a *app) flagSources() map[string]wordSource {
 		"env":      a.envNames,
 		"preset":   a.presetNames,
 		"store":    fixedWords("keychain", "file"),
-		"template": templateNames,
 	}
 }
 
@@ -124,6 +126,15 @@ var approvalNames = fixedWords(preset.Approvals...)
 var commonMethods = fixedWords("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 
 func templateNames([]string) []string { return preset.TemplateNames() }
+
+// completeTemplate offers the built-in templates, and lets the shell offer files if none fits.
+func completeTemplate(c *cobra.Command, earlier []string, typed string) ([]string, cobra.ShellCompDirective) {
+	names, directive := wordSource(templateNames).complete(c, earlier, typed)
+	if len(names) == 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return names, directive
+}
 
 func clientNames([]string) []string {
 	all, _ := clients.All()

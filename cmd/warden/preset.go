@@ -21,6 +21,7 @@ func (a *app) presetCommand() *cobra.Command {
 		a.presetTest(),
 		a.presetAllow(),
 		a.presetEdit(),
+		a.presetUpgrade(),
 		a.presetGrant(),
 		a.presetRemove(),
 	)

@@ -9,19 +9,22 @@ import (
 
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/upgrade"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 	"github.com/warden/warden/preset"
 )
 
 func (a *app) presetAdd() *cobra.Command {
 	var template string
-	var confirmAuto bool
+	var confirmAuto, yes bool
 	command := &cobra.Command{
 		Use:   "add NAME",
 		Short: "Add a preset, from a template or from flags",
 		Example: "  warden preset add github-read\n" +
 			"  warden preset add gitea-write --base-url https://git.example.com\n" +
 			"  warden preset add work --template gitlab-read --base-url https://git.example.com\n" +
+			"  warden preset add shop --template github-write --scope acme/shop\n" +
+			"  warden preset add billing --template ./team/billing.toml\n" +
 			"  warden preset add repos --base-url https://api.github.com --auth-bearer gh_pat \\\n" +
 			"      --allowed-paths /user/repos --approval auto --confirm-auto",
 		Args: arguments(1, 1),
@@ -36,17 +39,22 @@ func (a *app) presetAdd() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			start, err := kinds.ChooseTemplate(args[0], template, given)
+			start, err := chooseTemplate(args[0], template, given)
 			if err != nil {
-				return usageError{err}
+				return err
 			}
-			data, err := kinds.Compose(start, given)
+			data, err := upgrade.Compose(kinds, start, given)
 			if err != nil {
 				return err
 			}
 			p, err := kinds.Parse(args[0], data)
 			if err != nil {
-				return asFlagError(err)
+				return blame(err, start, given)
+			}
+			if start.IsFile() {
+				if err := reviewTemplateFile(p, confirmAuto, yes); err != nil {
+					return err
+				}
 			}
 			if err := checkAutoInEachEnv(p, confirmAuto); err != nil {
 				return err
@@ -56,7 +64,9 @@ func (a *app) presetAdd() *cobra.Command {
 	}
 	command.Flags().SortFlags = false
 	command.Flags().StringVar(&template, "template", "",
-		"start from this built-in preset (default: NAME, unless the flags give a base URL, a credential and paths)")
+		"start from this built-in preset, or this file of your own "+
+			"(default: NAME, unless the flags give a base URL, a credential and paths)")
+	command.Flags().BoolVar(&yes, "yes", false, "do not ask whether to take a template's file")
 	registerKeyFlags(command.Flags())
 	readsFlag(command)
 	confirmAutoFlag(command, &confirmAuto)

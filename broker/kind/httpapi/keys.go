@@ -93,7 +93,7 @@ func fitTemplate(template kind.Rules, given []preset.Setting) []preset.Setting {
 	original, _ := template.(*Rules)
 	apiPath := original.base.Path
 	given = slices.Clone(given)
-	var removed []preset.Setting
+	removed := original.withoutGraphQL(given)
 	for i, setting := range given {
 		if name, isFixed := strings.CutPrefix(setting.Key, "headers."); isFixed {
 			removed = append(removed, preset.Setting{Key: "default_headers." + name})

@@ -33,7 +33,8 @@ func Examine(h *home.Home) []Finding {
 	areas := []*area{checkStore(h, policy, policyErr), checkPermissions(h)}
 	if storeWorks {
 		areas = append(areas,
-			checkSettings(policy), checkPresets(h, policy), checkSecrets(policy), checkApproval(h, policy))
+			checkSettings(policy), checkPresets(h, policy), checkTemplates(h, policy),
+			checkSecrets(policy), checkApproval(h, policy))
 	}
 	areas = append(areas, checkLog(h, storeWorks), checkClients(h), checkSandbox())
 
