@@ -134,9 +134,13 @@ func (m *model) box() []string {
 
 	lines := []string{m.boxEdge("╭", "╮", moreLines("↑", first, "b"))}
 	for _, text := range inSight {
-		lines = append(lines, faint.Render("│ ")+pad(text, m.width-borderColumns)+faint.Render(" │"))
+		lines = append(lines, m.boxRow(text))
 	}
 	return append(lines, m.boxEdge("╰", "╯", moreLines("↓", below, "space")))
+}
+
+func (m *model) boxRow(text string) string {
+	return faint.Render("│ ") + pad(text, m.width-borderColumns) + faint.Render(" │")
 }
 
 func (m *model) boxEdge(leftCorner, rightCorner, note string) string {

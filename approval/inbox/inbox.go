@@ -31,6 +31,8 @@ type Call struct {
 type Home interface {
 	// Recent returns at most count of the latest calls, oldest first.
 	Recent(count int) []Call
+	// Refusals returns the recent calls that a rule could still allow, newest first.
+	Refusals() []Refusal
 	// Locked reports whether a person has stopped all calls.
 	Locked() bool
 	// Lock stops all calls. The inbox shows its error.
@@ -70,6 +72,10 @@ type model struct {
 	recent  []Call
 	locked  bool
 
+	refusals []Refusal
+	// refusalScreen is nil while the questions are shown.
+	refusalScreen *refusalScreen
+
 	notice   string
 	noticeAt time.Time
 
@@ -104,7 +110,9 @@ type (
 // A noticeMsg tells the person how a key's action went.
 type noticeMsg string
 
-func (m *model) Init() tea.Cmd { return tea.Batch(m.surveyServers(), m.readRecent, m.readLocked) }
+func (m *model) Init() tea.Cmd {
+	return tea.Batch(m.surveyServers(), m.readRecent, m.readRefusals, m.readLocked)
+}
 
 func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	switch message := message.(type) {
@@ -112,9 +120,11 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 		m.width = message.Width
 		m.height = message.Height
 		m.layOut()
+		m.restartRefusalGuard()
 	case tea.FocusMsg:
 		// The terminal may have been out of sight.
 		m.restartGuard()
+		m.restartRefusalGuard()
 	case tea.KeyPressMsg:
 		return m, m.press(message.String())
 	case surveyDueMsg:
@@ -128,6 +138,10 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	case recentMsg:
 		m.recent = message
 		return m, afterRefreshInterval(m.readRecent)
+	case refusalsMsg:
+		return m, m.applyRefusals(message)
+	case allowedMsg:
+		m.applyAllowed(message)
 	case lockedMsg:
 		m.locked = bool(message)
 		return m, afterRefreshInterval(m.readLocked)

@@ -130,6 +130,11 @@ func (h blockedHome) Locked() bool {
 	return false
 }
 
+func (h blockedHome) Refusals() []Refusal {
+	<-h.testEnded
+	return nil
+}
+
 func (h blockedHome) Recent(int) []Call {
 	<-h.testEnded
 	return nil

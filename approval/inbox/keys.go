@@ -12,11 +12,24 @@ const legendDoesNotFit = "Enlarge the terminal to see what that key covers."
 
 // press handles a key. It returns the work that the key starts, or nil.
 func (m *model) press(key string) tea.Cmd {
-	switch key {
-	case "q", "ctrl+c", "esc":
+	switch {
+	case key == "q" || key == "ctrl+c":
 		return tea.Quit
-	case "L":
+	case key == "L":
 		return runSteps("Locked. `warden unlock` lifts it.", m.home.Lock)
+	case m.refusalScreen != nil:
+		return m.pressOnRefusals(key)
+	default:
+		return m.pressOnQuestions(key)
+	}
+}
+
+func (m *model) pressOnQuestions(key string) tea.Cmd {
+	switch key {
+	case "esc":
+		return tea.Quit
+	case "r":
+		m.openRefusals()
 	case "up", "k", "shift+tab":
 		m.moveSelection(-1)
 	case "down", "j", "tab":

@@ -40,30 +40,39 @@ func (m *model) render() string {
 	if m.isTooSmall() {
 		return fmt.Sprintf("The inbox needs %dx%d.\nq quits.", minWidth, minHeight)
 	}
+	if m.refusalScreen != nil {
+		return m.withFooter(m.refusalLines(), m.refusalKeyHints())
+	}
 	lines := m.aboveBox()
 	if m.hasSelection() {
 		lines = append(lines, m.box()...)
 		lines = append(lines, m.legend...)
 	}
-	lines = append(lines, m.belowBox()...)
+	return m.withFooter(append(lines, m.belowBox()...), m.keyHints())
+}
 
-	// The footer is always on the last rows, so what comes before it is padded or cut.
+// withFooter puts the footer on the last rows, so what comes before it is padded or cut.
+func (m *model) withFooter(lines []string, keyHints string) string {
 	rows := make([]string, m.height-footerRows, m.height)
 	copy(rows, lines)
-	rows = append(rows, " "+warm.Render(approval.Escape(m.notice)), m.keyHints())
+	rows = append(rows, " "+warm.Render(approval.Escape(m.notice)), keyHints)
 	for i, row := range rows {
 		rows[i] = truncate(row, m.width)
 	}
 	return strings.Join(rows, "\n")
 }
 
-// aboveBox returns the title, and the part of the list of questions that is around the selected one.
-func (m *model) aboveBox() []string {
+func (m *model) title(screen string) string {
 	state := fmt.Sprintf("%d waiting", len(m.waiting))
 	if m.locked {
 		state = bad.Bold(true).Reverse(true).Render(" LOCKED ")
 	}
-	lines := []string{spread(" "+accent.Render("Warden")+" inbox", state+" ", m.width)}
+	return spread(" "+accent.Render("Warden")+" "+screen, state+" ", m.width)
+}
+
+// aboveBox returns the title, and the part of the list of questions that is around the selected one.
+func (m *model) aboveBox() []string {
+	lines := []string{m.title("inbox")}
 	if len(m.waiting) == 0 {
 		return append(lines, "", "   Nothing is waiting. Calls that need you will appear here.", "")
 	}
@@ -103,6 +112,9 @@ func (m *model) belowBox() []string {
 			break
 		}
 		lines = append(lines, m.windowLines(window)...)
+	}
+	if !m.hasSelection() {
+		lines = append(lines, m.refusalSummary()...)
 	}
 	recent := m.recent
 	if m.hasSelection() {
@@ -144,9 +156,11 @@ func describeCall(call Call) string {
 
 func labelled(label, text string) string { return " " + faint.Render(cell(label, labelWidth)) + text }
 
+func keyHint(key, action string) string { return accent.Render(key) + " " + action }
+
 func (m *model) keyHints() string {
 	var hints []string
-	add := func(key, action string) { hints = append(hints, accent.Render(key)+" "+action) }
+	add := func(key, action string) { hints = append(hints, keyHint(key, action)) }
 	if m.hasSelection() {
 		add("y", "approve")
 		if m.selected.OffersWindow() && m.legend != nil {
@@ -159,6 +173,9 @@ func (m *model) keyHints() string {
 	}
 	if len(m.waiting) > 1 {
 		add("↑↓", "select")
+	}
+	if len(m.refusals) > 0 {
+		add("r", "refusals")
 	}
 	add("L", "lock")
 	add("q", "quit")

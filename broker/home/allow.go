@@ -62,6 +62,9 @@ func (a Allowance) apply(t *tx) error {
 			return err
 		}
 		onlyAdds = latest.Admitted == nil
+		if a.Admitted == nil && !onlyAdds {
+			return ErrStaleAllowance
+		}
 		if err := latest.Write(text); err != nil {
 			return err
 		}

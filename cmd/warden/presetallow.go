@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +32,8 @@ func (a *app) presetAllow() *cobra.Command {
 			if err := checkAuto(chosen, confirmAuto); err != nil {
 				return err
 			}
-			return a.allow(policy, args[0], kind.Wish{Verb: args[1], Object: args[2], Approval: chosen, Read: isRead})
+			wish := kind.Wish{Verb: args[1], Object: strings.TrimSpace(args[2]), Approval: chosen, Read: isRead}
+			return a.allow(policy, args[0], wish)
 		}),
 	}
 	command.Flags().StringVar(&approvalFlag, "approval", string(preset.Prompt), "prompt, or auto for no question")

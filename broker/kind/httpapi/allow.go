@@ -100,7 +100,7 @@ func (p *Rules) readWish(wish kind.Wish) (*Grant, error) {
 	if _, err := cleanMethods([]string{wish.Verb}); err != nil {
 		return nil, fmt.Errorf("the method must be one of %s", strings.Join(knownMethods, ", "))
 	}
-	path, err := p.pathOf(strings.TrimSpace(wish.Object))
+	path, err := p.pathOf(wish.Object)
 	if err != nil {
 		return nil, err
 	}
