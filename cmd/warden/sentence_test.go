@@ -97,7 +97,8 @@ func TestANotificationAndAProgramGetTheSentence(t *testing.T) {
 	ntfy := w.command(script, w.api.URL+"/topic")
 	ntfy.Stdin = strings.NewReader(asked)
 	_ = ntfy.Run() // The stand-in serves no answer.
-	expect(t, w.requests()[0].body, `"message":"\\"Write a.txt in acme/shop\\"\\n`, "any file", "1 │ hallo", "!aGFsbG8K")
+	expect(t, w.requests()[0].body, `"message":"\\"Write a.txt in acme/shop\\"\\n`,
+		"any file", "1 │ hallo", "!aGFsbG8K")
 }
 
 func TestReadsCanBeMadeFreeWhileWritesAsk(t *testing.T) {
