@@ -27,6 +27,7 @@ HTTP_PORT = %d
 ROOT_URL = http://127.0.0.1:%[2]d/
 DISABLE_SSH = true
 OFFLINE_MODE = true
+LFS_START_SERVER = true
 [database]
 DB_TYPE = sqlite3
 [security]

@@ -123,7 +123,7 @@ func TestRealToolsWorkOnGiteaWithoutTheToken(t *testing.T) {
 	const commitAndPush = `git clone -q https://example.com/dev/app.git && cd app &&
 		head -c 3000000 /dev/urandom >big && git add big &&
 		git -c user.name=dev -c user.email=dev@example.test commit -q -m big && git push`
-	expect(t, w.sh("", commitAndPush), "403", "exit status 1")
+	expect(t, w.sh("", commitAndPush), "remote rejected.*warden: approval_pending", "exit status 1")
 	w.approveBy("cat >>asked; until rm go; do sleep 0.05; done")
 	pushed := make(chan string)
 	go func() { pushed <- w.sh("", "cd app && git push && git ls-remote origin main && git rev-parse HEAD") }()

@@ -28,6 +28,7 @@ type gitRules struct {
 	pushRefs gitpush.Refs
 	// ticketKey seals the tickets of LFS transfers. It is never stored.
 	ticketKey func() cipher.AEAD
+	listed    listedRefs
 }
 
 // gitGrant is what the check has found of git in a request. At most one field is set.
@@ -62,34 +63,6 @@ func (g *Grant) checkGit() *preset.Refusal {
 // endsLike reports whether a lenient server could take path to end in suffix.
 func endsLike(path, suffix string) bool {
 	return strings.HasSuffix(strings.TrimRight(foldPath(path), "/ ."), suffix)
-}
-
-// preparesPush finds the reads that git makes before it can say what it pushes: the list of refs, and LFS's list of
-// locks. To ask about those would make one push several questions, of which only the last can be judged.
-func (g *Grant) preparesPush() bool {
-	if g.request.Program == nil || g.approval != preset.Prompt || !g.read || g.hasOwnApproval() {
-		return false
-	}
-	var suffix string
-	switch {
-	case g.method == http.MethodGet && g.url.RawQuery == "service=git-receive-pack":
-		suffix = refsPath
-	case g.method == http.MethodPost && g.url.RawQuery == "":
-		suffix = verifyLocksPath
-	default:
-		return false
-	}
-	repository, hasSuffix := strings.CutSuffix(g.path, suffix)
-	if !hasSuffix {
-		return false
-	}
-	push := g.pushTo(repository)
-	return push != nil && push.approval == preset.Prompt && push.rule.isForGit()
-}
-
-// hasOwnApproval reports whether the user has set an approval for this very rule.
-func (g *Grant) hasOwnApproval() bool {
-	return g.rule.entry > 0 || g.rule.number > 0 && g.rules.Rules[g.rule.number-1].Approval != ""
 }
 
 // pushTo returns what the rules make of a push to a repository's path, or nil if they refuse it.
