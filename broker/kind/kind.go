@@ -56,7 +56,7 @@ type About struct {
 	Login string
 	// Variables are where programs look for the credential. `warden run` keeps it out of them.
 	Variables []string
-	// ServerVariables tell programs where the server is. `warden run` sets those that the user has not.
+	// ServerVariables tell programs where the server is. The sandbox sets those that the user has not.
 	ServerVariables map[string]string
 	// OwnApprovals are those that parts of the preset have in place of the preset's.
 	OwnApprovals []preset.Approval

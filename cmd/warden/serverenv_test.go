@@ -14,9 +14,8 @@ func TestARunTellsAClientWhereItsServerIs(t *testing.T) {
 	add("other", "https://api.example.com:8443", "DISPUTED,WHOLE")
 	w.env = append(w.env, "OWN=mine")
 	const script = `echo "<$AGREED|$DISPUTED|$OWN|$WHOLE>"`
-	for _, flags := range []string{"", "--no-sandbox"} {
-		expect(t, w.sh(flags, script), `<https://example.com/git\|\|mine\|https://api.example.com:8443>`)
-	}
+	expect(t, w.sh("", script), `<https://example.com/git\|\|mine\|https://api.example.com:8443>`)
+	expect(t, w.sh("--no-sandbox", script), `<\|\|mine\|>`)
 	expect(t, w.sh("--preset read", script), `<https://example.com/git\|https://example.com/git\|mine\|>`)
 	expect(t, w.fails("preset", "add", "bad", "--base-url", "https://example.com", "--server-env", "A=b"),
 		"not the name of an environment variable")

@@ -54,7 +54,7 @@ var keys = []preset.Key{
 		Name: "token_env", Type: preset.List, Role: preset.Personal,
 		Help: "variables that get a placeholder under warden run, such as GH_TOKEN",
 	},
-	listKey("server_env", "variables that get the server's address under warden run, such as GITLAB_HOST"),
+	listKey("server_env", "variables that get the server's address in the sandbox, such as GITLAB_HOST"),
 
 	{Name: "headers", Type: preset.Table, Flag: "header", Shorthand: "H", Help: "a fixed header, as `'Name: value'`"},
 	{

@@ -71,10 +71,12 @@ rule = [
 }
 
 func TestARefusalSaysHowToSendAName(t *testing.T) {
-	p := parse(t, base+`allowed_paths = ['/projects/(?P<segment>.+)/issues']`)
-	_, refusal := check(p, Request{Path: "/projects/g/p/issues"})
-	if refusal == nil || !strings.Contains(refusal.Error(), "%2F") {
-		t.Errorf("got %v", refusal)
+	p := parse(t, base+`allowed_paths = ['/projects/(?P<segment>.+)(/issues)?']`)
+	for path, want := range map[string]bool{"/projects/g/p/issues": true, "/projects/g%2Fp/snippets": false} {
+		_, refusal := check(p, Request{Path: path})
+		if refusal == nil || refusal.Code != PathNotAllowed || strings.Contains(refusal.Reason, "as %2F") != want {
+			t.Errorf("%s: got %v", path, refusal)
+		}
 	}
 }
 

@@ -23,7 +23,6 @@ func (r *run) tokenlessEnv() ([]string, error) {
 		}
 	}
 	env = with(env, credential.Placeholder, r.servedVariables()...)
-	env = r.withServers(env)
 	return r.withPassed(env), nil
 }
 

@@ -16,6 +16,7 @@ func (s *sandboxed) planEnv() error {
 	if err != nil {
 		return err
 	}
+	env = s.withServers(env)
 	s.findings.hiddenVariables = s.takenByPresets(env)
 	served := s.servedVariables()
 	for _, entry := range env {
