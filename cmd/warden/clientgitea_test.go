@@ -59,7 +59,8 @@ func TestTeaWorksWithTheGiteaTemplates(t *testing.T) {
 
 	w.runForgeCommands("tea", "write", "--preset gitea-write --preset gitea-git")
 	w.runForgeCommands("tea", "read", "--preset gitea-read --preset gitea-git")
-	out := w.sh("--preset gitea-read", "tea issues --comments 3; tea releases assets list v1.0; tea pulls 2; env")
-	expect(t, out, "Crash at start", "Seen here too", "HEAD", "merged", "!"+giteaToken)
+	out := w.sh("--only-presets --preset gitea-read",
+		"tea issues --comments 3; tea releases assets list v1.0; tea pulls 2; env")
+	expect(t, out, "Crash at start", "Seen here too", "HEAD", "Approved", "!"+giteaToken)
 	w.runForgeCommands("tea", "refused", "--preset gitea-write")
 }
