@@ -1,7 +1,6 @@
 package kind
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -104,17 +103,9 @@ func (s Set) Compose(template preset.Template, given []preset.Setting) ([]byte, 
 		given = original.Kind.FitTemplate(original.Rules, given)
 	}
 	for _, setting := range append(settings, given...) {
-		if err := Write(file, setting); err != nil {
+		if err := file.Set(setting.Key, setting.Value); err != nil {
 			return nil, err
 		}
 	}
 	return file.Bytes(), nil
-}
-
-// Write puts one setting into a preset's file. Removing a key that is a table removes all that is in it.
-func Write(file *tomlfile.File, setting preset.Setting) error {
-	if setting.Value == nil && bytes.Contains(file.Bytes(), []byte("["+setting.Key+"]")) {
-		return file.RemoveTable(setting.Key)
-	}
-	return file.Set(setting.Key, setting.Value)
 }

@@ -90,10 +90,27 @@ func (c *Copy) choices() []preset.Setting {
 	var given []preset.Setting
 	for _, name := range c.kept {
 		if p, has := c.ours[name]; has && p.entry == 0 {
-			given = append(given, p.Setting)
+			given = append(given, preset.Setting{Key: p.Key, Value: asGiven(p.Value)})
 		}
 	}
 	return given
+}
+
+// asGiven returns a decoded list in the type that a flag has for it.
+func asGiven(value any) any {
+	items, isList := value.([]any)
+	if !isList {
+		return value
+	}
+	texts := make([]string, len(items))
+	for i, item := range items {
+		text, isText := item.(string)
+		if !isText {
+			return value
+		}
+		texts[i] = text
+	}
+	return texts
 }
 
 // merge returns the template with the user's choices and a new record, but without the user's own entries.
@@ -117,9 +134,9 @@ func (c *Copy) merge() (*tomlfile.File, error) {
 			continue
 		}
 		chosen = append(chosen, name)
-		// Composing adjusts some values, and knows nothing of keys that the user removed.
-		if composed[name].digest != ours.digest {
-			if err := kind.Write(file, preset.Setting{Key: cmp.Or(ours.Key, name), Value: ours.Value}); err != nil {
+		// Composing fits an address that was fitted before, and knows nothing of keys that the user removed.
+		if composed[name].digest != ours.digest && !ours.isRule {
+			if err := file.Set(cmp.Or(ours.Key, name), ours.Value); err != nil {
 				return nil, err
 			}
 		}

@@ -92,8 +92,8 @@ var keys = []preset.Key{
 func fitTemplate(template kind.Rules, given []preset.Setting) []preset.Setting {
 	original, _ := template.(*Rules)
 	apiPath := original.base.Path
-	given = slices.Clone(given)
-	removed := original.withoutGraphQL(given)
+	given = original.denyGraphQL(slices.Clone(given))
+	var removed []preset.Setting
 	for i, setting := range given {
 		if name, isFixed := strings.CutPrefix(setting.Key, "headers."); isFixed {
 			removed = append(removed, preset.Setting{Key: "default_headers." + name})

@@ -170,7 +170,8 @@ func targetOf(u *url.URL) preset.Target {
 func (p *Rules) describe() kind.About {
 	about := kind.About{
 		Address: p.BaseURL, Secrets: p.secrets, Login: cmp.Or(p.AuthUser, p.OAuthClientID),
-		Variables: p.tokenVariables(), ServerVariables: p.serverVariables(), Writes: p.writes(), Notes: p.describeScope(),
+		Variables: p.tokenVariables(), ServerVariables: p.serverVariables(), Writes: p.writes(),
+		Notes: append(p.describeDeniedGraphQL(), p.describeScope()...),
 	}
 	for _, rule := range p.Rules {
 		if rule.Approval != "" {

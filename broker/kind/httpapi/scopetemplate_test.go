@@ -1,0 +1,75 @@
+package httpapi
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/preset"
+)
+
+func templateWith(t *testing.T, name string, given ...preset.Setting) *kind.Preset {
+	t.Helper()
+	template, _ := preset.FindTemplate(name)
+	data, err := kinds.Compose(template, given)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return parse(t, string(data))
+}
+
+// Under its own scope, each case that names a repository goes as it does with none. Under another, no case goes that
+// names any repository, owner or number.
+func TestEachForgeTemplateTakesAScope(t *testing.T) {
+	repo := preset.LazyRegexp(`^(/repos|/projects)?/(acme(/|%2F)(app|(team|group|sub)(/|%2F)\w+))(\.git)?([/?]|$)`)
+	named := preset.LazyRegexp(`acme|/\d+|graphql|search`)
+	for _, name := range preset.TemplateNames() {
+		forge, _, _ := strings.Cut(name, "-")
+		if !slices.Contains([]string{"github", "gitlab", "gitea"}, forge) {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			scoped := map[string]*kind.Preset{}
+			under := func(scope string, c templateCase) string {
+				if scoped[scope] == nil {
+					scoped[scope] = templateWith(t, name, preset.Setting{Key: "scope", Value: scope})
+				}
+				return classify(check(scoped[scope], c.request))
+			}
+			within := 0
+			for _, c := range readTemplateCases(t, name) {
+				path, _, _ := strings.Cut(c.request.Path, "?")
+				for _, scope := range []string{"acm", "acme/ap"} {
+					if named().MatchString(path) && under(scope, c) != "refused" {
+						t.Errorf("%s goes under %s", c.line, scope)
+					}
+				}
+				match := repo().FindStringSubmatch(path)
+				if match == nil {
+					continue
+				}
+				within++
+				for _, scope := range []string{"ACME", strings.ReplaceAll(match[2], "%2F", "/")} {
+					if got := under(scope, c); got != c.want {
+						t.Errorf("%s is %s under %s", c.line, got, scope)
+					}
+				}
+			}
+			if within < 2 {
+				t.Error("too few cases name a repository of acme's")
+			}
+		})
+	}
+}
+
+func TestGraphQLDoesNotGetRoundAFlagsPaths(t *testing.T) {
+	const query = "GET /graphql?query={viewer{login}}"
+	for _, key := range []string{"allowed_paths", "denied_paths"} {
+		limit := preset.Setting{Key: key, Value: []string{"/repos/acme/.*"}}
+		expect(t, templateWith(t, "github-read", limit), map[string]string{query: "path_not_allowed"})
+		asked := preset.Setting{Key: "graphql_path", Value: "/graphql"}
+		expect(t, templateWith(t, "github-read", limit, asked), map[string]string{query: "prompt"})
+	}
+}
