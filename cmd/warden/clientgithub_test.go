@@ -11,7 +11,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/http"
-	"net/http/cgi" //nolint:gosec // The warning is about Go before 1.6.3.
+	"net/http/cgi"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"

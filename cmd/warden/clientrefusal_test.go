@@ -14,7 +14,8 @@ func TestClientsPrintARefusalsReason(t *testing.T) {
 	keychaintest.Need(t, "gh", "glab", "tea", "git", "git-lfs", "aws", "python3")
 	w := newWorld(t)
 	w.behindTLS(w)
-	w.ok("preset", "add", "api", "--base-url", "https://example.com", "--auth-bearer", "key", "--allowed-paths", "/none")
+	w.ok("preset", "add", "api", "--base-url", "https://example.com", "--auth-bearer", "key",
+		"--allowed-paths", "/none")
 	const setUp = `export GH_HOST=example.com GH_ENTERPRISE_TOKEN=key GH_NO_UPDATE_NOTIFIER=1 GH_TELEMETRY=0
 		export GITLAB_HOST=example.com GITLAB_TOKEN=key GLAB_CHECK_UPDATE=false GLAB_SEND_TELEMETRY=false
 		export AWS_ACCESS_KEY_ID=id AWS_SECRET_ACCESS_KEY=key AWS_DEFAULT_REGION=us-east-1

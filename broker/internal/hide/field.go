@@ -75,7 +75,12 @@ func isWholeWord(text []byte, start, end int) bool {
 	if len(after) > 0 && isWordByte(after[0]) {
 		return false
 	}
-	return len(before) == 0 || !isWordByte(before[len(before)-1]) || endsInEscape().Match(before)
+	if len(before) == 0 || !isWordByte(before[len(before)-1]) {
+		return true
+	}
+	// A short name ends many words, and this spares them the pattern.
+	mayEndInEscape := bytes.ContainsAny(before, "\\%\x1b") || bytes.HasSuffix(before, []byte("m"))
+	return mayEndInEscape && endsInEscape().Match(before)
 }
 
 func isWordByte(b byte) bool {
