@@ -51,18 +51,13 @@ func (g *Grant) checkGit() *preset.Refusal {
 	switch {
 	case g.request.isPush():
 		return g.checkPush()
-	case g.method == http.MethodPost && endsLike(g.path, batchPath):
+	case g.method == http.MethodPost && strings.Contains(foldPath(g.path), batchPath):
 		return g.checkBatch()
 	case g.preparesPush():
 		g.approval = preset.Auto
 		g.git.beforePush = true
 	}
 	return nil
-}
-
-// endsLike reports whether a lenient server could take path to end in suffix.
-func endsLike(path, suffix string) bool {
-	return strings.HasSuffix(strings.TrimRight(foldPath(path), "/ ."), suffix)
 }
 
 // pushTo returns what the rules make of a push to a repository's path, or nil if they refuse it.

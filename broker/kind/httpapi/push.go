@@ -28,7 +28,7 @@ func (r *Request) isPush() bool {
 	}
 	rawPath, _, _ := strings.Cut(r.Path, "?")
 	path, _ := decodePath(rawPath) // A path that cannot be decoded is refused for that.
-	return method == http.MethodPost && endsLike(path, pushPath)
+	return method == http.MethodPost && strings.HasSuffix(strings.TrimRight(foldPath(path), "/ ."), pushPath)
 }
 
 // readPush reads the commands from the very bytes that will be sent.
