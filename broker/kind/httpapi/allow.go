@@ -165,7 +165,11 @@ func (p *Rules) describeAllowed(entry Allowed) []string {
 		asks = "Nobody is asked."
 	}
 	const format = "It admits %s on exactly this path under %s, with %s, for every agent and environment."
-	return []string{fmt.Sprintf(format, entry.Method, p.BaseURL, carries), asks}
+	sentences := []string{fmt.Sprintf(format, entry.Method, p.BaseURL, carries), asks}
+	if p.Scope != "" {
+		sentences = append(sentences, "It holds even if the path is outside the preset's scope, "+p.Scope+".")
+	}
+	return sentences
 }
 
 // maxFixPath keeps a refusal short. The inbox offers a longer path all the same.
