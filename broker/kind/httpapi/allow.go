@@ -83,7 +83,8 @@ func allow(rules kind.Rules, wish kind.Wish) (kind.Allowance, error) {
 			return allowance, nil
 		}
 		if g.rule.number > 0 {
-			return allowance, fmt.Errorf("%s of preset %s decides this call, and comes first", g.rule, p.name)
+			return allowance, fmt.Errorf("%s already decides this call; change it with `warden preset edit %s`",
+				g.rule, p.name)
 		}
 		allowance.Replaces = g.rule.entry
 	}
@@ -191,7 +192,7 @@ func (p *Rules) withFix(refusal *preset.Refusal, g *Grant) *preset.Refusal {
 	} else {
 		refusal.Fix = strings.Join([]string{"warden preset allow", p.name, g.method, path}, " ")
 	}
-	refusal.Reason += "; if you need this call, ask the user to run `" + refusal.Fix + "`"
+	refusal.Reason += "; if you need it and no other preset allows it, ask the user to run `" + refusal.Fix + "`"
 	return refusal
 }
 

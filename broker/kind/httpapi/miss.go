@@ -69,7 +69,7 @@ func (p *Rules) describeGraphQL() string {
 func (p *Rules) describeMutations() string {
 	switch {
 	case len(p.GraphQLMutations) > 0:
-		return "it allows " + brief(p.GraphQLMutations)
+		return "it allows " + p.listSome(slices.Sorted(slices.Values(p.GraphQLMutations)))
 	case p.writes():
 		return "it allows no mutation, but has rules for writes on other paths (see list_presets)"
 	default:
@@ -77,28 +77,36 @@ func (p *Rules) describeMutations() string {
 	}
 }
 
-// closest lists as many patterns as a short answer holds, first those that share most words with path.
+// closest lists patterns, first those that share most words with path.
 func (p *Rules) closest(patterns []string, path string) string {
-	const mostBytes = 400
 	wanted := words(path)
+	patterns = slices.Compact(slices.Sorted(slices.Values(patterns)))
 	likeness := map[string]int{}
 	for _, pattern := range patterns {
 		has := words(pattern)
+		// The first word counts twice, since it says what a path is about.
+		if len(has) > 0 && len(wanted) > 0 && has[0] == wanted[0] {
+			likeness[pattern]++
+		}
 		for _, word := range wanted {
 			if slices.Contains(has, word) {
 				likeness[pattern]++
 			}
 		}
 	}
-	patterns = slices.Compact(slices.Sorted(slices.Values(patterns)))
 	slices.SortStableFunc(patterns, func(a, b string) int { return likeness[b] - likeness[a] })
+	return p.listSome(patterns)
+}
 
-	list := patterns[0]
-	for i, pattern := range patterns[1:] {
-		if len(list)+len(pattern) > mostBytes {
-			return fmt.Sprintf("%s and %d more (see list_presets with name %s)", list, len(patterns)-1-i, p.name)
+// listSome lists as many of items as a short answer holds, and says where the rest are. There must be at least one.
+func (p *Rules) listSome(items []string) string {
+	const mostBytes = 400
+	list := items[0]
+	for i, item := range items[1:] {
+		if len(list)+len(item) > mostBytes {
+			return fmt.Sprintf("%s and %d more (see list_presets with name %s)", list, len(items)-1-i, p.name)
 		}
-		list += ", " + pattern
+		list += ", " + item
 	}
 	return list
 }
@@ -110,12 +118,10 @@ func words(text string) []string {
 	return all[:min(len(all), most)]
 }
 
-// brief lists names for an agent: sorted, each once, and not too many.
-func brief(items []string) string {
-	const most = 20
-	items = slices.Compact(slices.Sorted(slices.Values(items)))
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more (see list_presets)", strings.Join(items[:most], ", "), len(items)-most)
+// brief lists a few names: sorted, and each once.
+func brief(names []string) string {
+	if len(names) == 0 {
+		return "nothing"
 	}
-	return strings.Join(items, ", ")
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", ")
 }
