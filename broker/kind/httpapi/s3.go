@@ -22,7 +22,7 @@ const (
 var s3Headers = []string{
 	"x-amz-checksum-", "x-amz-sdk-checksum-algorithm", "x-amz-trailer", "x-amz-decoded-content-length",
 	"x-amz-mp-object-size", "x-amz-meta-", "x-amz-expected-bucket-owner",
-	sourceHeader, "x-amz-copy-source-if-", "x-amz-metadata-directive",
+	sourceHeader, "x-amz-copy-source-if-", "x-amz-metadata-directive", "x-amz-object-annotation-directive",
 }
 
 func (p *Rules) isS3() bool { return p.scheme == SigV4 && p.AWSService == "s3" }

@@ -16,10 +16,14 @@ import (
 )
 
 // IsEncoded reports whether a body is still in an encoding, which the scrubber cannot see through.
-func IsEncoded(header http.Header) bool {
-	return slices.ContainsFunc(header.Values("Content-Encoding"), func(encoding string) bool {
-		return encoding != "" && !strings.EqualFold(encoding, "identity")
-	})
+func IsEncoded(header http.Header) bool { return len(encodingsOf(header)) > 0 }
+
+// encodingsOf leaves out aws-chunked, which is how an object was uploaded. Some S3 servers repeat it beside the
+// object's plain bytes.
+func encodingsOf(header http.Header) []string {
+	listed := strings.ToLower(strings.Join(header.Values("Content-Encoding"), " "))
+	encodings := strings.Fields(strings.ReplaceAll(listed, ",", " "))
+	return slices.DeleteFunc(encodings, func(name string) bool { return name == "identity" || name == "aws-chunked" })
 }
 
 func (e *Exchange) acceptsGzip() bool {
@@ -31,8 +35,7 @@ func (e *Exchange) acceptsGzip() bool {
 // If it has a length, it is most likely a file that is stored so, and the program expects those very bytes. It gets
 // them if nothing in them needs masking. Any other body is decoded, and the program is no longer told of an encoding.
 func (e *Exchange) passEncoded(ctx context.Context, response *http.Response) error {
-	encoding := strings.Join(response.Header.Values("Content-Encoding"), ",")
-	if !strings.EqualFold(encoding, "gzip") {
+	if !slices.Equal(encodingsOf(response.Header), []string{"gzip"}) {
 		return errors.New("the reply has an encoding that Warden did not ask for, and cannot scrub")
 	}
 	if IsPartial(response) {
