@@ -1,0 +1,53 @@
+// Everyday reads of Stripe's SDK.
+import Stripe from "stripe";
+import { run } from "./everyday.js";
+
+const stripe = new Stripe(process.env.STRIPE_API_KEY, { telemetry: false });
+const customer = "cus_1";
+
+await run([
+  () => stripe.accounts.retrieveCurrent(),
+  () => stripe.balance.retrieve(),
+  () => stripe.balanceTransactions.list({ payout: "po_1", expand: ["data.source"] }),
+  () => stripe.customers.list({ email: "ada@example.com" }),
+  () => stripe.customers.list({ limit: 100 }).autoPagingToArray({ limit: 500 }),
+  () => stripe.customers.retrieve(customer, { expand: ["subscriptions", "invoice_settings.default_payment_method"] }),
+  () => stripe.customers.retrieve(customer, {}, { stripeAccount: "acct_1" }),
+  () => stripe.customers.search({ query: "name:'Ada' AND metadata['a']:'b'" }),
+  () => stripe.customers.listPaymentMethods(customer, { type: "card" }),
+  () => stripe.customers.listBalanceTransactions(customer),
+  () => stripe.customers.listTaxIds(customer),
+  () => stripe.charges.list({ created: { gte: 1, lt: 2 } }),
+  () => stripe.charges.retrieve("ch_1", { expand: ["balance_transaction", "payment_intent"] }),
+  () => stripe.paymentIntents.list({ customer }),
+  () => stripe.paymentIntents.retrieve("pi_1", { expand: ["latest_charge"] }),
+  () => stripe.paymentIntents.search({ query: "status:'succeeded'" }),
+  () => stripe.setupIntents.retrieve("seti_1"),
+  () => stripe.paymentMethods.list({ customer, type: "card" }),
+  () => stripe.paymentMethods.retrieve("pm_1"),
+  () => stripe.refunds.list({ charge: "ch_1" }),
+  () => stripe.disputes.list(),
+  () => stripe.payouts.list({ arrival_date: { gte: 1 }, status: "paid" }),
+  () => stripe.transfers.list({ destination: "acct_1" }),
+  () => stripe.invoices.list({ customer, status: "open", due_date: { lt: 1 } }),
+  () => stripe.invoices.retrieve("in_1", { expand: ["payments.data.payment.payment_intent"] }),
+  () => stripe.invoices.listLineItems("in_1"),
+  () => stripe.invoiceItems.list({ customer, pending: true }),
+  () => stripe.invoicePayments.list({ invoice: "in_1" }),
+  () => stripe.subscriptions.list({ status: "all", current_period_end: { lt: 1 }, expand: ["data.customer"] }),
+  () => stripe.subscriptions.retrieve("sub_1", { expand: ["latest_invoice", "items.data.price.product"] }),
+  () => stripe.subscriptionItems.list({ subscription: "sub_1" }),
+  () => stripe.subscriptionSchedules.list({ customer }),
+  () => stripe.products.list({ active: true, ids: ["prod_1"], expand: ["data.default_price"] }),
+  () => stripe.products.retrieve("prod_1"),
+  () => stripe.prices.list({ lookup_keys: ["a", "b"], recurring: { interval: "month" }, currency: "eur" }),
+  () => stripe.prices.retrieve("price_1", { expand: ["tiers"] }),
+  () => stripe.coupons.list(),
+  () => stripe.promotionCodes.list({ code: "SPRING" }),
+  () => stripe.paymentLinks.list(),
+  () => stripe.taxRates.list(),
+  () => stripe.checkout.sessions.listLineItems("cs_1"),
+  () => stripe.checkout.sessions.retrieve("cs_1"),
+  () => stripe.creditNotes.list(),
+  () => stripe.events.list({ type: "invoice.paid" }),
+]);
