@@ -56,8 +56,7 @@ func (w *world) startSeaweedFS() http.Handler {
 func s3World(t *testing.T, baseURL string) *world {
 	t.Helper()
 	w := sdkWorld(t, "aws_secret_access_key")
-	w.env = append(w.env, "AWS_REGION=eu-west-1", "AWS_DEFAULT_REGION=eu-west-1", "AWS_EC2_METADATA_DISABLED=true",
-		"AWS_MAX_ATTEMPTS=1")
+	w.env = append(w.env, "AWS_EC2_METADATA_DISABLED=true", "AWS_MAX_ATTEMPTS=1")
 	w.pipe(s3KeyID, "secret", "add", "aws_access_key_id")
 	w.mockHosts(w.startSeaweedFS(), "acme."+s3Domain, "example.com")
 	for _, name := range []string{"aws-s3-read", "aws-s3-write"} {
@@ -96,7 +95,6 @@ func TestAWSsClientsWorkOnSeaweedFS(t *testing.T) {
 
 func TestBoto3WorksWithTheBucketInThePath(t *testing.T) {
 	w := s3World(t, "https://example.com/acme")
-	w.env = append(w.env, "AWS_ENDPOINT_URL=https://example.com")
 	w.runCalls("--preset aws-s3-write", "python3 s3.py write", 12)
 	w.runCalls("--preset aws-s3-read", "python3 s3.py", 10)
 }

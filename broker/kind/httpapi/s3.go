@@ -119,3 +119,18 @@ func bucketOf(base *url.URL) string {
 		return ""
 	}
 }
+
+// s3Variables lead AWS's clients to the bucket's host. In the sandbox they lack the user's settings, and would call
+// another region's. A preset that does not give those clients their key has none.
+func (p *Rules) s3Variables() map[string]string {
+	variables := map[string]string{}
+	if !p.isS3() || !slices.Contains(p.TokenEnv, "AWS_ACCESS_KEY_ID") {
+		return variables
+	}
+	variables["AWS_REGION"] = p.AWSRegion
+	variables["AWS_DEFAULT_REGION"] = p.AWSRegion
+	if !bucketHost().MatchString(p.base.Hostname()) && p.base.Path != "" {
+		variables["AWS_ENDPOINT_URL_S3"] = p.Origin()
+	}
+	return variables
+}

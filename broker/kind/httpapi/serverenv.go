@@ -26,7 +26,7 @@ func (p *Rules) serverVariables() map[string]string {
 	if end := strings.LastIndex(path+"/", "/api/"); end >= 0 {
 		path = path[:end]
 	}
-	variables := map[string]string{}
+	variables := p.s3Variables()
 	for _, name := range p.ServerEnv {
 		variables[name] = p.Origin() + path
 	}
