@@ -22,7 +22,7 @@ func TestGitAndTeaStayWithinAScope(t *testing.T) {
 	w.approveBy("true")
 	w.withGit("git clone -q " + baseURL + "/dev/app.git project")
 
-	expect(t, w.gitInside(`git clone -q `+baseURL+`/DEV/app again; put file new; git push -q origin HEAD:topic
+	expect(t, w.gitInside(`git clone -q `+baseURL+`/DEV/app /tmp/again; put file new; git push -q origin HEAD:topic
 		tea issues create --title Scoped; tea issues; tea pulls; tea pulls create --head topic --base main --title Mine`),
 		"Scoped", "A change", "Mine", quietEnd)
 	for _, command := range []string{

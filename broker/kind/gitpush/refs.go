@@ -14,7 +14,7 @@ const RefNotAllowed preset.Code = "ref_not_allowed"
 
 // RefsKey is the key push_refs, for a kind's list of keys.
 var RefsKey = preset.Key{
-	Name: "push_refs", Type: preset.List,
+	Name: "push_refs", Type: preset.List, Role: preset.Personal,
 	Help: "the only branches that git may push to, such as feature/.*, or full refs such as refs/tags/v.*",
 }
 
