@@ -15,11 +15,15 @@ import (
 
 // Run shows the inbox on the terminal, until the person leaves it or ctx ends.
 func Run(ctx context.Context, h *home.Home) error {
-	return inbox.Run(ctx, approval.SocketDir(h.Dir), inboxHome{h})
+	return inbox.Run(ctx, approval.SocketDir(h.Dir), inboxHome{home: h, found: &foundRefusals{}})
 }
 
 // inboxHome gives the inbox what it needs of a home.
-type inboxHome struct{ home *home.Home }
+type inboxHome struct {
+	home *home.Home
+	// found is used by Refusals alone, which the inbox calls from one loop.
+	found *foundRefusals
+}
 
 func (h inboxHome) Lock() error { return h.home.Lock("") }
 

@@ -20,8 +20,30 @@ const (
 	maxRefusals = 20
 )
 
-// Refusals leaves out what cannot be read, since questions can be answered all the same.
+// foundRefusals are the refusals as they were when the log ended in the row numbered seq.
+type foundRefusals struct {
+	seq  uint64
+	list []inbox.Refusal
+}
+
+// Refusals searches again only if the log has grown, as it also does at each change to a preset.
 func (h inboxHome) Refusals() []inbox.Refusal {
+	newest, _ := h.home.Log.Read(audit.Filter{Last: 1})
+	if len(newest.Rows) == 0 {
+		return nil
+	}
+	// A change is logged before it is made, so the policy is not settled until its row is finished.
+	if row := newest.Rows[0]; row.Seq != h.found.seq {
+		h.found.list = h.findRefusals()
+		if !row.Unfinished {
+			h.found.seq = row.Seq
+		}
+	}
+	return h.found.list
+}
+
+// findRefusals leaves out what cannot be read, since questions can be answered all the same.
+func (h inboxHome) findRefusals() []inbox.Refusal {
 	filter := audit.Filter{Decision: audit.Refused, Since: time.Now().Add(-maxAge), Last: maxRows, Depth: maxLines}
 	page, _ := h.home.Log.Read(filter)
 	rows := slices.DeleteFunc(page.Rows, func(row audit.Row) bool { return !row.Fixable })
@@ -33,8 +55,15 @@ func (h inboxHome) Refusals() []inbox.Refusal {
 		return nil
 	}
 	var refusals []inbox.Refusal
+	seen := map[[3]string]bool{}
 	for _, row := range slices.Backward(rows) {
+		call := [3]string{row.Preset, row.Verb, row.Object}
+		if seen[call] {
+			continue
+		}
+		seen[call] = true
 		refusal, isOpen := h.refusalOf(policy, row)
+		// One call can be spelt in several ways.
 		isSame := func(other inbox.Refusal) bool { return other.Preset == refusal.Preset && other.Call == refusal.Call }
 		if isOpen && !slices.ContainsFunc(refusals, isSame) {
 			refusals = append(refusals, refusal)
