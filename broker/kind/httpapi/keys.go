@@ -85,6 +85,7 @@ var keys = []preset.Key{
 	listKey("graphql_no_window", "mutations that ask each time"),
 	{Name: "max_download_bytes", Type: preset.Number, Help: "the largest decoded response (default 10485760)"},
 	{Name: "rule"},
+	{Name: kind.AllowTable},
 }
 
 // fitTemplate moves a template to a self-hosted copy of its service, which shares no origin with the public one, but
