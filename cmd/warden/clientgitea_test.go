@@ -5,6 +5,7 @@ package main
 import (
 	"io"
 	"net/http"
+	"net/http/httputil"
 	"net/url"
 	"strings"
 	"testing"
@@ -61,6 +62,18 @@ func TestTeaWorksWithTheGiteaTemplates(t *testing.T) {
 	w.runForgeCommands("tea", "read", "--preset gitea-read --preset gitea-git")
 	out := w.sh("--only-presets --preset gitea-read",
 		"tea issues --comments 3; tea releases assets list v1.0; tea pulls 2; env")
-	expect(t, out, "Crash at start", "Seen here too", "HEAD", "Approved", "!"+giteaToken)
+	expect(t, out, "Crash at start", "Seen here too", "HEAD", "APPROVED by @dev", "!"+giteaToken)
 	w.runForgeCommands("tea", "refused", "--preset gitea-write")
+
+	// With no sandbox, tea passes a proxy by for the loopback, so Gitea needs a name.
+	target, err := url.Parse(baseURL)
+	must(t, err)
+	w.behindTLS(httputil.NewSingleHostReverseProxy(target))
+	w.pipe(giteaToken, "secret", "add", "named")
+	w.ok("preset", "add", "named", "--template", "gitea-read", "--base-url", "https://example.com",
+		"--auth-bearer", "named")
+	out = w.sh("--no-sandbox --only-presets --preset named", `set -e
+		tea logins add --name work --url https://example.com --token warden-placeholder
+		tea issues --login work --repo dev/app`)
+	expect(t, out, "Crash at start", "exit status 0")
 }
