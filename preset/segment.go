@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -124,9 +125,9 @@ func classForLines(ranges []rune, inSegment bool) string {
 			fmt.Fprintf(&class, `\x{%x}-\x{%x}`, first, last)
 		}
 	}
-	for i := 0; i < len(ranges); i += 2 {
-		first := ranges[i]
-		last := ranges[i+1]
+	for pair := range slices.Chunk(ranges, 2) {
+		first := pair[0]
+		last := pair[1]
 		// The range's own line end is left out, since here that character stands for a slash.
 		add(first, min(last, '\n'-1))
 		add(max(first, '\n'+1), last)

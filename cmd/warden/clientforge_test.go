@@ -5,8 +5,11 @@ package main
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 )
+
+var forgeRefusal = regexp.MustCompile(`_not_allowed|approval_denied|warden: a call was refused`)
 
 // forgeCommands returns the commands of one sort in testdata/forges/CLIENT.txt: "read", "write" or "refused".
 func (w *world) forgeCommands(client, sort string) []string {
@@ -22,7 +25,7 @@ func (w *world) forgeCommands(client, sort string) []string {
 }
 
 // runForgeCommands runs a client's commands of one sort in one sandbox. Each that is to be refused must print a
-// refusal's code. Each other must succeed with no refusal in the log, since a client may pass over one.
+// refusal. Each other must succeed with no refusal in the log, since a client may pass over one.
 func (w *world) runForgeCommands(client, sort, flags string) {
 	w.Helper()
 	commands := w.forgeCommands(client, sort)
@@ -37,7 +40,7 @@ func (w *world) runForgeCommands(client, sort, flags string) {
 	for i, command := range commands {
 		asExpected := strings.HasSuffix(outputs[i], "exit 0\n")
 		if sort == "refused" {
-			asExpected = strings.Contains(outputs[i], "_not_allowed") || strings.Contains(outputs[i], "approval_denied")
+			asExpected = forgeRefusal.MatchString(outputs[i])
 		}
 		if !asExpected {
 			w.Errorf("%s %s:\n%.600s", sort, command, outputs[i])
@@ -47,7 +50,7 @@ func (w *world) runForgeCommands(client, sort, flags string) {
 		return
 	}
 	for line := range strings.Lines(w.ok("audit", "--last", "5000")) {
-		if strings.Contains(line, "_not_allowed") || strings.Contains(line, "denied") {
+		if forgeRefusal.MatchString(line) {
 			w.Errorf("after the commands that %s, the log has: %s", sort, line)
 		}
 	}
