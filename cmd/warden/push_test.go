@@ -155,6 +155,14 @@ func TestShallowAndSHA256Pushes(t *testing.T) {
 	expect(t, out, "exit status 0$")
 }
 
+func TestGitPrintsWhyAPushCannotBeChecked(t *testing.T) {
+	w := newWorld(t)
+	w.withGitServer("dev/app.git")
+	out := newForge(w, "gitea-git", "key").asks(`git init -q; commit
+		git push $(seq -f '-o %g' 101) https://example.com/dev/app main`)
+	expect(t, out, "warden: invalid_request: the push cannot be checked: it has over 100 options", "exit status 1$")
+}
+
 func TestASignedPush(t *testing.T) {
 	w := newWorld(t)
 	keychaintest.Need(t, "ssh-keygen")

@@ -1,6 +1,7 @@
 package gitpush
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -74,7 +75,7 @@ func (p *Push) summary(most int) string {
 	for _, c := range p.byRisk()[:min(len(p.Commands), most)] {
 		named = append(named, c.Verb()+" "+kind.Mention(c.Ref))
 	}
-	summary := strings.Join(named, ", ")
+	summary := cmp.Or(strings.Join(named, ", "), "no ref")
 	if len(p.Commands) > most {
 		summary += fmt.Sprintf(" and more (in all: delete %d, update %d, create %d)",
 			p.count(Delete), p.count(Update), p.count(Create))

@@ -56,7 +56,7 @@ func mustRead(t *testing.T, request string) *Push {
 }
 
 var readable = map[string]string{
-	flush:               "",
+	flush:               "no ref",
 	packets(create, ""): "create refs/heads/a",
 	packets("shallow "+one+"\n", update+"\x00 report-status agent=git/2\n", remove+"\n", ""): "" +
 		"delete refs/heads/b, update refs/heads/a",
@@ -181,6 +181,13 @@ func TestReport(t *testing.T) {
 		if got := string(push.Report(refusal)); got != want {
 			t.Errorf("%s: got %q", capabilities, got)
 		}
+	}
+}
+
+func TestAPushThatCannotBeReadIsReportedToo(t *testing.T) {
+	push, refusal := Read(strings.NewReader(packets(update+"\x00future report-status", "")))
+	if got := string(push.Report(refusal)); !strings.Contains(got, "unpack warden: invalid_request: ") {
+		t.Errorf("got %q", got)
 	}
 }
 

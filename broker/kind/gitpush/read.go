@@ -27,20 +27,23 @@ var knownCapabilities = []string{
 
 // Read reads a push up to its pack, and takes no byte of that. It refuses whatever a server could read in another
 // way. It never waits for more than a client sends before it listens, so source may be a live stream.
+//
+// With a refusal, the push has no commands, and serves only to Report that refusal.
 func Read(source io.Reader) (*Push, *preset.Refusal) {
 	r := &reader{packets: packetReader{source: source, left: MaxBytes}, seen: map[string]bool{}}
 	err := r.readCommands()
 	if err == nil && r.push.has("push-options") {
 		err = r.readOptions()
 	}
-	switch {
-	case errors.Is(err, errTooLong):
-		return nil, preset.TooLarge.Refuse("the push cannot be checked: %v", preset.Loggable(err))
-	case err != nil:
-		return nil, preset.InvalidRequest.Refuse("the push cannot be checked: %v", preset.Loggable(err))
-	default:
+	if err == nil {
 		return &r.push, nil
 	}
+	code := preset.InvalidRequest
+	if errors.Is(err, errTooLong) {
+		code = preset.TooLarge
+	}
+	unread := &Push{capabilities: r.push.capabilities}
+	return unread, code.Refuse("the push cannot be checked: %v", preset.Loggable(err))
 }
 
 // A reader's errors quote nothing of the push.
@@ -89,14 +92,14 @@ func (r *reader) readLine(line string) error {
 }
 
 func (r *reader) setCapabilities(list string) error {
-	for capability := range strings.FieldsFuncSeq(list, func(c rune) bool { return c == ' ' }) {
+	r.push.capabilities = strings.FieldsFunc(list, func(c rune) bool { return c == ' ' })
+	for _, capability := range r.push.capabilities {
 		name, value, _ := strings.Cut(capability, "=")
 		isKnown := slices.Contains(knownCapabilities, capability) || slices.Contains(knownCapabilities, name+"=")
 		// A server that only searches the list would find an option's capability within a value too.
 		if !isKnown || !isText(value) || strings.Contains(value, "push-options") {
 			return errors.New("it asks for a capability that Warden does not know")
 		}
-		r.push.capabilities = append(r.push.capabilities, capability)
 	}
 	if r.push.has("object-format=sha1") && r.push.has("object-format=sha256") {
 		return errors.New("it names two object formats")

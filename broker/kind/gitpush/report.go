@@ -15,7 +15,11 @@ func (p *Push) Report(refusal *preset.Refusal) []byte {
 		return nil
 	}
 	reason := oneLine("warden: " + refusal.Error())
-	report := appendPacket(nil, "unpack ok\n")
+	status := "ok"
+	if len(p.Commands) == 0 {
+		status = reason // There is no ref to print it beside.
+	}
+	report := appendPacket(nil, "unpack "+status+"\n")
 	for _, c := range p.Commands {
 		report = appendPacket(report, "ng "+c.Ref+" "+reason+"\n")
 	}

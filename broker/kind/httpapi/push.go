@@ -31,7 +31,8 @@ func (r *Request) isPush() bool {
 	return method == http.MethodPost && strings.HasSuffix(strings.TrimRight(foldPath(path), "/ ."), pushPath)
 }
 
-// readPush reads the commands from the very bytes that will be sent.
+// readPush reads the commands from the very bytes that will be sent. With a refusal, the push is nil or serves
+// only to report it.
 func (r *Request) readPush() (*gitpush.Push, *preset.Refusal) {
 	var body io.Reader = bytes.NewReader(r.Body)
 	if r.streamed() {
@@ -50,12 +51,12 @@ func (r *Request) readPush() (*gitpush.Push, *preset.Refusal) {
 	}
 	push, refusal := gitpush.Read(body)
 	if refusal != nil {
-		return nil, refusal
+		return push, refusal
 	}
 	next, err := io.ReadAll(io.LimitReader(body, int64(len(packSignature))))
 	endsHere := len(next) == 0 && !r.streamed()
 	if err != nil || !endsHere && string(next) != packSignature {
-		return nil, preset.InvalidRequest.Refuse("the push cannot be checked: what follows its commands is no pack")
+		return push, preset.InvalidRequest.Refuse("the push cannot be checked: what follows its commands is no pack")
 	}
 	return push, nil
 }
@@ -101,7 +102,9 @@ func (g *Grant) admitProbe() {
 
 func (g *Grant) describePush(action kind.Action) kind.Action {
 	// The body is not shown, but a repeat must still have the same one.
-	action.Exact += fmt.Sprintf(" (body's SHA-256 %x)", sha256.Sum256(g.body))
+	if len(g.body) > 0 {
+		action.Exact += fmt.Sprintf(" (body's SHA-256 %x)", sha256.Sum256(g.body))
+	}
 	action = g.git.push.Describe(action, g.repository(pushPath))
 	if g.url.RawQuery != "" || g.barsWindows() {
 		action.Scope = ""
@@ -128,8 +131,8 @@ func (p *Program) RefusePush(refusal *preset.Refusal) bool {
 	if p.running || !request.isPush() {
 		return false
 	}
-	push, unreadable := request.readPush()
-	if unreadable != nil {
+	push, _ := request.readPush()
+	if push == nil {
 		return false
 	}
 	report := push.Report(refusal)
