@@ -75,7 +75,7 @@ func (c *Copy) plan() (*Plan, error) {
 		Notes:       upgraded.Rules.About().Notes,
 		NeedsAuto:   withoutOwnEntries.SkipsAsking() && c.mayAdmitMore(result),
 		NewOrigins:  added(c.current.Binding(), upgraded.Binding()),
-		Obstacle:    cmp.Or(c.checkEdits(result), c.checkSecrets(upgraded), c.checkNeeds()),
+		Obstacle:    cmp.Or(c.checkEdits(result), c.checkSecrets(upgraded), c.checkLimits(), c.checkNeeds()),
 	}
 	plan.Kept, plan.Missed = c.describeKept()
 	if plan.Before, err = Meaning(c.current); err != nil {
@@ -231,6 +231,22 @@ func (c *Copy) checkSecrets(upgraded *kind.Preset) error {
 	for _, env := range slices.AppendSeq(envs, maps.Keys(c.current.Overrides)) {
 		if targets := added(reach(c.current.In(env)), reach(upgraded.In(env))); len(targets) > 0 {
 			return fmt.Errorf("it would send calls to %s, and %w", strings.Join(targets, ", "), ErrMovesSecret)
+		}
+	}
+	return nil
+}
+
+// ErrLosesLimit means that a list of the user's would no longer take the place of the template's.
+var ErrLosesLimit = errors.New("the template's new rules would apply beside it")
+
+// checkLimits refuses to widen a copy whose allow-list was replaced by the user, if the template has since moved what
+// was in that list to another key.
+func (c *Copy) checkLimits() error {
+	keys := c.kinds.Keys()
+	for _, name := range c.kept {
+		isGone := c.base.of(name).digest != "" && c.theirs.parts[name].digest == ""
+		if isGone && findKey(keys, name).Role == preset.AllowList {
+			return fmt.Errorf("you narrowed it with %s, and %w", name, ErrLosesLimit)
 		}
 	}
 	return nil

@@ -151,7 +151,7 @@ func (s scratch) expectUpgradesTo(copies, want map[string]string) {
 		if plan := s.plan(name); plan != nil {
 			got = plan.After
 			all = append(all, plan.Replacement)
-			if plan.Obstacle != nil {
+			if plan.Obstacle != nil && !errors.Is(plan.Obstacle, ErrLosesLimit) {
 				s.t.Errorf("%s: %v", name, plan.Obstacle)
 			}
 		}
@@ -224,6 +224,11 @@ func TestWhatHoldsAnUpgradeBack(t *testing.T) {
 		if plan := s.follow(team, moved, unedited); !errors.Is(plan.Obstacle, ErrMovesSecret) {
 			t.Errorf("%s: %v", moved, plan.Obstacle)
 		}
+	}
+	asRule := strings.Replace(team, `allowed_paths = ["/a"]`, "", 1) + "[[rule]]\npath = '/a'"
+	narrowed := preset.Setting{Key: "allowed_paths", Value: []string{"/mine"}}
+	if plan := s.follow(team, asRule, unedited, narrowed); !errors.Is(plan.Obstacle, ErrLosesLimit) {
+		t.Errorf("the user's paths would no longer limit it: %v", plan.Obstacle)
 	}
 	for _, edit := range []func(string) string{
 		replacing(`"/a"`, `"/mine"`), replacing("window", "denied_paths = ['/b']\nwindow"),

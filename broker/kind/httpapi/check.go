@@ -74,6 +74,9 @@ func (p *Rules) check(r *Request) (*Grant, *preset.Refusal) {
 		return g, nil
 	}
 	if g.path == p.GraphQLPath {
+		if !p.offersGraphQL() {
+			return nil, p.refuseForScope(g, nil)
+		}
 		isMutation, refusal := g.checkGraphQL()
 		if refusal != nil {
 			return nil, refusal

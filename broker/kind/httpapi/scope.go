@@ -144,7 +144,7 @@ func (g *Grant) isInScope(r *rule) bool {
 	return len(groups) > 0 && !r.leftOut
 }
 
-// refuseForScope explains why r, which g fits, does not admit it.
+// refuseForScope explains why r, which g fits, does not admit it. For GraphQL, r may be nil.
 func (p *Rules) refuseForScope(g *Grant, r *rule) *preset.Refusal {
 	why := "is outside it"
 	if g.path == p.GraphQLPath {
