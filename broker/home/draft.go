@@ -160,7 +160,7 @@ func (d *Draft) review(t *tx) (DraftReview, error) {
 	if err != nil {
 		change.Fault = err
 		review.Changes = []Change{change}
-		return review, nil
+		return review, nil //nolint:nilerr // The fault is part of the review.
 	}
 	if file.digest == t.manifest.Presets[d.name].Digest && bytes.Equal(data, current) {
 		return review, nil

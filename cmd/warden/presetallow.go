@@ -20,7 +20,8 @@ func (a *app) presetAllow() *cobra.Command {
 		Use:   "allow NAME METHOD PATH",
 		Short: "Let a preset admit one more method and path",
 		Long: "Let a preset admit one more method and path.\n" +
-			"PATH is literal, and never a regex. Give it as it was sent, or as a whole URL. A denial is never overridden.",
+			"PATH is literal, and never a regex. Give it as it was sent, or as a whole URL.\n" +
+			"A denial is never overridden.",
 		Example: "  warden preset allow github-write PUT /repos/acme/shop/pulls/7/merge\n" +
 			"  warden preset allow notes POST /v1/search --read --approval auto --confirm-auto",
 		Args: arguments(3, 3),

@@ -98,6 +98,7 @@ func (a *app) confirmDraft(draft *home.Draft, yes bool) error {
 	if err != nil {
 		return err
 	}
-	ui.Say("The preset's file changed meanwhile, and your copy would undo that. The newer file is kept in " + kept + ".")
+	ui.Say("The preset's file changed meanwhile, and your copy would undo that.",
+		"The newer file is kept in "+kept+".")
 	return a.confirm(review.Review, false)
 }

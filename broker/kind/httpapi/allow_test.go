@@ -133,7 +133,8 @@ func TestAnEntryIsChangedInPlace(t *testing.T) {
 	after := mustAllow(t, before, "POST /a", preset.Auto)
 	expect(t, parse(t, after), map[string]string{"POST /a": "auto", "POST /b": "prompt"})
 	keepsAll := regexp.MustCompile(`(?s)# head.*# why.*# next`).MatchString(after)
-	if !keepsAll || strings.Count(after, "[[allow]]") != 2 || strings.Count(after, "\n") != strings.Count(after, "\r\n") {
+	keepsCRLF := strings.Count(after, "\n") == strings.Count(after, "\r\n")
+	if !keepsAll || !keepsCRLF || strings.Count(after, "[[allow]]") != 2 {
 		t.Errorf("%q", after)
 	}
 }
@@ -154,7 +155,8 @@ func TestARefusalNamesThePresetsWrites(t *testing.T) {
 		{Method: "DELETE", Path: "/open/a"}, {Method: "DELETE", Path: "/new"}, {Path: "/new"},
 		{Method: "POST", Path: "/open/a"},
 	} {
-		if _, refusal := check(p, r); !regexp.MustCompile(`rules for .*POST|POST it allows`).MatchString(refusal.Reason) {
+		_, refusal := check(p, r)
+		if !regexp.MustCompile(`rules for .*POST|POST it allows`).MatchString(refusal.Reason) {
 			t.Error(refusal.Reason)
 		}
 	}

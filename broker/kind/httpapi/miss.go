@@ -54,7 +54,8 @@ func (p *Rules) explainMiss(g *Grant) *preset.Refusal {
 	if len(methodsHere) > 0 || len(paths) == 0 && !takesGraphQL {
 		code = MethodNotAllowed
 	}
-	refusal := code.Refuse("preset %s does not allow %s on %s; %s", p.name, g.method, g.path, strings.Join(offers, "; "))
+	refusal := code.Refuse("preset %s does not allow %s on %s; %s",
+		p.name, g.method, g.path, strings.Join(offers, "; "))
 	return p.withFix(refusal.LoggedAs("no rule of preset %s allows this method and path", p.name), g)
 }
 
