@@ -84,6 +84,7 @@ var keys = []preset.Key{
 	listKey("graphql_hidden_fields", "fields whose values are masked when a document selects them"),
 	listKey("graphql_no_window", "mutations that ask each time"),
 	{Name: "max_download_bytes", Type: preset.Number, Help: "the largest decoded response (default 10485760)"},
+	{Name: "graphql_sentences"},
 	{Name: "rule"},
 	{Name: kind.AllowTable},
 }
