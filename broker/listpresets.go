@@ -23,6 +23,7 @@ type outline struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description,omitempty"`
 	Address     string          `json:"address,omitempty"`
+	Scope       string          `json:"scope,omitempty"`
 	Access      string          `json:"access,omitempty"`
 	Approval    preset.Approval `json:"approval,omitempty"`
 	Tools       []string        `json:"tools,omitempty"`
@@ -116,7 +117,7 @@ func (b *Broker) outlineOf(s Scope, p home.Confirmed) outline {
 	about := placed.Rules.About()
 	o := outline{
 		Name: p.Name, Description: p.Description, Address: about.Address, Access: "read", Approval: placed.Approval,
-		Tools: b.ownTools(p), Unavailable: whyUnavailable(placed, noDefault),
+		Scope: about.Scope, Tools: b.ownTools(p), Unavailable: whyUnavailable(placed, noDefault),
 	}
 	if about.Writes {
 		o.Access = "read and write"

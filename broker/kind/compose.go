@@ -61,7 +61,9 @@ func (s Set) ChooseTemplate(name, named string, given []preset.Setting) (preset.
 func (s Set) CheckNeeds(template preset.Template, given []preset.Setting) error {
 	c := composition{s.Keys(), given}
 	for _, flag := range template.Needs {
-		at := slices.IndexFunc(c.keys, func(key preset.Key) bool { return key.Help != "" && "--"+key.FlagName() == flag })
+		at := slices.IndexFunc(c.keys, func(key preset.Key) bool {
+			return key.Help != "" && "--"+key.FlagName() == flag
+		})
 		if at < 0 {
 			return fmt.Errorf("template %s needs %s, which is no flag that sets a key", template.Name, flag)
 		}

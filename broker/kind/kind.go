@@ -50,6 +50,8 @@ type Rules interface {
 type About struct {
 	// Address is where the preset leads, for a person to read.
 	Address string
+	// Scope is the part of what lies at Address that the preset is narrowed to, if any.
+	Scope string
 	// Secrets are the names of all that a Session may read.
 	Secrets []string
 	// Login is the account's name, if there is one. A secret can be found by it.

@@ -20,7 +20,7 @@ const (
 	stateKey    = "template_state"
 )
 
-// Detached, as a preset's template, says that it follows none.
+// Detached is the template of a preset that is to follow none.
 const Detached = "none"
 
 // A state tells what a template's parts were when a copy was made. It maps the id of a part's name to its mark.
@@ -42,6 +42,22 @@ func shortHash(text string) string {
 }
 
 func (s state) of(name string) mark { return s[shortHash(name)] }
+
+// isOf reports whether s was taken from a template with exactly these parts.
+func (s state) isOf(template parts) bool {
+	marked := 0
+	for _, m := range s {
+		if m.digest != "" {
+			marked++
+		}
+	}
+	for name, p := range template {
+		if s.of(name).digest != p.digest {
+			return false
+		}
+	}
+	return marked == len(template)
+}
 
 // newState marks the parts of a template, and the names that the user has chosen values for.
 func newState(template parts, chosen []string) state {

@@ -121,6 +121,9 @@ func (c *Comparer) Compare(name, template string) (*Copy, error) {
 		return nil, fmt.Errorf("preset %s: %w", name, own.theirs.err)
 	}
 	own.Template = own.theirs.Name
+	if template == "" && own.base.isOf(own.theirs.parts) {
+		return own, nil // This is the usual case, and needs no second reading of the copy.
+	}
 	if own.ours, err = readParts(c.keys, name+".toml", data); err != nil {
 		return nil, err
 	}

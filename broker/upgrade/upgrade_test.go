@@ -112,10 +112,16 @@ func TestAReleasedCopyBecomesWhatItsFlagsWouldMakeToday(t *testing.T) {
 			{Key: "headers.X-Mine", Value: "a"}, {Key: "env.test.base_url", Value: "https://test.invalid"},
 			{Key: "token_env", Value: []string{"MINE"}},
 		}, own...),
-		"paths":  {{Key: "allowed_paths", Value: []string{"/a", `/b/\d+`}}, {Key: "denied_paths", Value: []string{"/c"}}},
+		"paths": {
+			{Key: "allowed_paths", Value: []string{"/a", `/b/\d+`}},
+			{Key: "denied_paths", Value: []string{"/c"}},
+		},
 		"secret": {{Key: "auth_header", Value: "mine"}, {Key: "auth_header_name", Value: "X-Key"}},
 	} {
 		t.Run(label, func(t *testing.T) {
+			if label != "choices" {
+				keychaintest.Stress(t)
+			}
 			s := newScratch(t)
 			copies := map[string]string{}
 			fresh := map[string]string{}
@@ -192,7 +198,8 @@ func replacing(old, with string) func(string) string {
 }
 
 func TestAnUpgradeKeepsWhatTheUserChose(t *testing.T) {
-	const entries = "[[always]]\nmethod = 'GET'\npath = '/a'\n[[allow]]\nmethod = 'PUT'\npath = '/z'\napproval = 'auto'\n"
+	const entries = "[[always]]\nmethod = 'GET'\npath = '/a'\n" +
+		"[[allow]]\nmethod = 'PUT'\npath = '/z'\napproval = 'auto'\n"
 	newer := strings.NewReplacer(`"/a"`, `"/a", "/b"`, "60", "90\ntimeout = 5").Replace(team)
 	later := func(text string) string { return text + "expires = 2100-01-01T00:00:00Z\n" + entries }
 	// The flag gave the very value that the template had.

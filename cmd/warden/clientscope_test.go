@@ -23,7 +23,8 @@ func TestGitAndTeaStayWithinAScope(t *testing.T) {
 	w.withGit("git clone -q " + baseURL + "/dev/app.git project")
 
 	expect(t, w.gitInside(`git clone -q `+baseURL+`/DEV/app /tmp/again; put file new; git push -q origin HEAD:topic
-		tea issues create --title Scoped; tea issues; tea pulls; tea pulls create --head topic --base main --title Mine`),
+		tea issues create --title Scoped; tea issues; tea pulls
+		tea pulls create --head topic --base main --title Mine`),
 		"Scoped", "A change", "Mine", quietEnd)
 	for _, command := range []string{
 		"git ls-remote " + baseURL + "/other/app.git", "git push " + baseURL + "/other/app.git HEAD:topic",

@@ -169,7 +169,7 @@ func targetOf(u *url.URL) preset.Target {
 
 func (p *Rules) describe() kind.About {
 	about := kind.About{
-		Address: p.BaseURL, Secrets: p.secrets, Login: cmp.Or(p.AuthUser, p.OAuthClientID),
+		Address: p.BaseURL, Scope: p.Scope, Secrets: p.secrets, Login: cmp.Or(p.AuthUser, p.OAuthClientID),
 		Variables: p.tokenVariables(), ServerVariables: p.serverVariables(), Writes: p.writes(),
 		Notes: append(p.describeDeniedGraphQL(), p.describeScope()...),
 	}

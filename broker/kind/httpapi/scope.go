@@ -46,7 +46,8 @@ func cleanScope(scope, baseURL string) (string, error) {
 // scopePath returns what follows the forge's address, if scope is a URL or a git remote.
 func scopePath(scope string, base *url.URL) (string, error) {
 	isForge := func(host string) bool {
-		return strings.TrimPrefix(host, "www.") == strings.TrimPrefix(base.Hostname(), "api.") || host == base.Hostname()
+		site := strings.TrimPrefix(base.Hostname(), "api.")
+		return host == base.Hostname() || strings.TrimPrefix(host, "www.") == site
 	}
 	scope = scpRemote().ReplaceAllString(scope, "ssh://$1/")
 	if first, _, hasPath := strings.Cut(scope, "/"); hasPath && (isForge(first) || first == base.Host) {

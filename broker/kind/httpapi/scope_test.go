@@ -102,7 +102,8 @@ func TestPagingLinksKeepTheScopesName(t *testing.T) {
 	const others = `<https://api.example.com/repositories/7/pulls>; rel="a", <https://b.example/repositories/7/issues>`
 	header := http.Header{"Link": {`<https://api.example.com/repositories/7/issues?page=2>; rel="next", ` + others}}
 	g.nameScopeInLinks(header)
-	if want := `<https://api.example.com/repos/acme/kit/issues?page=2>; rel="next", ` + others; header.Get("Link") != want {
+	want := `<https://api.example.com/repos/acme/kit/issues?page=2>; rel="next", ` + others
+	if header.Get("Link") != want {
 		t.Errorf("got %s", header.Get("Link"))
 	}
 }
