@@ -92,6 +92,7 @@ func TestAnLFSTicketIsForOneTransferAndEndsWithALock(t *testing.T) {
 	f.ok("lock")
 	f.onTerminal("unlock").ends(0)
 	f.writeUserFile("project/go", "")
-	expect(t, <-ended, `^ok /dev/app.git/gitlab-lfs/objects/1/7\s+(warden: invalid_request.*\s+){4}`, "ticket\\s+exit status 0")
+	expect(t, <-ended, `^ok /dev/app.git/gitlab-lfs/objects/1/7\s+(warden: invalid_request.*\s+){4}`,
+		"ticket\\s+exit status 0")
 	f.expectSent(2)
 }

@@ -11,11 +11,14 @@ import (
 func TestPublicPathsGoWithNoCredentialAndNoQuestion(t *testing.T) {
 	w := newWorld(t)
 	w.behindTLS(w)
-	w.routes.Handle("/o/r/releases/latest/download/a", http.RedirectHandler("/o/r/releases/download/v1/a", 302))
-	w.routes.Handle("/o/r/releases/download/v1/a", http.RedirectHandler("https://other.example.com/signed", 302))
+	w.routes.Handle("/o/r/releases/latest/download/a",
+		http.RedirectHandler("/o/r/releases/download/v1/a", http.StatusFound))
+	w.routes.Handle("/o/r/releases/download/v1/a",
+		http.RedirectHandler("https://other.example.com/signed", http.StatusFound))
 	f := newForge(w, "github-git", "key", "-H", "X-Account: acme", "--denied-paths", "/o/closed/.*")
 
-	out := w.sh("", `curl -sL -H "Authorization: token $GH_TOKEN" -b a=b https://example.com/o/r/releases/latest/download/a
+	out := w.sh("", `curl -sL -H "Authorization: token $GH_TOKEN" -b a=b \
+			https://example.com/o/r/releases/latest/download/a
 		for path in o/r/archive/main.zip o/r/settings o/closed/raw/main/a o/r/raw/a/%2e%2e/b; do
 			curl -s https://example.com/$path; done
 		curl -s -d a https://example.com/o/r/raw/main/a`)

@@ -137,8 +137,8 @@ func TestSSHRemotesWorkInSubmodulesAndWithoutTheSandbox(t *testing.T) {
 		git init -q ../app; cd ../app; git submodule add -q git@example.com:dev/lib; commit
 		git push -q ssh://git@example.com/dev/app.git main`, "dev/lib", "dev/app"), "exit status 0$")
 	for i, flags := range []string{"--only-presets", "--only-presets --no-sandbox"} {
-		out := w.sh(flags, fmt.Sprintf(`git clone -q --recurse-submodules git@example.com:dev/app copy%d && cd copy%[1]d &&
-			cat lib/file && git config own.setting && cat .git/config`, i))
+		out := w.sh(flags, fmt.Sprintf(`git clone -q --recurse-submodules git@example.com:dev/app copy%d &&
+			cd copy%[1]d && cat lib/file && git config own.setting && cat .git/config`, i))
 		expect(t, out, "inner\nkept\n", "url = git@example.com:dev/lib", "!https:", "exit status 0$")
 	}
 }
@@ -188,7 +188,8 @@ func newGiteaForge(t *testing.T) (f *forge, giteaToken string) {
 	}})
 	w.pipe(giteaToken, "secret", "add", "gitea_token")
 	for _, body := range []string{`{"name":"app","private":true}`, `{"name":"open","auto_init":true}`} {
-		w.succeeds("curl", "-fsS", "-H", "Authorization: token "+giteaToken, "--json", body, baseURL+"/api/v1/user/repos")
+		w.succeeds("curl", "-fsS", "-H", "Authorization: token "+giteaToken, "--json", body,
+			baseURL+"/api/v1/user/repos")
 	}
 	return newForge(w, "gitea-git", "gitea_token"), giteaToken
 }

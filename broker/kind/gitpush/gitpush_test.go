@@ -124,7 +124,8 @@ func TestALongPushIsSummedUpOrRefused(t *testing.T) {
 	if len(action.Details[0].Fields) != 8001 {
 		t.Error("not every ref is shown")
 	}
-	if _, refusal := Read(strings.NewReader(manyTags(12000) + flush)); refusal == nil || refusal.Code != preset.TooLarge {
+	_, refusal := Read(strings.NewReader(manyTags(12000) + flush))
+	if refusal == nil || refusal.Code != preset.TooLarge {
 		t.Error(refusal)
 	}
 }

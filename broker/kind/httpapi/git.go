@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"crypto/cipher"
-	"mime"
 	"net/http"
 	"net/url"
 	"slices"
@@ -130,9 +129,4 @@ func (r *Request) header(name string) string {
 		}
 	}
 	return strings.Join(values, ", ")
-}
-
-func mediaTypeOf(contentType string) string {
-	mediaType, _, _ := mime.ParseMediaType(contentType)
-	return mediaType
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -87,7 +86,8 @@ func (g *Grant) readBatch() (*lfsBatch, *preset.Refusal) {
 	if len(g.body) == 0 && !g.request.streamed() {
 		return batch, nil
 	}
-	isJSON := slices.Contains([]string{"application/vnd.git-lfs+json", "application/json"}, mediaTypeOf(g.contentType()))
+	mediaType, _, _ := parseContentType(g.headers)
+	isJSON := mediaType == "application/vnd.git-lfs+json" || mediaType == "application/json"
 	if !isJSON || json.Unmarshal(g.body, batch, json.RejectUnknownMembers(true)) != nil {
 		return nil, preset.InvalidRequest.Refuse("an LFS batch must be JSON with only the members that LFS defines")
 	}
