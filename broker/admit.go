@@ -60,9 +60,9 @@ func (b *Broker) Usable(client Client, name string) (home.Confirmed, *preset.Ref
 // admit checks a request against a preset that is in its environment, and then looks whether its secrets may go there.
 func admit(p home.Confirmed, tool string, request kind.Request) (Admitted, *preset.Refusal) {
 	a := Admitted{Confirmed: p}
-	if p.Kind.Tool(tool) == nil {
-		return a, preset.InvalidRequest.Refuse("preset %s is called with %s",
-			preset.Loggable(p.Name), preset.Loggable(strings.Join(p.Kind.ToolNames(), " or ")))
+	// A program's own request has the kind's type in place of a tool's name.
+	if p.Kind.Tool(tool) == nil && tool != p.Kind.Type {
+		return a, wrongTool(p.Preset)
 	}
 	var refusal *preset.Refusal
 	if a.Grant, a.Action, refusal = p.Check(request, time.Now()); refusal != nil {
@@ -72,6 +72,16 @@ func admit(p home.Confirmed, tool string, request kind.Request) (Admitted, *pres
 		return a, explain(err)
 	}
 	return a, nil
+}
+
+func wrongTool(p *kind.Preset) *preset.Refusal {
+	tools := p.ToolNames()
+	if len(tools) == 0 {
+		return preset.InvalidRequest.Refuse("preset %s has no tool; it serves programs under `warden run`",
+			preset.Loggable(p.Name))
+	}
+	return preset.InvalidRequest.Refuse("preset %s is called with %s",
+		preset.Loggable(p.Name), preset.Loggable(strings.Join(tools, " or ")))
 }
 
 func presetChanged(name string) *preset.Refusal {

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
-	"net"
 	"slices"
 	"sync"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/broker/internal/dial"
 	"github.com/warden/warden/broker/internal/secrets"
+	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/preset"
 )
 
@@ -37,7 +37,7 @@ func (l *lease) Keep(open func() io.Closer) io.Closer {
 
 func (l *lease) TLSConfig() *tls.Config { return l.dialer.TLSConfig() }
 
-func (l *lease) Dial(ctx context.Context, address string) (net.Conn, error) {
+func (l *lease) Dial(ctx context.Context, address string) (kind.KeptConn, error) {
 	if err := l.checkTarget(address); err != nil {
 		return nil, err
 	}
@@ -53,25 +53,12 @@ func (l *lease) checkTarget(address string) error {
 	return nil
 }
 
-func (l *lease) dialGuarded(ctx context.Context, address string, look func() *preset.Refusal) (net.Conn, error) {
+func (l *lease) dialGuarded(ctx context.Context, address string, look func() *preset.Refusal) (kind.KeptConn, error) {
 	conn, err := l.dialer.Dial(ctx, address)
 	if err != nil {
 		return nil, err
 	}
-	return guardedConn{conn, look}, nil
-}
-
-// A guardedConn takes a last look before each write.
-type guardedConn struct {
-	net.Conn
-	look func() *preset.Refusal
-}
-
-func (c guardedConn) Write(p []byte) (int, error) {
-	if refusal := c.look(); refusal != nil {
-		return 0, refusal
-	}
-	return c.Conn.Write(p)
+	return &guardedConn{Conn: conn, look: look}, nil
 }
 
 func (l *lease) Renew(name string, exchange func(current string) (next string, err error)) error {

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -74,7 +73,7 @@ func (b *Broker) ownTools(p home.Confirmed) []string {
 	if p.Kind == b.home.Kinds[0] {
 		return nil
 	}
-	return p.Kind.ToolNames()
+	return p.ToolNames()
 }
 
 // whyUnavailable takes what InEnv returns for the default environment. It returns "" if nothing is known to be wrong.
@@ -88,14 +87,14 @@ func whyUnavailable(placed home.Confirmed, noDefault *preset.Refusal) string {
 // Offer says what a client's list of tools depends on.
 type Offer struct {
 	Envs []string
-	// Kinds are the default one, and each that a callable preset has.
-	Kinds       []*kind.Kind
+	// Tools are the default kind's, and those that a callable preset is called with. One may be there several times.
+	Tools       []string
 	SecretTools bool
 }
 
 // Offer returns the least that there is if the policy cannot be read. Each call then says why.
 func (b *Broker) Offer(client Client) Offer {
-	offer := Offer{Kinds: []*kind.Kind{b.home.Kinds[0]}}
+	offer := Offer{Tools: b.home.Kinds[0].ToolNames()}
 	policy, err := b.home.Policy()
 	if err != nil {
 		return offer
@@ -103,9 +102,7 @@ func (b *Broker) Offer(client Client) Offer {
 	offer.Envs = client.Envs(policy)
 	offer.SecretTools = client.SecretTools && policy.Settings().MCP.SecretTools
 	for _, p := range client.callable(policy, policy.PresetsOfOtherKinds()) {
-		if !slices.Contains(offer.Kinds, p.Kind) {
-			offer.Kinds = append(offer.Kinds, p.Kind)
-		}
+		offer.Tools = append(offer.Tools, p.ToolNames()...)
 	}
 	return offer
 }

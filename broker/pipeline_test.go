@@ -91,7 +91,7 @@ func TestAReasonInTheLogHoldsNoValue(t *testing.T) {
 
 func TestAKindIsOfferedOnlyWhileOneOfItsPresetsCanBeCalled(t *testing.T) {
 	r := newRig(t)
-	offered := func() int { return len(r.broker.Offer(r.client).Kinds) }
+	offered := func() int { return len(r.broker.Offer(r.client).Tools) }
 	before := offered()
 	r.addToy()
 	with := offered()

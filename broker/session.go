@@ -12,6 +12,7 @@ import (
 
 	"github.com/warden/warden/broker/budget"
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/broker/internal/dial"
 	"github.com/warden/warden/broker/internal/scrub"
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/preset"
@@ -164,6 +165,22 @@ func (s *session) dial(ctx context.Context, address string) (net.Conn, error) {
 	conn, err := s.lease.dialGuarded(ctx, address, s.lastLook)
 	if err != nil {
 		return nil, err
+	}
+	context.AfterFunc(s.ctx, func() { _ = conn.Close() }) // The kind may have closed it already.
+	return conn, nil
+}
+
+func (s *session) Agent(ctx context.Context, socket string) (io.ReadWriteCloser, error) {
+	if err := s.claim(&s.readSecret, &s.dialedUnbound); err != nil {
+		return nil, err
+	}
+	if refusal := s.lastLook(); refusal != nil {
+		return nil, refusal
+	}
+	conn, err := dial.Agent(ctx, socket)
+	if err != nil {
+		return nil, preset.SecretUnavailable.Refuse("the user's ssh-agent cannot be reached; ask them to start it").
+			LoggedAs("%v", err)
 	}
 	context.AfterFunc(s.ctx, func() { _ = conn.Close() }) // The kind may have closed it already.
 	return conn, nil

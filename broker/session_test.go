@@ -123,7 +123,9 @@ func TestEachWriteToAConnectionTakesALastLook(t *testing.T) {
 	for name, dialerOf := range map[string]func(kind.Session) dialer{
 		"session": func(s kind.Session) dialer { return s.Dial },
 		"unbound": func(s kind.Session) dialer { return s.DialUnbound },
-		"lease":   func(s kind.Session) dialer { return s.Lease().Dial },
+		"lease": func(s kind.Session) dialer {
+			return func(ctx context.Context, address string) (net.Conn, error) { return s.Lease().Dial(ctx, address) }
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, target := newScriptedRig(t, "")

@@ -32,6 +32,8 @@ const (
 	List
 	// Table maps names to text. Its flag takes "Name: value".
 	Table
+	// Switch is true or false. Its flag takes no value.
+	Switch
 )
 
 // KeyRole says what part a key plays in a preset. Flags that give an address, a secret and an allow-list make a whole

@@ -1,6 +1,10 @@
 package preset
 
-import "strings"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // TrimAll removes the space around each entry of list, in place, and returns list.
 func TrimAll(list []string) []string {
@@ -38,4 +42,18 @@ func SplitList(value string) []string {
 		}
 	}
 	return append(items, strings.TrimSpace(value[start:]))
+}
+
+// Brief lists names for an agent: sorted, each once, and not too many.
+func Brief(items []string) string {
+	const most = 20
+	items = slices.Compact(slices.Sorted(slices.Values(items)))
+	switch {
+	case len(items) == 0:
+		return "nothing"
+	case len(items) > most:
+		return fmt.Sprintf("%s and %d more (see list_presets)", strings.Join(items[:most], ", "), len(items)-most)
+	default:
+		return strings.Join(items, ", ")
+	}
 }

@@ -60,6 +60,8 @@ type About struct {
 	Variables []string
 	// ServerVariables tell programs where the server is. The sandbox sets those that the user has not.
 	ServerVariables map[string]string
+	// UnusedTools are those of the kind's tools that can admit nothing with this preset. They are not listed for it.
+	UnusedTools []string
 	// OwnApprovals are those that parts of the preset have in place of the preset's.
 	OwnApprovals []preset.Approval
 	// Writes is set if the preset admits any request that is not a read.

@@ -81,6 +81,12 @@ func (p *Preset) Check(request Request, now time.Time) (Grant, Action, *preset.R
 // Secrets returns the names of the secrets that the preset uses.
 func (p *Preset) Secrets() []string { return p.Rules.About().Secrets }
 
+// ToolNames lists the tools that the preset is called with.
+func (p *Preset) ToolNames() []string {
+	unused := p.Rules.About().UnusedTools
+	return slices.DeleteFunc(p.Kind.ToolNames(), func(name string) bool { return slices.Contains(unused, name) })
+}
+
 // Binding returns the targets that a secret is bound to when this preset is its first.
 func (p *Preset) Binding() []string {
 	var names []string

@@ -30,6 +30,9 @@ type Session interface {
 	Dial(ctx context.Context, address string) (net.Conn, error)
 	// DialUnbound is Dial for any address. It fails if this run has read a secret, and no secret can be read after it.
 	DialUnbound(ctx context.Context, address string) (net.Conn, error)
+	// Agent connects to the user's ssh-agent: at socket, or if that is "", at the usual place. It counts as reading a
+	// secret. The connection is closed when the run's context ends.
+	Agent(ctx context.Context, socket string) (io.ReadWriteCloser, error)
 	// Lease returns what outlasts the run.
 	Lease() Lease
 
@@ -43,6 +46,14 @@ type Session interface {
 	Stream(client scrub.Flusher, reply io.ReadCloser, source scrub.Source) (redactions int, err error)
 }
 
+// KeptConn is a connection that outlasts a run.
+type KeptConn interface {
+	net.Conn
+	// Abort closes the connection. First it lets stop write for up to a second, whatever the policy now says, so that
+	// a lock ends work on the server too. stop must send nothing but the order to stop.
+	Abort(stop func())
+}
+
 // ErrTooLarge is a reply past the limit that Hold was given.
 var ErrTooLarge = errors.New("the response is too large")
 
@@ -53,7 +64,7 @@ type Lease interface {
 	// when the lease ends.
 	Keep(open func() io.Closer) io.Closer
 	// Dial is Session.Dial for a connection that serves many runs. Its writes still take the last look.
-	Dial(ctx context.Context, address string) (net.Conn, error)
+	Dial(ctx context.Context, address string) (KeptConn, error)
 	// TLSConfig returns a new configuration that trusts what the user does.
 	TLSConfig() *tls.Config
 	// Renew gives exchange a secret that works only once, while no other process uses it, and stores its successor.

@@ -27,6 +27,8 @@ func registerKeyFlags(flags *pflag.FlagSet) {
 		switch key.Type {
 		case preset.Number:
 			flags.IntP(key.FlagName(), key.Shorthand, 0, help)
+		case preset.Switch:
+			flags.BoolP(key.FlagName(), key.Shorthand, false, help)
 		case preset.List:
 			flags.VarP(new(listFlag), key.FlagName(), key.Shorthand, help)
 		case preset.Table:
@@ -74,6 +76,9 @@ func settingsOfKey(flags *pflag.FlagSet, key preset.Key) ([]preset.Setting, erro
 	case key.Type == preset.Number:
 		number, err := flags.GetInt(name)
 		return []preset.Setting{{Key: key.Name, Value: number}}, err
+	case key.Type == preset.Switch:
+		isOn, err := flags.GetBool(name)
+		return []preset.Setting{{Key: key.Name, Value: isOn}}, err
 	case flag.Value.String() == "":
 		return nil, usagef("--%s is empty", name)
 	default:

@@ -29,6 +29,12 @@ func (s *Scrubber) Margin() int {
 	return margin
 }
 
+// Settled returns the start of clean, a scrubbed text that was cut short, without an end that could be the first part
+// of a secret.
+func (s *Scrubber) Settled(clean []byte) []byte {
+	return clean[:max(settledLines(clean), len(clean)-s.Margin())]
+}
+
 // Flusher is a writer that may keep what it is given until Flush.
 type Flusher interface {
 	io.Writer

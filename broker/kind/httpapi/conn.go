@@ -50,7 +50,8 @@ type kept struct {
 
 func keptBy(lease kind.Lease) *kept {
 	state, _ := lease.Keep(func() io.Closer {
-		return &kept{id: rand.Text(), transport: newTransport(lease.Dial, lease.TLSConfig())}
+		dial := func(ctx context.Context, address string) (net.Conn, error) { return lease.Dial(ctx, address) }
+		return &kept{id: rand.Text(), transport: newTransport(dial, lease.TLSConfig())}
 	}).(*kept)
 	return state
 }

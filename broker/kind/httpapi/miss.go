@@ -31,13 +31,13 @@ func (p *Rules) explainMiss(g *Grant) *preset.Refusal {
 
 	var offers []string
 	if len(methodsHere) > 0 {
-		offers = append(offers, "on this path it allows "+brief(methodsHere))
+		offers = append(offers, "on this path it allows "+preset.Brief(methodsHere))
 	}
 	if len(paths) > 0 {
 		offers = append(offers, "for "+g.method+" it allows "+p.closest(paths, g.path))
 	}
 	if len(otherMethods) > 0 {
-		offers = append(offers, "it has rules for "+brief(otherMethods))
+		offers = append(offers, "it has rules for "+preset.Brief(otherMethods))
 	}
 	if p.offersGraphQL() {
 		offers = append(offers, p.describeGraphQL())
@@ -117,12 +117,4 @@ func words(text string) []string {
 	const most = 64
 	all := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) })
 	return all[:min(len(all), most)]
-}
-
-// brief lists a few names: sorted, and each once.
-func brief(names []string) string {
-	if len(names) == 0 {
-		return "nothing"
-	}
-	return strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", ")
 }

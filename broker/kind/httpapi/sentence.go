@@ -47,7 +47,7 @@ func unknownGroup(name string, groups []string) error {
 	if len(groups) == 0 {
 		return fmt.Errorf("{%s} needs a group (?P<%[1]s>...) that is in every match of a rule's path", name)
 	}
-	return fmt.Errorf("{%s} is no group that is in every match of the path; those are: %s", name, brief(groups))
+	return fmt.Errorf("{%s} is no group that is in every match of the path; those are: %s", name, preset.Brief(groups))
 }
 
 // fill puts what valueOf returns in place of each name.

@@ -64,7 +64,7 @@ func (d *Door) kindTool(t *kind.Tool) tool {
 		arguments:   broker.ArgumentsOf(t),
 		readOnly:    t.ReadOnly,
 		destructive: !t.ReadOnly,
-		isOffered:   func(offer broker.Offer) bool { return kind.Set(offer.Kinds).Tool(t.Name) != nil },
+		isOffered:   func(offer broker.Offer) bool { return slices.Contains(offer.Tools, t.Name) },
 		handle: func(ctx context.Context, client broker.Client, arguments []byte) broker.Result {
 			return d.Broker.CallTool(ctx, client, t, arguments)
 		},
