@@ -14,10 +14,16 @@ import (
 	"github.com/warden/warden/broker/kind/httpapi/httpapitest"
 	"github.com/warden/warden/broker/kind/kindtest"
 	"github.com/warden/warden/broker/kind/kindtest/toy"
+	"github.com/warden/warden/broker/kind/ssh"
+	"github.com/warden/warden/broker/kind/ssh/sshtest"
 )
 
 // subjects has an entry for each of kinds.
-var subjects = map[string]kindtest.Subject{httpapi.Kind.Type: httpapitest.Subject, toy.Kind.Type: toy.Subject}
+var subjects = map[string]kindtest.Subject{
+	httpapi.Kind.Type: httpapitest.Subject,
+	ssh.Kind.Type:     sshtest.Subject,
+	toy.Kind.Type:     toy.Subject,
+}
 
 func TestEachKindPassesTheSuiteThroughEachDoor(t *testing.T) {
 	t.Parallel()

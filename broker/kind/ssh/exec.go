@@ -1,0 +1,104 @@
+package ssh
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/ssh/internal/shell"
+	"github.com/warden/warden/preset"
+)
+
+// maxCommandBytes keeps a command short enough to be shown whole.
+const maxCommandBytes = 8 << 10
+
+var execTool = kind.Tool{
+	Name: "ssh_exec",
+	Description: "Run a command on an SSH preset's server. Where the preset has allowed_commands, it must be plain " +
+		"words that fit one, with no quotes or other shell syntax. It gets no input.",
+	Arguments: []kind.Argument{kind.NewArgument("command", "string", "").Require()},
+	Parse: func(arguments kind.Arguments) (kind.Request, *preset.Refusal) {
+		r := &execRequest{}
+		return r, arguments.Decode("command", &r.command)
+	},
+}
+
+// An execRequest is an agent's own command.
+type execRequest struct{ command string }
+
+func (r *execRequest) Describe() kind.Action { return kind.Action{Verb: "exec", Object: r.command} }
+
+func (r *execRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
+	action, refusal := p.checkCommand(r.command)
+	if refusal != nil {
+		return nil, refusal
+	}
+	return &commandGrant{rules: p, action: action, command: action.Object, recall: r.command}, nil
+}
+
+func (p *Rules) asksForAnyCommand() bool { return p.AllowedCommands == nil }
+
+// checkCommand admits a free-form command, from a tool or a program. The action's Object is what must be sent.
+func (p *Rules) checkCommand(command string) (kind.Action, *preset.Refusal) {
+	command = strings.TrimSpace(command)
+	switch {
+	case command == "" || strings.Contains(command, "\x00"):
+		return kind.Action{}, preset.InvalidRequest.Refuse("the command is empty, or has a NUL in it")
+	case len(command) > maxCommandBytes:
+		return kind.Action{}, commandTooLarge(command)
+	case returnsCredential(command):
+		return kind.Action{}, CommandNotAllowed.Refuse("this command would return a credential")
+	}
+	plain, hasSyntax := shell.PlainCommand(command)
+	if hasSyntax == nil {
+		if pattern, found := firstMatch(p.reads, plain); found {
+			action := p.commandAction(plain, "read_commands entry "+pattern.String())
+			action.Read = true
+			return action, nil
+		}
+		if pattern, found := firstMatch(p.allowed, plain); found {
+			return p.commandAction(plain, "allowed_commands entry "+pattern.String()), nil
+		}
+	}
+	switch {
+	case p.asksForAnyCommand():
+		action := p.commandAction(command, "no allowed_commands")
+		action.Approval = preset.Stricter(p.approval, preset.Prompt)
+		action.Scope = ""
+		action.Effect = "The server's shell runs this text as it stands."
+		return action, nil
+	case hasSyntax != nil:
+		return kind.Action{}, CommandNotAllowed.Refuse("preset %s takes only plain words, and %v",
+			preset.Loggable(p.name), hasSyntax)
+	default:
+		return kind.Action{}, p.explainMiss()
+	}
+}
+
+// returnsCredential finds the commands with which a forge hands out a token for its web side.
+func returnsCredential(command string) bool {
+	program, _, _ := strings.Cut(command, " ")
+	return slices.Contains([]string{"git-lfs-authenticate", "personal_access_token", "2fa_recovery_codes"}, program)
+}
+
+func commandTooLarge(command string) *preset.Refusal {
+	return preset.TooLarge.Refuse("the command has %d bytes; the limit is 8 KiB", len(command))
+}
+
+// commandAction returns the action of a write. Its window covers only the same command.
+func (p *Rules) commandAction(command, rule string) kind.Action {
+	return kind.Action{
+		Target: p.server().String(), Verb: "exec", Object: command, Exact: command,
+		Approval: p.approval, Rule: rule, Scope: "runs of " + command,
+	}
+}
+
+func (p *Rules) explainMiss() *preset.Refusal {
+	allowed := preset.Brief(slices.Concat(p.AllowedCommands, p.ReadCommands))
+	refusal := CommandNotAllowed.Refuse("preset %s does not allow this command; it allows %s", p.name, allowed).
+		LoggedAs("no pattern of preset %s allows this command", p.name)
+	if len(p.named) > 0 {
+		return refusal.Then("; ssh_run has its named commands")
+	}
+	return refusal
+}

@@ -1,0 +1,95 @@
+package sshkey
+
+import (
+	"context"
+	"encoding/pem"
+	"errors"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/preset"
+)
+
+// Credential is a Source's credential, for the length of one run.
+type Credential struct {
+	source  *Source
+	session kind.Session
+	// value is the stored secret, or "" for an agent.
+	value string
+}
+
+// Read reads the stored secret, if there is one, so that it is scrubbed from then on. Each run must call it, even one
+// that has a connection already.
+func (s *Source) Read(ctx context.Context, session kind.Session) (*Credential, error) {
+	c := &Credential{source: s, session: session}
+	if s.SSHAgent {
+		return c, nil
+	}
+	var err error
+	if c.value, err = session.Secret(ctx, s.Secret); err != nil {
+		return nil, err
+	}
+	// The key's own bytes are then found in base64 with any line ends, and without the lines around it.
+	if block, _ := pem.Decode([]byte(c.value)); block != nil {
+		session.Learn(string(block.Bytes))
+	}
+	return c, nil
+}
+
+// Password returns the secret if it is a password. Whatever may be a key in a form that Warden cannot read is none,
+// since a password is sent to the server.
+func (c *Credential) Password() (password string, isPassword bool) {
+	if c.source.SSHAgent || c.source.PublicKey != "" || mayBeKey(c.value) {
+		return "", false
+	}
+	return c.value, true
+}
+
+func mayBeKey(value string) bool {
+	// No password is this long, and the base64 of the shortest key is longer.
+	const maxPassword = 160
+	return len(value) > maxPassword || strings.ContainsAny(value, "\r\n") || strings.Contains(value, "PRIVATE KEY") ||
+		strings.HasPrefix(value, "ssh-") && strings.Contains(value, " AAAA")
+}
+
+// Signers returns the keys that may be used, of which there is at least one. An agent's work until the run ends.
+func (c *Credential) Signers(ctx context.Context) ([]ssh.Signer, error) {
+	signers, err := c.allSigners(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if wanted := c.source.PublicKey; wanted != "" {
+		signers = slices.DeleteFunc(signers, func(s ssh.Signer) bool { return Line(s.PublicKey()) != wanted })
+	}
+	switch {
+	case len(signers) > 0:
+		return signers, nil
+	case c.source.SSHAgent:
+		return nil, preset.SecretUnavailable.Refuse("the user's ssh-agent does not hold the key; ask them to add it")
+	default:
+		return nil, preset.SecretUnavailable.Refuse("the stored key is not the preset's public_key; tell the user")
+	}
+}
+
+func (c *Credential) allSigners(ctx context.Context) ([]ssh.Signer, error) {
+	if c.source.SSHAgent {
+		conn, err := c.session.Agent(ctx, c.source.AgentSocket)
+		if err != nil {
+			return nil, err
+		}
+		return agent.NewClient(conn).Signers()
+	}
+	signer, err := ssh.ParsePrivateKey([]byte(c.value))
+	if _, isLocked := errors.AsType[*ssh.PassphraseMissingError](err); isLocked {
+		return nil, preset.SecretUnavailable.Refuse("the stored key has a passphrase; ask the user to store it again")
+	}
+	if err != nil { // The parser's own words could quote the value.
+		return nil, preset.SecretUnavailable.Refuse(
+			"the secret is not a private key in OpenSSH's or PEM's form; tell the user")
+	}
+	return []ssh.Signer{signer}, nil
+}

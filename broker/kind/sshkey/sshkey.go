@@ -1,0 +1,68 @@
+// Package sshkey is the credential that the ssh and signing kinds share: a stored secret, or the user's ssh-agent.
+package sshkey
+
+import (
+	"errors"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/warden/warden/preset"
+	"github.com/warden/warden/preset/tomlfile"
+)
+
+// Keys are a Source's keys in a preset's file.
+var Keys = []preset.Key{
+	{
+		Name: "secret", Type: preset.SecretName, Choice: "secret",
+		Help: "the stored `secret` that holds the private key or the password",
+	},
+	{Name: "ssh_agent", Type: preset.Switch, Choice: "agent", Help: "use a key of your own ssh-agent"},
+	{Name: "agent_socket", Choice: "agent", Help: "the agent's `socket`, if it is not the usual one"},
+	{Name: "public_key", Help: "the one `key` to use, as a line of a .pub file"},
+}
+
+// Source says where a preset's credential is. A kind embeds it in its spec.
+type Source struct {
+	Secret      string `toml:"secret,omitempty" json:"secret,omitempty"`
+	SSHAgent    bool   `toml:"ssh_agent,omitempty" json:"ssh_agent,omitzero"`
+	AgentSocket string `toml:"agent_socket,omitempty" json:"agent_socket,omitempty"`
+	// PublicKey, if set, is the only key that is used.
+	PublicKey string `toml:"public_key,omitempty" json:"public_key,omitempty"`
+}
+
+// Clean checks the keys, and puts them into their normal form.
+func (s *Source) Clean() error {
+	s.Secret = strings.TrimSpace(s.Secret)
+	s.AgentSocket = strings.TrimSpace(s.AgentSocket)
+	switch {
+	case s.SSHAgent == (s.Secret != ""):
+		return tomlfile.Errorf("secret", "give either a secret or ssh_agent")
+	case !s.SSHAgent && s.AgentSocket != "":
+		return tomlfile.Errorf("agent_socket", "needs ssh_agent")
+	case !s.SSHAgent:
+		if err := preset.CheckName(s.Secret); err != nil {
+			return preset.AtKey("secret", err)
+		}
+	}
+	if s.PublicKey == "" {
+		return nil
+	}
+	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(s.PublicKey))
+	if err != nil {
+		return preset.AtKey("public_key", errors.New(`must be a public key, such as "ssh-ed25519 AAAA…"`))
+	}
+	s.PublicKey = Line(key)
+	return nil
+}
+
+// Secrets returns the names of the stored secrets that s uses.
+func (s *Source) Secrets() []string {
+	if s.SSHAgent {
+		return nil
+	}
+	return []string{s.Secret}
+}
+
+// Line returns key as a .pub file has it, with no comment and no line end.
+func Line(key ssh.PublicKey) string { return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))) }
