@@ -19,6 +19,8 @@ type Pattern struct {
 	bySegment func() *regexp.Regexp
 
 	certainGroups []string
+	// literals are pieces of text that every match has, in lower case.
+	literals []string
 }
 
 // Exact returns the pattern that matches only text.
@@ -49,6 +51,7 @@ func Compile(source string) (Pattern, error) {
 	}
 	pattern := Pattern{source: source, regex: LazyRegexp(anchored), anyCase: LazyRegexp(`(?i)` + anchored)}
 	pattern.certainGroups = certainGroups(tree)
+	pattern.literals = certainLiterals(tree)
 	if slices.Contains(tree.CapNames(), segmentGroup) {
 		pattern.bySegment = lazyBySegment(source)
 	}
@@ -108,7 +111,7 @@ func (p Pattern) Matches(text string) bool {
 	if p.IsExact() {
 		return text == p.source
 	}
-	return p.regex().MatchString(text)
+	return !p.lacksLiteral(text) && p.regex().MatchString(text)
 }
 
 // MatchesInAnyCase is Matches, with letter case ignored.
@@ -116,8 +119,11 @@ func (p Pattern) MatchesInAnyCase(text string) bool {
 	if p.IsExact() {
 		return strings.EqualFold(text, p.source)
 	}
+	if p.lacksLiteral(text) {
+		return false
+	}
 	// Ignoring case shrinks a negated class, so the pattern as it is written counts too.
-	return p.Matches(text) || p.anyCase().MatchString(text)
+	return p.regex().MatchString(text) || p.anyCase().MatchString(text)
 }
 
 // A Group is the part of a text, from Start to End, that a named group of a pattern matched.

@@ -68,8 +68,10 @@ func (g *Grant) resemblesEarlierRule(matched *rule) bool {
 		if earlier == matched {
 			break
 		}
-		nearMiss := resembles(earlier.path, g.path) && !g.fits(earlier.path)
-		if nearMiss && earlier.entry == 0 && slices.Contains(earlier.methods, g.method) {
+		if earlier.entry > 0 || !slices.Contains(earlier.methods, g.method) {
+			continue
+		}
+		if resembles(earlier.path, g.path) && !g.fits(earlier.path) {
 			return true
 		}
 	}
