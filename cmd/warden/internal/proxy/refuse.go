@@ -16,10 +16,15 @@ import (
 func refuse(w http.ResponseWriter, r *http.Request, refusal *preset.Refusal) {
 	status := http.StatusForbidden
 	switch {
-	case isFromSlackSDK(r):
-		status = http.StatusOK // Slack's own errors have it. Any other is hidden, and repeated for half an hour.
+	case isFromSlackSDK(r) && slackMethod().MatchString(r.URL.Path):
+		status = http.StatusOK // Slack's own errors have it. The SDK hides a 403, and repeats the call for half an hour.
 	case refusal.Code == preset.UpstreamFailed:
 		status = http.StatusBadGateway
+	case isFromSlackSDK(r):
+		// Of a file's upload, the SDK takes any 200 for success. It gives up only on a 429 with no time to wait, and
+		// then shows this header.
+		status = http.StatusTooManyRequests
+		w.Header().Set("Retry-After", "never (warden: "+string(refusal.Code)+")")
 	}
 	contentType, body := refusalBody(r, string(refusal.Code), "warden: "+refusal.Error())
 	// The end of the call may have ended the time for writing too.
@@ -41,14 +46,14 @@ func refusalBody(r *http.Request, code, message string) (contentType string, bod
 	authorization := r.Header.Get("Authorization")
 	isForAWS := strings.HasPrefix(authorization, "AWS4-")
 	switch {
+	case isFromSlackSDK(r):
+		return asJSON(object{"ok": false, "error": message})
 	case isForAWS && strings.Contains(authorization, "/s3/aws4_request"):
 		return asXML("Error", awsError{code, message})
 	case isForAWS && strings.Contains(r.Header.Get("Content-Type"), "x-www-form-urlencoded"):
 		return asXML("ErrorResponse", struct{ Error awsError }{awsError{code, message}})
 	case isForAWS:
 		return asJSON(object{"__type": code, "message": message})
-	case isFromSlackSDK(r):
-		return asJSON(object{"ok": false, "error": message})
 	case r.Header.Get("Notion-Version") != "":
 		// Notion's SDK shows a message only beside a code that it knows.
 		return asJSON(object{"object": "error", "code": "restricted_resource", "message": message})
@@ -63,6 +68,9 @@ func refusalBody(r *http.Request, code, message string) (contentType string, bod
 }
 
 func isFromSlackSDK(r *http.Request) bool { return strings.Contains(r.UserAgent(), "@slack:web-api/") }
+
+// slackMethod finds the path of one of the Web API's methods, such as chat.postMessage.
+var slackMethod = preset.LazyRegexp(`(^|/api)/\w+(\.\w+)+$`)
 
 // speaksJSON reports whether r names JSON as a type. git-lfs expects JSON errors even of a file's transfer.
 func speaksJSON(r *http.Request) bool {

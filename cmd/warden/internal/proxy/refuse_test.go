@@ -15,6 +15,9 @@ func TestARefusalTakesTheFormThatItsProgramReads(t *testing.T) {
 		inXML  = `<Error><Code>too_large</Code><Message>warden: too_large: &lt;&#34;a&#34;&gt;</Message></Error>`
 		common = `{"error":{"code":"too_large","message":` + inJSON + `},"message":` + inJSON + `}`
 		signed = "Authorization: AWS4-HMAC-SHA256 Credential=id/20260101/us-east-1/"
+
+		fromSlack = "User-Agent: @slack:web-api/8.0.0"
+		notOK     = `{"error":` + inJSON + `,"ok":false}`
 	)
 	for _, c := range []struct {
 		path, headers, contentType, body string
@@ -33,7 +36,10 @@ func TestARefusalTakesTheFormThatItsProgramReads(t *testing.T) {
 			"/a", "Notion-Version: 2025-09-03", "application/json",
 			`{"code":"restricted_resource","message":` + inJSON + `,"object":"error"}`, 403,
 		},
-		{"/a", "User-Agent: @slack:web-api/8.0.0", "application/json", `{"error":` + inJSON + `,"ok":false}`, 200},
+		{"/api/chat.update", fromSlack, "application/json", notOK, 200},
+		{"/api/chat.update", fromSlack + "\n" + signed + "s3/aws4_request", "application/json", notOK, 200},
+		{"/upload/v1/Cw.AB", fromSlack, "application/json", notOK, 429},
+		{"/api/chat.update", "Accept: application/json", "application/json", common, 403},
 		{"/a", signed + "s3/aws4_request\nContent-Type: application/json", "application/xml", "\n" + inXML, 403},
 		{
 			"/", signed + "sts/aws4_request\nContent-Type: application/x-www-form-urlencoded", "application/xml",

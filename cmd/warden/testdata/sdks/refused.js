@@ -2,6 +2,7 @@
 const url = "https://example.com";
 const calls = {
   slack: async () => new (await import("@slack/web-api")).WebClient("key", { slackApiUrl: url }).auth.test(),
+  upload: async () => new (await import("@slack/web-api")).WebClient("key").filesUploadV2({ content: "a", filename: "a.txt" }),
   stripe: async () => new (await import("stripe")).default("key", { host: "example.com" }).customers.list(),
   notion: async () => new (await import("@notionhq/client")).Client({ auth: "key", baseUrl: url, logger() {} }).users.me({}),
   linear: async () => new (await import("@linear/sdk")).LinearClient({ apiKey: "key", apiUrl: `${url}/graphql` }).viewer,
