@@ -25,8 +25,10 @@ func (g *Grant) dropPlaceholders() {
 	if p.scheme == NoAuth {
 		return
 	}
-	g.query = slices.DeleteFunc(g.query, p.repeatsCredential)
-	g.url.RawQuery = p.formWithoutPlaceholders(g.url.RawQuery)
+	if slices.ContainsFunc(g.query, p.repeatsCredential) {
+		g.query = slices.DeleteFunc(g.query, p.repeatsCredential)
+		g.url.RawQuery = p.formWithoutPlaceholders(g.url.RawQuery)
+	}
 	if g.unread || g.isS3Object() || !bytes.Contains(g.body, []byte(preset.Placeholder)) {
 		return
 	}
@@ -47,9 +49,6 @@ func (p *Rules) repeatsCredential(f Field) bool {
 }
 
 func (p *Rules) formWithoutPlaceholders(form string) string {
-	if !strings.Contains(form, preset.Placeholder) {
-		return form
-	}
 	var kept strings.Builder
 	separator := ""
 	for pair := range strings.SplitSeq(form, "&") {

@@ -76,12 +76,14 @@ func TestAPlaceholderForTheCredentialIsDroppedAndNothingElse(t *testing.T) {
 
 func TestAPlaceholderInAQueryIsNeitherShownNorSent(t *testing.T) {
 	const path = "/users.info?user=U%31&token=" + preset.Placeholder
-	g, refusal := check(parseTemplate(t, "slack-read"), Request{Path: path})
-	if refusal != nil {
-		t.Fatal(refusal)
-	}
-	if g.Action().Exact != "GET https://slack.com/api/users.info?user=U%31" || len(g.query) != 1 {
-		t.Error(g.Action().Exact, g.query)
+	for _, spelling := range []string{path, strings.ReplaceAll(path, "-", "%2D")} {
+		g, refusal := check(parseTemplate(t, "slack-read"), Request{Path: spelling})
+		if refusal != nil {
+			t.Fatal(refusal)
+		}
+		if g.Action().Exact != "GET https://slack.com/api/users.info?user=U%31" || len(g.query) != 1 {
+			t.Error(g.Action().Exact, g.query)
+		}
 	}
 	// With no credential to stand for, it is a value like any other.
 	p := parse(t, "base_url = 'https://example.com'\ndenied_query = ['token']")
