@@ -94,6 +94,12 @@ func TestSlacksSDKWorksWithItsTemplates(t *testing.T) {
 		curl -s https://slack.com/api/auth.test -F token=own`
 	expect(t, w.sh("--only-presets", withOwnToken), `(?s)(denies the parameter "token".*){2}`)
 	w.expectSent(sent)
+
+	// The SDK does not read the reply to a file's bytes, and must still learn that they were refused.
+	w.approveBy("! grep -q /upload/v1/")
+	dir := w.pinnedSDKs()
+	expect(t, w.sh("--only-presets --read "+dir, "node "+dir+"/refused.js upload"), "warden: approval_denied")
+	w.expectSent(sent + 1)
 }
 
 func TestStripesSDKWorksWithItsTemplate(t *testing.T) {
@@ -104,9 +110,12 @@ func TestStripesSDKWorksWithItsTemplate(t *testing.T) {
 	w.mockService(`{"object":"list","has_more":false,"data":[`+strings.ReplaceAll(object, "@", leak)+`]}`,
 		"api.stripe.com")
 	w.ok("preset", "add", "stripe-read")
-	const reason = ".*warden: path_not_allowed"
-	out := w.runCalls("", "node stripe.js", 41, "sessions.retrieve"+reason, "creditNotes"+reason, "events"+reason)
-	expect(t, out, `"id":"in_1".*"invoice_pdf":"\[redacted\]`)
+	for path, name := range map[string]string{"checkout/sessions/cs_1": "url", "credit_notes": "pdf", "events": "url"} {
+		reply := fmt.Sprintf(`{"object":"list","url":"/v1/%s","data":[{%q:%q}]}`, path, name, leak)
+		w.routes.Handle("api.stripe.com/v1/"+path, typed("application/json", reply))
+	}
+	out := w.runCalls("", "node stripe.js", 44)
+	expect(t, out, `"id":"in_1".*"invoice_pdf":"\[redacted\]`, `"url":"/v1/events"`)
 }
 
 func TestNotionsSDKWorksWithItsTemplate(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,6 +29,10 @@ func (w *world) inProject(flags, script string) *exec.Cmd {
 	keychaintest.Need(w, "bwrap", "bash", "curl")
 	cmd := w.command("warden", append(strings.Fields("run "+flags), "--", "bash", "-c", script)...)
 	cmd.Dir = filepath.Join(w.dir, "project")
+	if strings.Contains(flags, "--no-sandbox") {
+		// Such a run has a temporary folder, which it cannot remove if the test kills it.
+		cmd.Env = append(slices.Clip(cmd.Env), "TMPDIR="+w.dir)
+	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // This keeps it away from the tester's group and terminal.
 	if w.isNeverRoot && os.Getuid() == 0 {
 		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER

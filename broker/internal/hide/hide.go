@@ -62,12 +62,20 @@ const (
 	Exact
 )
 
-// Bytes returns body with the values of the fields called names masked, and how many there were.
-func Bytes(body []byte, names []string, sizing Sizing) (masked []byte, count int, err error) {
-	if len(names) == 0 {
+// Fields says what to mask in one reply.
+type Fields struct {
+	Names []string
+	// OwnPath is the path that was asked for. A value that only repeats it is no credential, and stays: a client may
+	// need it to ask for the next page.
+	OwnPath string
+}
+
+// Bytes returns body with the values of fields masked, and how many there were.
+func Bytes(body []byte, fields Fields, sizing Sizing) (masked []byte, count int, err error) {
+	if len(fields.Names) == 0 {
 		return body, 0, nil
 	}
-	w := NewWriter(nil, names, sizing)
+	w := NewWriter(nil, fields, sizing)
 	// Most bodies have no name in them, and are not copied.
 	for range w.finder.Matches(body, 0, len(body)) {
 		w.text = body
@@ -85,6 +93,8 @@ type Writer struct {
 	dst    scrub.Flusher
 	finder *scrub.Scrubber
 	sizing Sizing
+	// ownPath is Fields.OwnPath, in quotes.
+	ownPath string
 
 	// text[done:] has not been written yet. What is before it stays for a name's left side.
 	text []byte
@@ -95,9 +105,9 @@ type Writer struct {
 	out    []byte
 }
 
-// NewWriter returns a Writer that masks the fields called names on their way to dst.
-func NewWriter(dst scrub.Flusher, names []string, sizing Sizing) *Writer {
-	return &Writer{dst: dst, finder: finderFor(names), sizing: sizing}
+// NewWriter returns a Writer that masks fields on their way to dst.
+func NewWriter(dst scrub.Flusher, fields Fields, sizing Sizing) *Writer {
+	return &Writer{dst: dst, finder: finderFor(fields.Names), sizing: sizing, ownPath: `"` + fields.OwnPath + `"`}
 }
 
 func (w *Writer) Write(p []byte) (int, error) {
@@ -154,7 +164,7 @@ func (w *Writer) mask(limit int, last bool) ([]byte, error) {
 			return nil, ErrUnreadable
 		}
 		w.copyUpTo(end)
-		if found.end > found.start {
+		if found.end > found.start && string(w.text[found.start:found.end]) != w.ownPath {
 			w.copyUpTo(found.start)
 			w.appendMask(found)
 		}
@@ -185,6 +195,8 @@ func (w *Writer) appendMask(v value) {
 	switch {
 	case v.withinString:
 		w.out = scrub.AppendMask(w.out, w.maskLength(length))
+	case w.text[v.start] == '{':
+		w.appendObjectMask(length)
 	case w.sizing == Exact && length < quotes: // A one-digit number leaves no room for a string.
 		w.out = append(w.out, '0')
 	default:
@@ -194,6 +206,22 @@ func (w *Writer) appendMask(v value) {
 	}
 	w.done = v.end
 	w.Count++
+}
+
+// appendObjectMask writes an object whose only key is the mask, since a typed client cannot decode a string there.
+func (w *Writer) appendObjectMask(length int) {
+	const (
+		before = `{"`
+		after  = `":null}`
+	)
+	room := length - len(before) - len(after)
+	if w.sizing == Exact && room < 0 {
+		w.out = append(w.out, "{"+strings.Repeat(" ", length-len("{}"))+"}"...)
+		return
+	}
+	w.out = append(w.out, before...)
+	w.out = scrub.AppendMask(w.out, w.maskLength(room))
+	w.out = append(w.out, after...)
 }
 
 func (w *Writer) maskLength(valueLength int) int {

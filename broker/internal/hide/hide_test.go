@@ -21,8 +21,8 @@ func TestMain(m *testing.M) {
 }
 
 var (
-	names = []string{"key"}
-	hex   = strings.Repeat("0f", 32)
+	fields = hide.Fields{Names: []string{"key"}, OwnPath: "/own"}
+	hex    = strings.Repeat("0f", 32)
 )
 
 const (
@@ -45,6 +45,9 @@ var cases = map[string]string{
 	`{"key":null,"a":{"key":""},"p":"{\"key\":null}"}`:               unchanged,
 	`{"a":"the key is lost","b":["key"],"monkey":1,"key_id":2}`:      unchanged,
 	"[2027-01-02 INFO] caf\xe9\ndata: {\"a\":\"a key\"}\n\n[DONE]\n": unchanged,
+
+	`{"key":{"a":"x"},"b":1}`:             `{"key":{"[redacted]":null},"b":1}`,
+	`{"key":"/own","a":{"key":"/own/x"}}`: `{"key":"/own","a":{"key":"[redacted]"}}`,
 
 	`{"x":"<key type=\"s\">x</key>"}`:          `{"x":"<key[redacted]"}`,
 	`{"x":"<td>key</td><td>x</td>"}`:           `{"x":"<td>key</td><t[redacted]"}`,
@@ -85,7 +88,7 @@ func outcome(body string, masked []byte, err error) string {
 
 func TestWhatIsMaskedAndWhatIsWithheld(t *testing.T) {
 	for body, want := range cases {
-		masked, _, err := hide.Bytes([]byte(body), names, hide.Plain)
+		masked, _, err := hide.Bytes([]byte(body), fields, hide.Plain)
 		if got := outcome(body, masked, err); got != want {
 			t.Errorf("%q: got %q, want %q", body, got, want)
 		}
@@ -99,7 +102,7 @@ func (*buffer) Flush() error { return nil }
 // stream writes body in pieces, and flushes after each.
 func stream(body string, size int, sizing hide.Sizing) ([]byte, error) {
 	var out buffer
-	w := hide.NewWriter(&out, names, sizing)
+	w := hide.NewWriter(&out, fields, sizing)
 	for piece := range slices.Chunk([]byte(body), size) {
 		if _, err := w.Write(piece); err != nil {
 			return nil, err
@@ -121,7 +124,7 @@ func TestAStreamIsMaskedAsAWholeIs(t *testing.T) {
 		// The writer passes text on at 16 KiB, so the body falls on each side of that edge in turn.
 		for shift := range len(body) + 2 {
 			padded := strings.Repeat(" ", 8<<10-shift) + body + strings.Repeat(" ", 9<<10)
-			whole, _, wholeErr := hide.Bytes([]byte(padded), names, hide.Plain)
+			whole, _, wholeErr := hide.Bytes([]byte(padded), fields, hide.Plain)
 			masked, err := stream(padded, 16<<10, hide.Plain)
 			if outcome(padded, masked, err) != outcome(padded, whole, wholeErr) {
 				t.Errorf("%q differs when it is cut at %d", body, shift)
@@ -130,8 +133,19 @@ func TestAStreamIsMaskedAsAWholeIs(t *testing.T) {
 	}
 }
 
+func TestAnObjectsMaskIsAnObjectOfTheSameLength(t *testing.T) {
+	for _, object := range []string{`{}`, `{ }`, `{"a":1}`, `{"a":123}`, `{"a":"CANARY"}`, `{"a":{"b":"a CANARY here"}}`} {
+		body := `{"key":` + object + `}`
+		masked, _, _ := hide.Bytes([]byte(body), fields, hide.Exact)
+		var typed struct{ Key struct{ A any } }
+		if err := json.Unmarshal(masked, &typed); err != nil || typed.Key.A != nil || len(masked) != len(body) {
+			t.Errorf("%s became %s: %v", body, masked, err)
+		}
+	}
+}
+
 func TestAValueThatNeverEndsIsWithheld(t *testing.T) {
-	w := hide.NewWriter(&buffer{}, names, hide.Plain)
+	w := hide.NewWriter(&buffer{}, fields, hide.Plain)
 	if _, err := w.Write([]byte(`{"key":"` + strings.Repeat("x", 2<<20))); !errors.Is(err, hide.ErrUnreadable) {
 		t.Error(err)
 	}

@@ -32,6 +32,8 @@ type Grant struct {
 	unread bool
 	// declaredPayload is what a program's own AWS signature said of its body, or "".
 	declaredPayload string
+	// hiddenNames are the fields that are hidden in any reply from this path.
+	hiddenNames []string
 	// hiddenKeys are the keys that a GraphQL reply gives to the hidden fields that were asked for.
 	hiddenKeys []string
 
@@ -129,6 +131,7 @@ func (p *Rules) normalise(r *Request) (*Grant, *preset.Refusal) {
 		return nil, InvalidPath.Refuse("the path %v", preset.Loggable(err))
 	}
 	g.path = path
+	g.hiddenNames = p.hiddenAt(path)
 	g.sent = sentPath(rawPath)
 	g.url.Path += g.path
 	g.url.RawPath += forWire(rawPath, pathChars)

@@ -224,9 +224,7 @@ func (p *Rules) checkMutation(operation *ast.OperationDefinition) *preset.Refusa
 			return GraphQLNotAllowed.Refuse("a fragment could hide a mutation's field; name each field directly")
 		}
 		if field.Name != "__typename" && !slices.Contains(p.GraphQLMutations, field.Name) {
-			refusal := GraphQLNotAllowed.Refuse("preset %s does not allow mutation %.80s; %s",
-				p.name, field.Name, p.describeMutations())
-			return refusal.LoggedAs("preset %s does not allow mutation %.80s", p.name, field.Name)
+			return p.refuseMutation(field.Name)
 		}
 	}
 	return nil

@@ -64,7 +64,7 @@ func (g *Grant) addHiddenKeys(document *ast.QueryDocument) *preset.Refusal {
 	for selection := range selectionsOf(document) {
 		field, ok := selection.(*ast.Field)
 		// The parser gives a field with no alias its name as one.
-		if !ok || !g.rules.hidesField(field.Name) || slices.Contains(g.hiddenKeys, field.Alias) {
+		if !ok || !g.hidesField(field.Name) || slices.Contains(g.hiddenKeys, field.Alias) {
 			continue
 		}
 		if len(field.Alias) > maxHiddenKeyBytes || len(g.hiddenKeys) == maxHiddenKeys {
@@ -76,9 +76,6 @@ func (g *Grant) addHiddenKeys(document *ast.QueryDocument) *preset.Refusal {
 	return nil
 }
 
-func (p *Rules) hidesField(name string) bool {
-	return slices.Contains(p.HiddenFields, name) || slices.Contains(p.GraphQLHiddenFields, name)
+func (g *Grant) hidesField(name string) bool {
+	return slices.Contains(g.hiddenNames, name) || slices.Contains(g.rules.GraphQLHiddenFields, name)
 }
-
-// hiddenFields returns the names whose values are masked in the reply to g.
-func (g *Grant) hiddenFields() []string { return slices.Concat(g.rules.HiddenFields, g.hiddenKeys) }

@@ -85,6 +85,7 @@ var keys = []preset.Key{
 	listKey("graphql_no_window", "mutations that ask each time"),
 	{Name: "max_download_bytes", Type: preset.Number, Help: "the largest decoded response (default 10485760)"},
 	{Name: "graphql_sentences"},
+	{Name: "hide"},
 	{Name: "rule"},
 	{Name: kind.AllowTable},
 }

@@ -37,6 +37,7 @@ type Rules struct {
 	downloads []string
 	denied    []preset.Pattern
 	public    []preset.Pattern
+	hiders    []hider
 	git       gitRules
 	// rules holds the [[rule]] entries, the [[allow]] entries, and then the allow-list.
 	rules []rule
@@ -65,7 +66,7 @@ func load(shared *preset.Preset, decode func(into any) error) (kind.Rules, error
 	for _, step := range []func() error{
 		p.loadService, p.loadAuth, p.loadFixedHeaders, p.loadReplyKeys, p.loadGraphQL, p.loadAllowList,
 		p.loadHeaders, p.loadRules, p.loadAlways, p.loadDownloadHosts, p.loadTokenEnv, p.loadServerEnv,
-		p.loadGraphQLSentences, p.loadScope, p.loadPublicPaths, p.loadGit,
+		p.loadGraphQLSentences, p.loadScope, p.loadPublicPaths, p.loadGit, p.loadHide,
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -91,6 +92,11 @@ func (p *Rules) spendOnPatterns(budget preset.PatternBudget) error {
 	}
 	if err := budget.Spend(p.PushRefs...); err != nil {
 		return preset.AtKey("push_refs", err)
+	}
+	for i, entry := range p.Hide {
+		if err := budget.Spend(entry.Path); err != nil {
+			return &tomlfile.KeyError{Key: "hide.path", Index: i, Err: err}
+		}
 	}
 	for i, rule := range p.Rules {
 		if err := budget.Spend(rule.Path); err != nil {

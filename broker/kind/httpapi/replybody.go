@@ -78,12 +78,12 @@ func maskInCharset(raw []byte, charset encoding.Encoding, scrubber *scrub.Scrubb
 
 // hide masks the hidden fields in the scrubbed body. An error is why the body is withheld.
 func (b *replyBody) hide(clean []byte, g *Grant) (visible []byte, count int, err error) {
-	names := g.hiddenFields()
-	keepsFields := len(names) > 0 || g.rules.ResponseFields != nil
+	hidden := g.hiddenFields()
+	keepsFields := len(hidden.Names) > 0 || g.rules.ResponseFields != nil
 	if b.partial && keepsFields && len(clean) > 0 {
 		return nil, 0, hide.ErrPartial
 	}
-	return hide.Bytes(clean, names, hide.Plain)
+	return hide.Bytes(clean, hidden, hide.Plain)
 }
 
 // view decides what an agent gets of the scrubbed body.

@@ -39,6 +39,8 @@ type spec struct {
 	// GraphQLSentences say in plain words what each mutation does.
 	GraphQLSentences map[string]string `toml:"graphql_sentences,omitempty" json:"graphql_sentences,omitempty"`
 
+	Hide []Hide `toml:"hide,omitempty" json:"hide,omitempty"`
+
 	Rules []Rule `toml:"rule,omitempty" json:"rules,omitempty"`
 	// Allowed are the calls that the user has added one by one.
 	Allowed []Allowed `toml:"allow,omitempty" json:"allow,omitempty"`

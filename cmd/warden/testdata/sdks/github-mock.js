@@ -68,7 +68,7 @@ const rest = [
   [/^\/search\//, { total_count: 0, items: [] }],
   [/^\/repos\/acme\/app$/, repo],
   [/\/(readme|contents\/.+)$/, { name: "README.md", type: "file", encoding: "base64", content: "aGk=", download_url: "CANARY" }],
-  [/\/pulls\/8$/, Buffer.from("diff --git a/a b/a\n")],
+  [/\/pulls\/8$/, Buffer.from("diff --git a/a b/a\n+download_url = None\n")],
   [/\/releases\/assets\/4$|\/jobs\/6\/logs$/, Buffer.from("text")],
   [/\/releases\/3\/assets$/, asset],
   [/\/releases(\/3|\/latest|\/tags\/v1)?$/, release],

@@ -31,7 +31,7 @@ type Exchange struct {
 type Options struct {
 	// Wanted is nil for the whole body.
 	Wanted       *ByteRange
-	HiddenFields []string
+	HiddenFields hide.Fields
 	// Select is nil unless the preset shows only some fields. It is given a body that is not yet scrubbed, and returns
 	// what the program may see, and how much was masked.
 	Select func(response *http.Response, body []byte) (selected []byte, redactions int, err error)
@@ -45,7 +45,7 @@ func New(w http.ResponseWriter, program *http.Request, session kind.Session, opt
 }
 
 // filtered reports whether the preset keeps fields from the program. Only a whole body shows where those are.
-func (e *Exchange) filtered() bool { return len(e.HiddenFields) > 0 || e.Select != nil }
+func (e *Exchange) filtered() bool { return len(e.HiddenFields.Names) > 0 || e.Select != nil }
 
 // Ask sets the headers of the upstream's request that decide which bytes come back.
 func (e *Exchange) Ask(request *http.Request) {
@@ -188,7 +188,7 @@ func (e *Exchange) passStream(response *http.Response) error {
 func (e *Exchange) copyClean(
 	dst scrub.Flusher, body io.ReadCloser, source scrub.Source, sizing hide.Sizing,
 ) (int, error) {
-	if len(e.HiddenFields) == 0 {
+	if len(e.HiddenFields.Names) == 0 {
 		return e.session.Stream(dst, body, source)
 	}
 	hider := hide.NewWriter(dst, e.HiddenFields, sizing)
