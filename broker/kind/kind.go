@@ -31,6 +31,8 @@ type Kind struct {
 	// Allow is optional. It works out the entry that makes rules admit one more call, and decide no other differently.
 	// It fails if a denial stands in the way. A kind that has it sets Fix on each refusal that it could mend.
 	Allow func(rules Rules, wish Wish) (Allowance, error)
+	// Setup is optional. It is how the kind helps a person to add a preset.
+	Setup Setup
 }
 
 // Rules is one preset in one environment. It does no I/O, and is safe for concurrent use.
@@ -66,6 +68,8 @@ type About struct {
 	OwnApprovals []preset.Approval
 	// Writes is set if the preset admits any request that is not a read.
 	Writes bool
+	// OnlyWrites is set if it admits no read.
+	OnlyWrites bool
 	// Warning is set if the preset is wider than its user may think. It follows the name, as in "allows every path".
 	Warning string
 	// Notes are lines for the person who adds or upgrades the preset, such as what its scope leaves out.
