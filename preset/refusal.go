@@ -21,11 +21,12 @@ const (
 // Refusal is Warden's own answer to a call.
 type Refusal struct {
 	Code Code
-	// Reason is for the agent. The only command that it may spell out is Fix, after which each call still asks.
+	// Reason is for the agent, so it never spells out a command that would widen access.
 	Reason string
 	// Logged is the reason for the log. It holds no value from the call.
 	Logged string `json:"-"`
-	// Fix is the command by which a person can allow the call. It is set only if a rule is missing, and none denies.
+	// Fix is the command that would allow the call, and is shown only to a person. It is set only if a rule is
+	// missing, and none denies.
 	Fix string `json:"-"`
 }
 

@@ -165,7 +165,10 @@ func (d *Draft) review(t *tx) (DraftReview, error) {
 	if file.digest == t.manifest.Presets[d.name].Digest && bytes.Equal(data, current) {
 		return review, nil
 	}
-	change.apply = func(t *tx) error { return t.replacePreset(current, file) }
+	change.apply = func(t *tx) error {
+		t.warnIfUnasked(file)
+		return t.replacePreset(current, file)
+	}
 	if change.After, change.Fault = file.TOML(); change.Fault == nil {
 		change.Fault = change.apply(t)
 	}

@@ -36,7 +36,7 @@ const (
 	PresetAdded
 	// PresetRemoved means that Preset was deleted.
 	PresetRemoved
-	// PresetWarning means that Preset's kind has the warning Detail about it.
+	// PresetWarning means that Preset is wider than its user may think, as Detail says.
 	PresetWarning
 	// PiecesRemain means that pieces of an earlier value could not be swept from the keychain. Detail is the cause.
 	PiecesRemain

@@ -144,11 +144,30 @@ func (t *tx) comparePreset(name string) (change Change, differs bool) {
 	case file.digest == t.manifest.Presets[name].Digest:
 		return Change{}, false
 	default:
-		change.apply = func(t *tx) error { return t.confirmPreset(file) }
+		change.apply = func(t *tx) error {
+			t.warnIfUnasked(file)
+			return t.confirmPreset(file)
+		}
 		change.After, change.Fault = file.TOML()
 	}
 	change.Before = t.confirmedText(name)
 	return change, true
+}
+
+// warnIfUnasked spells out what one word of a difference can mean, since a review has no --confirm-auto.
+func (t *tx) warnIfUnasked(file *presetFile) {
+	var what string
+	switch {
+	case file.Approval == preset.Auto:
+		what = "its calls"
+	case file.Approval == preset.AutoReads:
+		what = "its reads"
+	case file.SkipsAsking():
+		what = "some calls"
+	default:
+		return
+	}
+	t.note(Effect{Type: PresetWarning, Preset: file.Name, Detail: "lets " + what + " go out with nobody asked"})
 }
 
 // confirmedText returns a preset as it was confirmed. If the copy does not match its digest it returns "", so that the

@@ -75,9 +75,9 @@ func (c *Copy) plan() (*Plan, error) {
 		Notes:       upgraded.Rules.About().Notes,
 		NeedsAuto:   withoutOwnEntries.SkipsAsking() && c.mayAdmitMore(result),
 		NewOrigins:  added(c.current.Binding(), upgraded.Binding()),
-		Obstacle:    cmp.Or(c.checkEdits(result), c.checkSecrets(upgraded), c.checkLimits(), c.checkNeeds()),
+		Obstacle:    cmp.Or(c.checkEdits(result), c.checkSecrets(upgraded), c.checkNeeds()),
 	}
-	plan.Kept, plan.Missed = c.describeKept()
+	plan.Kept, plan.Missed = c.describeKept(result)
 	if plan.Before, err = Meaning(c.current); err != nil {
 		return nil, err
 	}
@@ -236,22 +236,6 @@ func (c *Copy) checkSecrets(upgraded *kind.Preset) error {
 	return nil
 }
 
-// ErrLosesLimit means that a list of the user's would no longer take the place of the template's.
-var ErrLosesLimit = errors.New("the template's new rules would apply beside it")
-
-// checkLimits refuses to widen a copy whose allow-list was replaced by the user, if the template has since moved what
-// was in that list to another key.
-func (c *Copy) checkLimits() error {
-	keys := c.kinds.Keys()
-	for _, name := range c.kept {
-		isGone := c.base.of(name).digest != "" && c.theirs.parts[name].digest == ""
-		if isGone && findKey(keys, name).Role == preset.AllowList {
-			return fmt.Errorf("you narrowed it with %s, and %w", name, ErrLosesLimit)
-		}
-	}
-	return nil
-}
-
 // checkNeeds keeps a placeholder of the template's out of the preset.
 func (c *Copy) checkNeeds() error { return c.kinds.CheckNeeds(c.theirs.Template, c.choices()) }
 
@@ -270,14 +254,16 @@ func added(before, after []string) []string {
 	return slices.DeleteFunc(slices.Clone(after), func(item string) bool { return slices.Contains(before, item) })
 }
 
-func (c *Copy) describeKept() (kept, missed []string) {
+// describeKept names what the user chose, and the new values of the template's that result lacks for that reason.
+func (c *Copy) describeKept(result parts) (kept, missed []string) {
 	for _, name := range c.kept {
 		ours := c.ours[name]
 		theirs := c.theirs.parts[name]
 		if ours.Value != nil {
 			kept = append(kept, ours.Key)
 		}
-		if theirs.Value != nil && theirs.digest != c.base.of(name).digest && theirs.digest != ours.digest {
+		isNew := theirs.Value != nil && theirs.digest != c.base.of(name).digest
+		if isNew && theirs.digest != ours.digest && result[name].digest == ours.digest {
 			text, _ := tomlfile.Encode(map[string]any{theirs.Key: theirs.Value}) // It was decoded from TOML.
 			missed = append(missed, text)
 		}

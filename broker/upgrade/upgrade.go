@@ -80,7 +80,7 @@ func (c *Comparer) source(name string) source {
 type Copy struct {
 	// Template is the template's name or path.
 	Template string
-	// Due is set if the template has changed in a part that the copy neither has nor has a choice of its own for.
+	// Due is set if the template has changed in a rule, or in a setting for which the user has made no choice.
 	Due bool
 
 	kinds   kind.Set
@@ -139,15 +139,18 @@ func (c *Copy) sortParts(looksChosen func(part) bool) {
 		theirs := c.theirs.parts[name]
 		base := c.base.of(name)
 		differs := ours.digest != base.digest
+		changedByTemplate := theirs.digest != base.digest && theirs.digest != ours.digest
 		isRule := ours.isRule || theirs.isRule
 		if base.chosen || differs && (!isRule || looksChosen(ours)) {
 			c.kept = append(c.kept, name)
+			// The user's list may have to take in a denial that the template has gained.
+			c.Due = c.Due || isRule && changedByTemplate
 			continue
 		}
 		if differs {
 			c.edited = append(c.edited, name)
 		}
-		if theirs.digest != base.digest && theirs.digest != ours.digest {
+		if changedByTemplate {
 			c.Due = true
 		}
 	}

@@ -157,7 +157,7 @@ func (s scratch) expectUpgradesTo(copies, want map[string]string) {
 		if plan := s.plan(name); plan != nil {
 			got = plan.After
 			all = append(all, plan.Replacement)
-			if plan.Obstacle != nil && !errors.Is(plan.Obstacle, ErrLosesLimit) {
+			if plan.Obstacle != nil {
 				s.t.Errorf("%s: %v", name, plan.Obstacle)
 			}
 		}
@@ -232,11 +232,6 @@ func TestWhatHoldsAnUpgradeBack(t *testing.T) {
 			t.Errorf("%s: %v", moved, plan.Obstacle)
 		}
 	}
-	asRule := strings.Replace(team, `allowed_paths = ["/a"]`, "", 1) + "[[rule]]\npath = '/a'"
-	narrowed := preset.Setting{Key: "allowed_paths", Value: []string{"/mine"}}
-	if plan := s.follow(team, asRule, unedited, narrowed); !errors.Is(plan.Obstacle, ErrLosesLimit) {
-		t.Errorf("the user's paths would no longer limit it: %v", plan.Obstacle)
-	}
 	for _, edit := range []func(string) string{
 		replacing(`"/a"`, `"/mine"`), replacing("window", "denied_paths = ['/b']\nwindow"),
 		func(text string) string { return text + "[[rule]]\npath = '/mine'\n" },
@@ -265,5 +260,19 @@ func TestAnUpgradeIsOfTheFileThatWasShown(t *testing.T) {
 	s.put(map[string]string{"p": string(plan.Old) + "approval = 'deny'\n"})
 	if _, err := s.UpgradePresets([]home.Replacement{plan.Replacement}); !errors.Is(err, home.ErrStaleUpgrade) {
 		t.Error(err)
+	}
+}
+
+func TestAnUpgradeKeepsTheUsersLimitsAndGainsTheTemplates(t *testing.T) {
+	s := newScratch(t)
+	asRule := strings.Replace(team, `allowed_paths = ["/a"]`, "", 1) + "[[rule]]\npath = '/a'"
+	plan := s.follow(team, asRule, unedited, preset.Setting{Key: "allowed_paths", Value: []string{"/mine"}})
+	if plan.Obstacle != nil || !strings.Contains(plan.After, `rules_within = ["allowed_paths"]`) {
+		t.Errorf("the user's paths would no longer limit it: %+v", plan)
+	}
+	masked := preset.Setting{Key: "hidden_fields", Value: []string{"mine"}}
+	plan = s.follow(team, team+"hidden_fields = ['token']", unedited, masked)
+	if plan == nil || len(plan.Missed) > 0 || !strings.Contains(plan.After, `hidden_fields = ["token", "mine"]`) {
+		t.Errorf("the template's new mask is lost: %+v", plan)
 	}
 }

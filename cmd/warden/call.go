@@ -81,6 +81,11 @@ func printResult(result broker.Result) error {
 		return broker.ApprovalPending.Refuse("nobody answered, so nothing was sent; " +
 			"repeat it on a terminal, or while the user has Warden's inbox open")
 	}
+	if result.Refusal != nil && result.Refusal.Fix != "" && ui.Interactive() && !sandbox.IsInside() {
+		ui.Warn(result.Refusal)
+		sayFix(result.Refusal)
+		return errShown
+	}
 	if result.Refusal != nil {
 		return result.Refusal
 	}

@@ -48,7 +48,7 @@ func TestFlagsReplaceATemplatesKeys(t *testing.T) {
 func TestATemplatesNameMeansThatTemplate(t *testing.T) {
 	w := newWorld(t)
 	add := []string{"preset", "add", "gitea-write", "--base-url", w.api.URL}
-	for _, flags := range [][]string{nil, {"--auth-bearer", "key"}, {"--allowed-paths", "/version"}} {
+	for _, flags := range [][]string{nil, {"--auth-bearer", "key"}, {"--allowed-paths", "/repos/a/.*"}} {
 		expect(t, w.ok(append(add, flags...)...), "!every path")
 		expect(t, w.ok("preset", "show", "gitea-write"), "auth_bearer", w.api.URL+"/api/v1")
 		w.ok("preset", "test", "gitea-write", "POST", "/repos/a/b/issues")

@@ -63,3 +63,10 @@ func (a *app) allow(policy *home.Policy, name string, wish kind.Wish) error {
 	ui.Say(listing.Effects(effects)...)
 	return nil
 }
+
+// sayFix tells a person the command that would allow a refused call, if there is one.
+func sayFix(refusal *preset.Refusal) {
+	if refusal.Fix != "" {
+		ui.Say("To allow it, run `" + refusal.Fix + "`.")
+	}
+}

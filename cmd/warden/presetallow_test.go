@@ -19,11 +19,17 @@ func (w *world) narrowPreset(name, approval string, flags ...string) {
 	}, flags...)...)
 }
 
-func TestARefusalIsMendedByTheCommandThatItNames(t *testing.T) {
+func TestARefusalIsMendedByACommandThatOnlyAPersonIsTold(t *testing.T) {
 	w := newWorld(t)
 	w.narrowPreset("api", "auto")
 	s := w.serve()
-	expect(t, s.call("api POST /a b?c=d"), "ask the user to run `warden preset allow api POST /a%20b`")
+	const command = "run `warden preset allow api POST /a%20b`"
+	expect(t, s.call("api POST /a b?c=d"), "from Warden's inbox", "!warden preset")
+	expect(t, w.fails("call", "api", "POST", "/a b"), "from Warden's inbox", "!warden preset")
+	expect(t, w.fails("preset", "test", "api", "POST", "/a b"), command)
+	terminal := w.onScreen("approve")
+	terminal.tmux("respawn-pane", "-k", "warden call api POST /a%20b; sleep 60")
+	terminal.shows(command)
 	expect(t, w.ok("preset", "allow", "api", "POST", "/a%20b"), "Each call asks")
 	expect(t, w.ok("preset", "test", "api", "POST", "/a b"), "allow entry 1", "prompt")
 	expect(t, w.ok("preset", "allow", "api", "POST", w.api.URL+"/a%20b"), "already admits")
@@ -107,7 +113,8 @@ func TestAListOfManyPresetsStaysShort(t *testing.T) {
 	expect(t, short, `"description":"number 29"`, `"access":"read"`, "with a name", "!longlong")
 	expect(t, s.tool("list_presets", `{"name":" p7 "}`), `^\[\{"name":"p7".*longlong`, "!p8")
 	expect(t, s.tool("list_presets", `{"name":"../p7"}`), "unknown_preset")
-	expect(t, s.tool("list_presets", `{"preset":"p7"}`), "invalid_request.*there are name")
+	expect(t, s.tool("list_presets", `{"random_string":"x","name":"p7"}`), `^\[\{"name":"p7"`)
+	expect(t, s.tool("list_presets", `{"name":7}`), "invalid_request")
 	w.ok("approval", "p7", "deny")
 	expect(t, s.tool("list_presets", `{"name":"p7"}`), "turned preset p7 off")
 	narrow := w.key("narrow", "--preset", "p1")

@@ -4,6 +4,7 @@ package main
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -65,4 +66,14 @@ func TestEditMendsAFileThatDoesNotLoad(t *testing.T) {
 	w.editWith(`sed -i /nonsense/d "$2"`)
 	w.ok("preset", "edit", "api", "--yes")
 	w.ok("call", "api", "GET", "/open")
+}
+
+func TestAReviewSaysWhatWillGoUnasked(t *testing.T) {
+	w := newWorld(t)
+	w.narrowPreset("api", "prompt")
+	before := w.read("presets/api.toml")
+	for approval, want := range map[string]string{"auto": "its calls", "auto-reads": "its reads"} {
+		w.write("presets/api.toml", strings.Replace(before, `"prompt"`, `"`+approval+`"`, 1))
+		expect(t, w.fails("confirm"), "Warning: preset api lets "+want+" go out with nobody asked")
+	}
 }

@@ -62,6 +62,7 @@ func printPreview(policy *home.Policy, client broker.Client, name string, given 
 		if err := ui.Print("refused: " + refusal.Error() + "\n"); err != nil {
 			return err
 		}
+		sayFix(refusal)
 		return errShown
 	}
 	if presetErr != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/warden/warden/broker/kind"
@@ -113,6 +112,14 @@ func (p *Rules) readWish(wish kind.Wish) (*Grant, error) {
 		return nil, fmt.Errorf("preset %s takes GraphQL at exactly %s, where graphql_mutations says what may be done",
 			p.name, p.GraphQLPath)
 	}
+	if g.mayBeGraphQL() {
+		return nil, fmt.Errorf("that would admit every GraphQL mutation; run `warden preset upgrade %s`, "+
+			"or set graphql_path with `warden preset edit %[1]s`", p.name)
+	}
+	if g.carriesOtherCalls() {
+		return nil, fmt.Errorf("a body sent there can carry any other call, past the preset's rules and denials; "+
+			"if you mean that, write a rule with `warden preset edit %s`", p.name)
+	}
 	g.decidedAs = g.method
 	return g, nil
 }
@@ -167,39 +174,11 @@ func (p *Rules) describeAllowed(entry Allowed) []string {
 	}
 	const format = "It admits %s on exactly this path under %s, with %s, for every agent and environment."
 	sentences := []string{fmt.Sprintf(format, entry.Method, p.BaseURL, carries), asks}
+	if strings.HasSuffix(entry.Path, pushPath) && len(p.PushRefs) == 0 {
+		sentences = append(sentences, "That is a git push, which can create, overwrite or delete any ref.")
+	}
 	if p.Scope != "" {
 		sentences = append(sentences, "It holds even if the path is outside the preset's scope, "+p.Scope+".")
 	}
 	return sentences
-}
-
-// maxFixPath keeps a refusal short. The inbox offers a longer path all the same.
-const maxFixPath = 300
-
-// withFix names the command that would allow g, which no rule admits, unless a rule that it resembles denies it.
-func (p *Rules) withFix(refusal *preset.Refusal, g *Grant) *preset.Refusal {
-	if g.path == p.GraphQLPath {
-		return refusal
-	}
-	strictest := p.strictestOver(g)
-	if strictest != nil && strictest.approval.Denies() {
-		return refusal.Then(fmt.Sprintf("; a server could take it for a call that %s denies", strictest))
-	}
-	// A shell gives none of these characters a meaning, so the command needs no quotes, whatever the agent sent.
-	path := forWire(g.path, "-._/")
-	if len(path) > maxFixPath {
-		refusal.Fix = "warden approve"
-	} else {
-		refusal.Fix = strings.Join([]string{"warden preset allow", p.name, g.method, path}, " ")
-	}
-	refusal.Reason += "; if you need it and no other preset allows it, ask the user to run `" + refusal.Fix + "`"
-	return refusal
-}
-
-// writes reports whether the preset admits any call that is not a read.
-func (p *Rules) writes() bool {
-	return len(p.GraphQLMutations) > 0 || slices.ContainsFunc(p.rules, func(r rule) bool {
-		isWrite := func(method string) bool { return !isRead(method) }
-		return !r.approval.Denies() && !r.read && !r.graphQL && slices.ContainsFunc(r.methods, isWrite)
-	})
 }

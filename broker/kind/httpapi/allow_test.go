@@ -177,3 +177,29 @@ func TestAnAgentSeesPatternsWithoutTheirGroups(t *testing.T) {
 		}
 	}
 }
+
+func TestAPathThatCarriesOtherCallsIsNotAllowedAsOne(t *testing.T) {
+	const narrow = base + `allowed_paths = ["/open"]` + "\n"
+	for call, want := range map[string]string{
+		"POST /graphql":                         "graphql_path",
+		"GET /api/v4/GraphQL/":                  "graphql_path",
+		"POST /admin/api/2024-01/graphql.json":  "graphql_path",
+		"POST /v1.0/$batch":                     "any other call",
+		"POST /batch/drive/v3":                  "any other call",
+		"POST /api/jsonrpc":                     "any other call",
+		"GET /repos/acme/graphql":               "",
+		"PUT /contents/graphql/schema.graphql":  "",
+		"POST /a/b.git/info/lfs/objects/batch":  "",
+		"POST /crm/objects/contacts/batch/read": "",
+	} {
+		_, err := allowIn(t, narrow, call, preset.Prompt)
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", call, err, want)
+		}
+		method, path, _ := strings.Cut(call, " ")
+		_, refusal := check(parse(t, narrow), Request{Method: method, Path: path})
+		if (refusal.Fix != "") != (want == "") || strings.Contains(refusal.Reason, "warden ") {
+			t.Errorf("%s: %s / %s", call, refusal.Reason, refusal.Fix)
+		}
+	}
+}

@@ -1,9 +1,6 @@
 package httpapi
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/gitpush"
 	"github.com/warden/warden/preset"
@@ -67,6 +64,7 @@ var keys = []preset.Key{
 		Name: "allowed_paths", Type: preset.List, Role: preset.AllowList,
 		Help: "exact paths or anchored regexes (default: all, and each call asks)",
 	},
+	{Name: "rules_within", Type: preset.List},
 	listKey("denied_paths", "paths that are refused whatever else allows them"),
 	listKey("public_paths", "paths that a program may read with no credential and no question"),
 	gitpush.RefsKey,
@@ -88,31 +86,4 @@ var keys = []preset.Key{
 	{Name: "hide"},
 	{Name: "rule"},
 	{Name: kind.AllowTable},
-}
-
-// fitTemplate moves a template to a self-hosted copy of its service, which shares no origin with the public one, but
-// has its API under the same path. It also lets a fixed header take the place of the template's default.
-func fitTemplate(template kind.Rules, given []preset.Setting) []preset.Setting {
-	original, _ := template.(*Rules)
-	apiPath := original.base.Path
-	given = original.denyGraphQL(slices.Clone(given))
-	var removed []preset.Setting
-	for i, setting := range given {
-		if name, isFixed := strings.CutPrefix(setting.Key, "headers."); isFixed {
-			removed = append(removed, preset.Setting{Key: "default_headers." + name})
-		}
-		isBaseURL := setting.Key == "base_url"
-		isEnvBaseURL := strings.HasPrefix(setting.Key, "env.") && strings.HasSuffix(setting.Key, ".base_url")
-		if !isBaseURL && !isEnvBaseURL {
-			continue
-		}
-		address, _ := setting.Value.(string)
-		address = strings.TrimRight(strings.TrimSpace(address), "/")
-		address = strings.TrimSuffix(address, apiPath) + apiPath
-		given[i].Value = address
-		if isBaseURL && address != original.BaseURL {
-			removed = append(removed, preset.Setting{Key: "service_origins"})
-		}
-	}
-	return append(removed, given...)
 }

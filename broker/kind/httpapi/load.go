@@ -67,6 +67,7 @@ func load(shared *preset.Preset, decode func(into any) error) (kind.Rules, error
 		p.loadService, p.loadAuth, p.loadFixedHeaders, p.loadReplyKeys, p.loadGraphQL, p.loadAllowList,
 		p.loadHeaders, p.loadRules, p.loadAlways, p.loadDownloadHosts, p.loadTokenEnv, p.loadServerEnv,
 		p.loadGraphQLSentences, p.loadScope, p.loadPublicPaths, p.loadGit, p.loadHide,
+		p.loadRulesWithin,
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -177,7 +178,7 @@ func (p *Rules) describe() kind.About {
 	about := kind.About{
 		Address: p.BaseURL, Scope: p.Scope, Secrets: p.secrets, Login: cmp.Or(p.AuthUser, p.OAuthClientID),
 		Variables: p.tokenVariables(), ServerVariables: p.serverVariables(), Writes: p.writes(),
-		Notes: append(p.describeDeniedGraphQL(), p.describeScope()...),
+		Notes: slices.Concat(p.describeRulesWithin(), p.describeDeniedGraphQL(), p.describeScope()),
 	}
 	for _, rule := range p.Rules {
 		if rule.Approval != "" {
@@ -192,6 +193,20 @@ func (p *Rules) describe() kind.About {
 			"allows every path under %s, since it has no allowed_paths; each call asks", p.BaseURL)
 	}
 	return about
+}
+
+// writes reports whether the preset admits any call that is not a read.
+func (p *Rules) writes() bool {
+	isWrite := func(method string) bool { return !isRead(method) && !p.isBeyondMethods(method) }
+	if len(p.GraphQLMutations) > 0 && isWrite("POST") {
+		return true
+	}
+	return slices.ContainsFunc(p.rules, func(r rule) bool {
+		if r.entry > 0 {
+			return !r.read && !isRead(r.methods[0])
+		}
+		return !r.approval.Denies() && !r.read && !r.graphQL && slices.ContainsFunc(r.methods, isWrite)
+	})
 }
 
 // Spec implements kind.Rules.

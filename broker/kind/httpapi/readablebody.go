@@ -36,6 +36,10 @@ func (g *Grant) readableBody() string {
 	if isGraphQL && mediaType == "application/graphql" {
 		return bodytext.GraphQL(g.body)
 	}
+	// A server reads a body by its type, and JSON can hold the fields of a form within a string.
+	if mediaType != "application/json" && !strings.HasSuffix(mediaType, "+json") {
+		return ""
+	}
 	api := bodytext.API{GraphQL: isGraphQL}
 	if g.isForContentsAPI() {
 		api.Base64Content = true

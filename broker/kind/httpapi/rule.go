@@ -137,6 +137,7 @@ func (p *Rules) decide(g *Grant) (*rule, preset.Approval, *preset.Refusal) {
 	if refusal := p.checkDeniedPaths(g.path); refusal != nil {
 		return nil, preset.Deny, refusal
 	}
+	beyond := p.checkRulesWithin(g)
 	least := preset.Auto
 	// wrongQuery is the first rule that g misses by its query. After that, only a later [[rule]] can admit g.
 	var wrongQuery *rule
@@ -149,7 +150,8 @@ func (p *Rules) decide(g *Grant) (*rule, preset.Approval, *preset.Refusal) {
 		}
 		fitsQuery := r.allowsQuery(g.query)
 		stricter := preset.Stricter(least, r.approval.For(g.isReadUnder(r)))
-		if slices.Contains(r.methods, g.decidedAs) && fitsQuery && g.fits(r.path) {
+		applies := beyond == nil || r.entry > 0 || r.approval.Denies()
+		if applies && slices.Contains(r.methods, g.decidedAs) && fitsQuery && g.fits(r.path) {
 			// A call that a [[rule]] would have decided is never handed to a later one, which may be more lenient.
 			mayDecide := outside == nil || outside.number == 0 || r.entry > 0
 			if mayDecide && g.isInScope(r) {
@@ -172,6 +174,9 @@ func (p *Rules) decide(g *Grant) (*rule, preset.Approval, *preset.Refusal) {
 	if wrongQuery != nil {
 		return nil, preset.Deny, QueryNotAllowed.Refuse("%s of preset %s allows %s",
 			preset.Loggable(wrongQuery), preset.Loggable(p.name), preset.Loggable(wrongQuery.describeQuery()))
+	}
+	if beyond != nil {
+		return nil, preset.Deny, p.withFix(beyond, g)
 	}
 	if refusal := p.explainSegmentMiss(g); refusal != nil {
 		return nil, preset.Deny, refusal

@@ -201,7 +201,7 @@ func (p *Rules) narrow(s *summary) {
 		case r.number > 0:
 			s.Rules = append(s.Rules, allRules[r.number-1])
 		default:
-			s.AllowedPaths = append(s.AllowedPaths, readable(r.path.String()))
+			s.AllowedPaths = append(s.AllowedPaths, r.path.String())
 		}
 	}
 	if !p.offersGraphQL() {

@@ -73,3 +73,34 @@ func TestGraphQLDoesNotGetRoundAFlagsPaths(t *testing.T) {
 		expect(t, templateWith(t, "github-read", limit, asked), map[string]string{query: "prompt"})
 	}
 }
+
+func TestAFlagsPathsAndMethodsLimitATemplatesRules(t *testing.T) {
+	list := func(key string, items ...string) preset.Setting { return preset.Setting{Key: key, Value: items} }
+	expect(t, templateWith(t, "slack-write", list("allowed_paths", "/conversations.list")), map[string]string{
+		"GET /conversations.list": "prompt", "POST /conversations.list": "prompt",
+		"GET /conversations.history": "path_not_allowed", "POST /chat.postMessage": "path_not_allowed",
+	})
+	expect(t, templateWith(t, "github-write", list("allowed_paths", "/repos/acme/.*")), map[string]string{
+		"POST /repos/acme/shop/issues": "prompt", "POST /repos/other/shop/issues": "path_not_allowed",
+		"PUT /repos/other/shop/contents/.github/workflows/a.yml": "approval_denied",
+	})
+
+	reader := templateWith(t, "github-write", list("allowed_methods", "GET"))
+	expect(t, reader, map[string]string{
+		"GET /repos/acme/shop": "prompt", "POST /repos/acme/shop/issues": "method_not_allowed",
+	})
+	for document, want := range map[string]string{"{viewer{login}}": "read", "mutation{addComment}": "refused"} {
+		request := Request{Method: "POST", Path: "/graphql", Body: []byte(`{"query":"` + document + `"}`)}
+		if got := classify(check(reader, request)); got != want {
+			t.Errorf("%s is %s", document, got)
+		}
+	}
+	if reader.Rules.About().Writes {
+		t.Error("a preset that is limited to GET is said to write")
+	}
+}
+
+func TestAFlagsDenialsAddToATemplates(t *testing.T) {
+	p := templateWith(t, "gitea-read", preset.Setting{Key: "denied_query", Value: []string{"mine"}})
+	expect(t, p, map[string]string{"GET /user?mine=1": "query_not_allowed", "GET /user?sudo=a": "query_not_allowed"})
+}

@@ -123,17 +123,33 @@ func (g *Grant) plainScope(scope string) string {
 	case g.isMutation():
 		words = g.rules.mutationSentence(g.mutationNames())
 	case scope == g.ruleScope() && !g.resemblesEarlierRule(g.rule):
-		words = g.rule.sentence.fill(func(name string) string { return "<any " + name + ">" })
+		words = g.rule.sentence.fill(g.rules.anyValueOf)
 	}
 	if words == "" {
 		return ""
 	}
-	// The words need not name all that can vary, and a window holds none of it fixed.
-	var reach string
-	if g.isMutation() {
-		reach = ", with any arguments"
-	} else if !g.rule.path.IsExact() {
-		reach = ", wherever the preset allows"
+	return `calls to "` + words + `"` + g.windowReach()
+}
+
+// anyValueOf stands for the values that a window covers in the group called name.
+func (p *Rules) anyValueOf(name string) string {
+	if p.Scope != "" && (name == repoGroup || name == ownerGroup) {
+		return "<any " + name + " within " + p.Scope + ">"
 	}
-	return `calls to "` + words + `"` + reach
+	return "<any " + name + ">"
+}
+
+// windowReach adds what a sentence leaves unsaid: what a window holds fixed, and that all else can vary.
+func (g *Grant) windowReach() string {
+	if g.isMutation() {
+		return ", with any arguments"
+	}
+	var reach string
+	if len(g.rule.methods) > 1 {
+		reach = " by " + g.method
+	}
+	if !g.rule.path.IsExact() {
+		reach += ", wherever the preset allows"
+	}
+	return reach
 }

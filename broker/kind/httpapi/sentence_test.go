@@ -145,3 +145,38 @@ approval = 'prompt'
 		t.Errorf("an open preset: %v", err)
 	}
 }
+
+func TestAWindowsWordsNameItsScopeAndMethod(t *testing.T) {
+	p := parse(t, base+`scope = "acme"
+[[rule]]
+methods = ['POST', 'PUT']
+path = '/(?P<repo>[^/]+/[^/]+)/notes'
+sentence = 'Save a note in {repo}'`)
+	const want = `calls to "Save a note in <any repo within acme>" by PUT, wherever the preset allows`
+	if got := actionOf(t, p, Request{Method: "PUT", Path: "/acme/shop/notes"}).PlainScope; got != want {
+		t.Error(got)
+	}
+}
+
+// Some servers match names in any case, and all read a form as a form. Each would store the second file.
+func TestNoFileIsDecodedThatAServerMayNotStore(t *testing.T) {
+	p := parse(t, withSentences)
+	for _, c := range []struct {
+		contentType, body string
+		isDecoded         bool
+	}{
+		{"application/json", `{"content":"Z29vZA=="}`, true},
+		{"application/vnd.github+json; charset=utf-8", `{"content":"Z29vZA=="}`, true},
+		{"application/json", `{"content":"Z29vZA==","Content":"ZXZpbA=="}`, false},
+		{"application/json", `{"content":"Z29vZA==","sha":"a","ſHA":"b"}`, false},
+		{"text/plain", `{"content":"Z29vZA==","message":"&content=ZXZpbA==&"}`, false},
+	} {
+		action := actionOf(t, p, Request{
+			Method: "PUT", Path: "/repos/acme/shop/contents/a", Body: []byte(c.body),
+			Headers: []Field{{Name: "Content-Type", Value: c.contentType}},
+		})
+		if strings.Contains(action.Readable(), "good") != c.isDecoded {
+			t.Errorf("%s as %s is shown as %q", c.body, c.contentType, action.Readable())
+		}
+	}
+}

@@ -16,6 +16,8 @@ type spec struct {
 
 	AllowedMethods []string `toml:"allowed_methods" json:"allowed_methods"`
 	AllowedPaths   []string `toml:"allowed_paths,omitempty" json:"allowed_paths,omitempty"`
+	// RulesWithin names those of the two keys above that limit the rules too.
+	RulesWithin    []string `toml:"rules_within,omitempty" json:"rules_within,omitempty"`
 	DeniedPaths    []string `toml:"denied_paths,omitempty" json:"denied_paths,omitempty"`
 	PublicPaths    []string `toml:"public_paths,omitempty" json:"public_paths,omitempty"`
 	PushRefs       []string `toml:"push_refs,omitempty" json:"push_refs,omitempty"`

@@ -13,6 +13,7 @@ type summary struct {
 	PushRefs            []string        `json:"push_refs,omitempty"`
 	DeniedQuery         []string        `json:"denied_query,omitempty"`
 	Rules               []Rule          `json:"rules,omitempty"`
+	RulesWithin         []string        `json:"rules_within,omitempty"`
 	Allowed             []Allowed       `json:"also_allowed,omitempty"`
 	AllowedMethods      []string        `json:"allowed_methods,omitempty"`
 	AllowedPaths        []string        `json:"allowed_paths,omitempty"`
@@ -35,16 +36,15 @@ type alwaysSummary struct {
 // Summary implements kind.Rules.
 func (p *Rules) Summary() any {
 	s := summary{
-		BaseURL: p.BaseURL, DeniedPaths: readableAll(p.DeniedPaths), DeniedQuery: p.DeniedQuery,
-		AllowedPaths: readableAll(p.AllowedPaths),
-		GraphQLPath:  p.GraphQLPath, GraphQLMutations: p.GraphQLMutations, GraphQLDeniedFields: p.GraphQLDeniedFields,
+		BaseURL: p.BaseURL, DeniedPaths: p.DeniedPaths, DeniedQuery: p.DeniedQuery,
+		AllowedPaths: p.AllowedPaths, RulesWithin: p.RulesWithin, PushRefs: p.PushRefs,
+		GraphQLPath: p.GraphQLPath, GraphQLMutations: p.GraphQLMutations, GraphQLDeniedFields: p.GraphQLDeniedFields,
 		ResponseFields: p.ResponseFields, Always: p.summariseAlways(), AllowedHeaders: p.AllowedHeaders,
 	}
-	s.PushRefs = p.PushRefs
 	if p.isOpen() {
 		s.AllowedPaths = []string{everyPath}
 	}
-	if len(s.AllowedPaths) > 0 {
+	if len(s.AllowedPaths) > 0 || len(p.RulesWithin) > 0 {
 		s.AllowedMethods = p.AllowedMethods
 	}
 	for _, r := range p.Rules {
@@ -52,7 +52,6 @@ func (p *Rules) Summary() any {
 		if !r.Read && !slices.ContainsFunc(r.Methods, isRead) {
 			r.Approval = r.Approval.For(false)
 		}
-		r.Path = readable(r.Path)
 		// These are for the person and for the scope, and tell an agent nothing.
 		r.Sentence = ""
 		r.AnyScope = false

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -9,8 +8,11 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/warden/warden/broker"
 	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/preset"
 )
 
 // A tool is one entry of tools/list, and what answers a call of it.
@@ -28,7 +30,7 @@ func (d *Door) catalog() []tool {
 	all := []tool{{
 		name: broker.ToolListPresets,
 		description: "List the APIs for proxy_http and what each allows. " +
-			"A path is an anchored regex, {x} a value; the first matching rule decides, then allowed_paths. " +
+			"A path is exact or an anchored regex; the first matching rule decides, then allowed_paths. " +
 			`Approval "prompt" asks the user.`,
 		arguments: listArguments,
 		readOnly:  true,
@@ -48,10 +50,15 @@ func (d *Door) catalog() []tool {
 
 var listArguments = []kind.Argument{kind.NewArgument("name", "string", "One preset, in full")}
 
+// listPresets ignores arguments that it does not know, since some clients make one up for a tool that requires none.
 func (d *Door) listPresets(ctx context.Context, client broker.Client, object []byte) broker.Result {
 	var name string
-	arguments, badNames := kind.ReadArguments(object, listArguments)
-	if refusal := cmp.Or(badNames, arguments.Decode("name", &name)); refusal != nil {
+	arguments := kind.Arguments{}
+	_ = kind.EachMember("the arguments", object, func(member string, value jsontext.Value) *preset.Refusal {
+		arguments[member] = value
+		return nil
+	})
+	if refusal := arguments.Decode("name", &name); refusal != nil {
 		return d.Broker.Reject(client, broker.Call{Tool: broker.ToolListPresets}, refusal)
 	}
 	return d.Broker.ListPresets(ctx, client, strings.TrimSpace(name))

@@ -22,7 +22,10 @@ const (
 	maxDepth     = 16
 )
 
-var errTooLarge = errors.New("the body is too large or too deep to lay out")
+var (
+	errTooLarge     = errors.New("the body is too large or too deep to lay out")
+	errRepeatedName = errors.New("two names differ only in letter case")
+)
 
 // API says what the upstream makes of a body, where the body itself does not.
 type API struct {
@@ -35,7 +38,7 @@ type API struct {
 }
 
 // JSON returns the readable form of a JSON body, or "" if it would only be indented.
-// A body with a repeated name has none, since servers differ on which value counts.
+// A body that repeats a name, in any letter case, has none, since servers differ on which value counts.
 func JSON(body []byte, api API) string {
 	if len(body) > maxBodyBytes || !jsontext.Value(body).IsValid() {
 		return ""
@@ -103,10 +106,14 @@ func (f *form) writeValue(value jsontext.Value, depth int) error {
 func (f *form) writeObject(object jsontext.Value, depth int) error {
 	f.json.WriteString("{")
 	about := describe(object)
-	count := 0
+	seen := map[string]bool{}
 	for name, value := range rawjson.Members(object) {
-		f.beginItem(count, depth)
-		count++
+		folded := strings.ToLower(strings.ToUpper(name))
+		if seen[folded] {
+			return errRepeatedName
+		}
+		f.beginItem(len(seen), depth)
+		seen[folded] = true
 		quoted, err := jsontext.AppendQuote(nil, name)
 		if err != nil {
 			return err
@@ -118,7 +125,7 @@ func (f *form) writeObject(object jsontext.Value, depth int) error {
 			return err
 		}
 	}
-	f.end("}", count, depth)
+	f.end("}", len(seen), depth)
 	return nil
 }
 
