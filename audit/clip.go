@@ -81,11 +81,15 @@ func clipSizes(sizes []Size) []Size {
 		return sizes
 	}
 	var clipped []Size
-	for _, size := range sizes[:min(len(sizes), maxSizes)] {
-		clipped = append(clipped, Size{Name: clipText(size.Name, maxName), Bytes: size.Bytes})
+	for i, size := range sizes {
+		if size.Whole {
+			clipped = append(clipped, size)
+		} else if i < maxSizes {
+			clipped = append(clipped, Size{Name: clipText(size.Name, maxName), Bytes: size.Bytes})
+		}
 	}
-	if len(sizes) > maxSizes {
-		clipped = append(clipped, Size{Name: fmt.Sprintf("… (%d more)", len(sizes)-maxSizes)})
+	if leftOut := len(sizes) - len(clipped); leftOut > 0 {
+		clipped = append(clipped, Size{Name: fmt.Sprintf("… (%d more)", leftOut)})
 	}
 	return clipped
 }

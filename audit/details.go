@@ -15,6 +15,8 @@ import (
 type Size struct {
 	Name  string `json:"name"`
 	Bytes int    `json:"bytes"`
+	// Whole marks a name that is neither cut nor left out. If the record is then too long, it is refused.
+	Whole bool `json:"-"`
 }
 
 // Details holds the names and sizes of an action's values, in lists that its kind names. Each list that is not empty

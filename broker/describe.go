@@ -36,12 +36,13 @@ func describeCall(client Client, call Call, a Admitted) audit.Intent {
 func sizesOf(details []kind.Details) audit.Details {
 	var sizes audit.Details
 	for _, group := range details {
-		for _, field := range group.Fields {
+		for i, field := range group.Fields {
 			if sizes == nil {
 				sizes = audit.Details{}
 			}
 			key := group.Group.Key
-			sizes[key] = append(sizes[key], audit.Size{Name: field.Name, Bytes: len(field.Value)})
+			size := audit.Size{Name: field.Name, Bytes: len(field.Value), Whole: i < group.LoggedWhole}
+			sizes[key] = append(sizes[key], size)
 		}
 	}
 	return sizes

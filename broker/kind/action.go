@@ -58,6 +58,8 @@ type DetailGroup struct {
 type Details struct {
 	Group  *DetailGroup
 	Fields []Field
+	// LoggedWhole is how many of the first fields have their names in the log uncut. Others may be cut or only counted.
+	LoggedWhole int
 }
 
 // Field is a named value.

@@ -118,14 +118,40 @@ func TestPushRefsAndOptions(t *testing.T) {
 	f := newForge(w, "gitlab-git", "key", "--push-refs", "feature/.*,refs/tags/v.*")
 	out := f.asks(`git init -q; git remote add origin ssh://git@example.com:2222/acme/team/app; commit
 		git push origin HEAD:feature/a
-		commit; git push -o merge_request.auto_merge -o ci.variable=A=private origin HEAD:feature/a
+		commit; git push -o merge_request.create -o ci.variable=A=private origin HEAD:feature/a
+		commit; ! git push -o mr.target=main -o mr.auto_merge origin HEAD:feature/a
 		head -c 3000000 /dev/urandom >big; commit; git push origin HEAD:feature/b HEAD:main`,
 		"Push to acme/team/app: create refs/heads/feature/a",
-		`"push_options":\["merge_request.auto_merge","ci.variable=A=private"\].*"window_seconds":0`)
+		`"push_options":\["merge_request.create","ci.variable=A=private"\].*"window_seconds":0`)
 	expect(t, out, `HEAD -> main \(warden: ref_not_allowed: preset git may not push to refs/heads/main`,
-		`rejected\] +HEAD -> feature/b`, "exit status 1$")
+		`rejected\] +HEAD -> feature/b`, "ref_not_allowed: .* would merge it", "exit status 1$")
 	expect(t, w.succeeds("git", "-C", root+"/acme/team/app.git", "branch"), `^ +feature/a\n$`)
 	expect(t, w.ok("audit", "--json"), `ref_not_allowed`, `"create refs/heads/feature/b"`, "!private")
+}
+
+func TestTheLogNamesEveryDeletion(t *testing.T) {
+	w := newWorld(t)
+	w.withGitServer("dev/app.git")
+	out := newForge(w, "gitea-git", "key").asks(`git init -q; commit; long=$(printf %090d 0)
+		for i in $(seq 100 199); do echo create refs/tags/$long-$i HEAD; done | git update-ref --stdin
+		git push -q --mirror https://example.com/dev/app
+		git tag -d $(git tag) >/dev/null; commit; git push -q --mirror https://example.com/dev/app`,
+		`0-199 at.*101 refs \(delete 0, update 0, create 101\)`, `101 refs \(delete 100, update 1, create 0\)`)
+	expect(t, out, "exit status 0$")
+	log := w.ok("audit", "--json")
+	expect(t, log, `101 refs \(delete 0, update 0, create 101\)`, `\(37 more\)`)
+	for i := 100; i < 200; i++ {
+		expect(t, log, fmt.Sprintf(`"delete refs/tags/0{90}-%d"`, i))
+	}
+	w.ok("audit", "verify")
+}
+
+func TestAPushOutsideTheScopeOffersNoRuleThatWouldNotMendIt(t *testing.T) {
+	w := newWorld(t)
+	w.withGitServer("dev/app.git")
+	f := newForge(w, "gitea-git", "key", "--scope", "acme")
+	expect(t, f.asks("git init -q; commit; git push https://example.com/dev/app main"),
+		"git needs a preset whose scope has this repository", "!preset allow")
 }
 
 func TestSSHRemotesWorkInSubmodulesAndWithoutTheSandbox(t *testing.T) {

@@ -20,6 +20,9 @@ const (
 	refsInNote     = 15
 )
 
+// refsInLog is how many refs the log keeps by name, or else as many as are deleted.
+const refsInLog = 64
+
 // Describe makes action, which a kind has filled in for its own transport, that of a push to repository. The refs and
 // options come first among the details, and the body is left out.
 func (p *Push) Describe(action kind.Action, repository string) kind.Action {
@@ -69,7 +72,8 @@ func (p *Push) count(verb string) int {
 	return count
 }
 
-// summary names each ref or, if there are many, the first few and how many there are for each verb.
+// summary names each ref or, if there are many, says how many there are for each verb and names the first few. The
+// counts come first, since the log cuts a long line.
 func (p *Push) summary(most int) string {
 	var named []string
 	for _, c := range p.byRisk()[:min(len(p.Commands), most)] {
@@ -77,8 +81,8 @@ func (p *Push) summary(most int) string {
 	}
 	summary := cmp.Or(strings.Join(named, ", "), "no ref")
 	if len(p.Commands) > most {
-		summary += fmt.Sprintf(" and more (in all: delete %d, update %d, create %d)",
-			p.count(Delete), p.count(Update), p.count(Create))
+		summary = fmt.Sprintf("%d refs (delete %d, update %d, create %d): %s and more",
+			len(p.Commands), p.count(Delete), p.count(Update), p.count(Create), summary)
 	}
 	if len(p.Options) > 0 {
 		summary += ", with push options"
@@ -88,6 +92,9 @@ func (p *Push) summary(most int) string {
 
 func (p *Push) effect() string {
 	var sentences []string
+	if len(p.Commands) == 0 {
+		sentences = append(sentences, "It changes nothing. git tests its credential in this way before a large push.")
+	}
 	if p.count(Update) > 0 {
 		sentences = append(sentences, "An update may be forced, and so discard commits: a push does not say.")
 	}
@@ -102,7 +109,7 @@ func (p *Push) effect() string {
 
 // details puts a command's verb and ref into a field's name, which the log keeps. An option's value stays out of it.
 func (p *Push) details() []kind.Details {
-	refs := kind.Details{Group: refGroup}
+	refs := kind.Details{Group: refGroup, LoggedWhole: max(refsInLog, p.count(Delete))}
 	for _, c := range p.byRisk() {
 		refs.Fields = append(refs.Fields, kind.Field{Name: c.String(), Value: c.ids()})
 	}

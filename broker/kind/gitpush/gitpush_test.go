@@ -118,7 +118,7 @@ func manyTags(count int) string {
 
 func TestALongPushIsSummedUpOrRefused(t *testing.T) {
 	action := mustRead(t, manyTags(8000)+packets(remove, "")).Describe(kind.Action{}, "o/r")
-	if !strings.HasPrefix(action.Note, "delete refs/heads/b, ") || !strings.Contains(action.Note, "create 8000") {
+	if !strings.HasPrefix(action.Note, "8001 refs (delete 1, update 0, create 8000): delete refs/heads/b, ") {
 		t.Error(action.Note)
 	}
 	if len(action.Details[0].Fields) != 8001 {

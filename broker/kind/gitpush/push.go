@@ -1,8 +1,8 @@
 // Package gitpush reads what a git push asks of a server, and holds it to a preset's push_refs. It knows no transport,
 // so every kind that carries a push has the same rules, question and refusal.
 //
-// A kind calls Read on the start of what the client sends to git-receive-pack, and then Refs.Check. It sends on the
-// very bytes that Read took, followed by the pack. If the push is refused, it answers with Push.Report.
+// A kind calls Read on the start of what the client sends to git-receive-pack, and then Refs.CheckPush. It sends on
+// the very bytes that Read took, followed by the pack. If the push is refused, it answers with Push.Report.
 package gitpush
 
 import (

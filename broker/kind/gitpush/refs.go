@@ -80,6 +80,22 @@ func (r Refs) Check(presetName string, refs ...string) *preset.Refusal {
 	return nil
 }
 
+// mergeOptions end the names of GitLab's options that merge the pushed branch into another.
+var mergeOptions = []string{".auto_merge", ".merge_when_pipeline_succeeds"}
+
+// CheckPush is Check for a push's refs. It also refuses an option by which the server would change a further ref.
+func (r Refs) CheckPush(presetName string, push *Push) *preset.Refusal {
+	for _, option := range push.Options {
+		name, _, _ := strings.Cut(strings.ToLower(option), "=")
+		merges := slices.ContainsFunc(mergeOptions, func(end string) bool { return strings.Contains(name, end) })
+		if merges && r != nil {
+			return RefNotAllowed.Refuse("preset %s has push_refs, and an option of this push would merge it into "+
+				"another branch, so nothing was sent", preset.Loggable(presetName))
+		}
+	}
+	return r.Check(presetName, push.Refs()...)
+}
+
 func (r Refs) String() string {
 	entries := make([]string, len(r))
 	for i, entry := range r {

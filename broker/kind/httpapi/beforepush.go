@@ -11,10 +11,27 @@ import (
 	"github.com/warden/warden/preset"
 )
 
+// mayGoBeforePush reports whether auto_before_push applies to the caller, and the request would ask without it.
+func (g *Grant) mayGoBeforePush() bool {
+	return g.rules.AutoBeforePush && g.request.Program != nil && g.approval == preset.Prompt
+}
+
+func (g *Grant) admitBeforePush() {
+	g.read = true
+	g.approval = preset.Auto
+	g.git.beforePush = true
+}
+
+// isProbe finds the empty request with which git tests its credential before a large push.
+func (g *Grant) isProbe() bool {
+	isEmptyPush := string(g.body) == "0000" && g.contentType() == "application/x-git-receive-pack-request"
+	return isEmptyPush && g.url.RawQuery == "" && g.rule.isForGit()
+}
+
 // preparesPush finds the reads that git makes before it can say what it pushes: the list of refs, and LFS's list of
 // locks. To ask about those would make one push several questions, of which only the last can be judged.
 func (g *Grant) preparesPush() bool {
-	if g.request.Program == nil || g.approval != preset.Prompt || !g.read || g.hasOwnApproval() {
+	if !g.mayGoBeforePush() || !g.read || g.hasOwnApproval() {
 		return false
 	}
 	var suffix string
@@ -54,8 +71,9 @@ func (g *Grant) isLsRefs() bool {
 		bytes.HasPrefix(g.body, []byte("0014command=ls-refs\n")) && bytes.Count(g.body, []byte("command=")) == 1
 }
 
-// followPush notes, from a reply's status, whether a push to a repository is being prepared.
-func (g *Grant) followPush(status int) {
+// trackListedRefs lets LFS's hook list the refs that a program has been given for a push. That ends once the hook has
+// done so, or the push has gone.
+func (g *Grant) trackListedRefs(status int) {
 	listed := &g.rules.git.listed
 	switch {
 	case g.git.beforePush && g.listsRefsFor("git-receive-pack") && status == http.StatusOK:

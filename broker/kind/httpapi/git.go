@@ -53,10 +53,15 @@ func (g *Grant) checkGit() *preset.Refusal {
 	case g.method == http.MethodPost && strings.Contains(foldPath(g.path), batchPath):
 		return g.checkBatch()
 	case g.preparesPush():
-		g.approval = preset.Auto
-		g.git.beforePush = true
+		g.admitBeforePush()
 	}
 	return nil
+}
+
+// isGit reports whether the request's path is one of those that git and LFS add to a repository's.
+func (g *Grant) isGit() bool {
+	endsPath := func(suffix string) bool { return strings.HasSuffix(g.path, suffix) }
+	return slices.ContainsFunc([]string{pushPath, fetchPath, refsPath, batchPath, verifyLocksPath}, endsPath)
 }
 
 // pushTo returns what the rules make of a push to a repository's path, or nil if they refuse it.

@@ -68,6 +68,10 @@ var keys = []preset.Key{
 	listKey("denied_paths", "paths that are refused whatever else allows them"),
 	listKey("public_paths", "paths that a program may read with no credential and no question"),
 	gitpush.RefsKey,
+	{
+		Name: "auto_before_push", Type: preset.Switch,
+		Help: "let git list refs and LFS locks unasked, so that a push is one question",
+	},
 	listKey("allowed_headers", "further headers that the agent may set"),
 	listKey("denied_query", "parameters that are refused, in a query or a body"),
 	listKey("hidden_fields", "fields whose values are masked in any reply"),

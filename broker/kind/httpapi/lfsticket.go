@@ -101,7 +101,7 @@ func (t *ticketIssuer) replace(oid, name string, action *lfsAction) error {
 		return checkShowable(action, address)
 	}
 	if isUnderBase {
-		if err := g.rules.checkTransferPath(path); err != nil {
+		if err := g.rules.checkTransferPath(transferMethods[name], path); err != nil {
 			return err
 		}
 	}
@@ -139,14 +139,15 @@ func checkShowable(action *lfsAction, address *url.URL) error {
 
 var plainTransferHeaders = []string{"accept", "content-type", "content-length", "transfer-encoding", "x-ms-blob-type"}
 
-func (p *Rules) checkTransferPath(pathAndQuery string) error {
+func (p *Rules) checkTransferPath(method, pathAndQuery string) error {
 	rawPath, _, _ := strings.Cut(pathAndQuery, "?")
 	path, err := decodePath(rawPath)
 	if err != nil {
 		return InvalidPath.Refuse("the path of the server's link %v", err)
 	}
-	if refusal := p.checkDeniedPaths(path); refusal != nil {
-		return refusal
+	if p.mayDeny(method, path) {
+		return PathNotAllowed.Refuse("preset %s denies the path at which the server keeps this object",
+			preset.Loggable(p.name))
 	}
 	return nil
 }

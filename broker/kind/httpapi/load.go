@@ -188,6 +188,10 @@ func (p *Rules) describe() kind.About {
 	for _, entry := range p.Allowed {
 		about.OwnApprovals = append(about.OwnApprovals, entry.Approval)
 	}
+	if unasked := p.describeUnasked(); len(unasked) > 0 {
+		about.OwnApprovals = append(about.OwnApprovals, preset.Auto)
+		about.Notes = append(about.Notes, unasked...)
+	}
 	if p.isOpen() {
 		about.Warning = fmt.Sprintf(
 			"allows every path under %s, since it has no allowed_paths; each call asks", p.BaseURL)
@@ -207,6 +211,19 @@ func (p *Rules) writes() bool {
 		}
 		return !r.approval.Denies() && !r.read && !r.graphQL && slices.ContainsFunc(r.methods, isWrite)
 	})
+}
+
+// describeUnasked tells a person of the keys by which a program's reads go unasked, whatever the approval is.
+func (p *Rules) describeUnasked() []string {
+	var notes []string
+	if p.AutoBeforePush {
+		notes = append(notes,
+			"So that a push is one question, a program may list refs and LFS locks unasked (auto_before_push).")
+	}
+	if len(p.PublicPaths) > 0 {
+		notes = append(notes, "A program may read its public_paths unasked, with no credential.")
+	}
+	return notes
 }
 
 // Spec implements kind.Rules.

@@ -13,15 +13,20 @@ func (p *Rules) loadPublicPaths() (err error) {
 	return preset.AtKey("public_paths", err)
 }
 
-// admitPublic admits a program's read of one of public_paths, and reports whether it has. Such a read has no more
-// power than the program would have if there were no preset for the host.
+// admitPublic admits a program's read of one of public_paths, and reports whether it has. Such a read goes
+// without the credential, so it gets only what the server gives to anyone.
 func (g *Grant) admitPublic() bool {
 	p := g.rules
 	if g.request.Program == nil || !g.request.Program.MayReadPublic || !isRead(g.method) || p.approval.Denies() {
 		return false
 	}
 	i := slices.IndexFunc(p.public, g.fits)
-	if i < 0 || p.checkDeniedPaths(g.path) != nil || g.resemblesDenial() {
+	if i < 0 || p.mayDeny(g.method, g.path) {
+		return false
+	}
+	// A user allows one such path in order to read a private file, which takes the credential.
+	isAllowed := func(entry Allowed) bool { return entry.Method == g.method && entry.Path == g.path }
+	if slices.ContainsFunc(p.Allowed, isAllowed) {
 		return false
 	}
 	g.public = true
@@ -31,9 +36,11 @@ func (g *Grant) admitPublic() bool {
 	return true
 }
 
-func (g *Grant) resemblesDenial() bool {
-	return slices.ContainsFunc(g.rules.rules, func(r rule) bool {
-		return r.approval.Denies() && r.resembles(g.method, g.path)
+// mayDeny reports whether a server could take a call for one that denied_paths or a rule denies. It is for the calls
+// that need no rule to admit them.
+func (p *Rules) mayDeny(method, path string) bool {
+	return p.checkDeniedPaths(path) != nil || slices.ContainsFunc(p.rules, func(r rule) bool {
+		return r.approval.Denies() && r.resembles(method, path)
 	})
 }
 

@@ -65,8 +65,12 @@ func (g *Grant) checkPush() *preset.Refusal {
 	if g.method != http.MethodPost || !strings.HasSuffix(g.path, pushPath) {
 		return preset.InvalidRequest.Refuse("a git push is a POST to a path that ends in exactly " + pushPath)
 	}
-	if g.isGitProbe() {
-		g.admitProbe()
+	// The commands are read from the client's body, so no other may be sent.
+	if !bytes.Equal(g.body, g.request.Body) {
+		return preset.InvalidRequest.Refuse("a git push cannot be a form, or have fields")
+	}
+	if g.mayGoBeforePush() && g.isProbe() {
+		g.admitBeforePush()
 		return nil
 	}
 	g.countAsWrite()
@@ -79,25 +83,7 @@ func (g *Grant) checkPush() *preset.Refusal {
 	if g.git.push, refusal = g.request.readPush(); refusal != nil {
 		return refusal
 	}
-	return g.rules.git.pushRefs.Check(g.rules.name, g.git.push.Refs()...)
-}
-
-// isGitProbe finds the empty request with which git tests its credential before a large push.
-func (g *Grant) isGitProbe() bool {
-	return string(g.body) == "0000" && g.contentType() == "application/x-git-receive-pack-request"
-}
-
-// admitProbe counts the probe as a read, since it carries nothing.
-func (g *Grant) admitProbe() {
-	if g.approval != preset.Prompt {
-		return
-	}
-	g.read = true
-	g.approval = g.rules.approval.For(true)
-	if g.request.Program != nil && g.url.RawQuery == "" && g.rule.isForGit() {
-		g.approval = preset.Auto
-		g.git.beforePush = true
-	}
+	return g.rules.git.pushRefs.CheckPush(g.rules.name, g.git.push)
 }
 
 func (g *Grant) describePush(action kind.Action) kind.Action {
@@ -121,7 +107,12 @@ func (r *Request) describeRefusedPush(action kind.Action) kind.Action {
 	if refusal != nil {
 		return action
 	}
-	return push.Describe(action, "")
+	action = push.Describe(action, "")
+	// Nothing was changed, and a client can be refused without end, so the log's usual limits hold.
+	for i := range action.Details {
+		action.Details[i].LoggedWhole = 0
+	}
+	return action
 }
 
 // RefusePush answers a push that was not sent as a server would, so that git prints the refusal beside each ref. It

@@ -122,7 +122,8 @@ func TestWhatGoesUnaskedBeforeAPush(t *testing.T) {
 	const (
 		forPush  = "GET /o/r/info/refs?service=git-receive-pack"
 		forFetch = "GET /o/r.git/info/refs?service=git-upload-pack"
-		refsRule = base + "[[rule]]\npath = '/.*/info/refs'\n"
+		key      = "auto_before_push = true\n"
+		refsRule = base + key + "[[rule]]\npath = '/.*/info/refs'\n"
 		pushRule = "[[rule]]\nmethods = ['POST']\npath = '/o/[^/]+/git-receive-pack'\n"
 	)
 	for _, c := range []struct{ want, preset, call string }{
@@ -133,7 +134,8 @@ func TestWhatGoesUnaskedBeforeAPush(t *testing.T) {
 		{"prompt", refsRule + pushRule + "approval = 'auto'", forPush},
 		{"prompt", refsRule + pushRule + "approval = 'deny'", forPush},
 		{"prompt", refsRule + "approval = 'prompt'\n" + pushRule, forPush},
-		{"prompt", base + "allowed_methods = ['GET', 'POST']", forPush},
+		{"prompt", strings.Replace(refsRule, key, "", 1) + pushRule, forPush},
+		{"prompt", base + key + "allowed_methods = ['GET', 'POST']", forPush},
 	} {
 		if got := outcome(parse(t, c.preset), *throughProxy(t, c.call, "")); got != c.want {
 			t.Errorf("%s under\n%s\ngot %s", c.call, c.preset, got)
@@ -145,11 +147,11 @@ func TestWhatGoesUnaskedBeforeAPush(t *testing.T) {
 		return outcome(p, *throughProxy(t, "POST /o/r/git-upload-pack", command+"\n0000"))
 	}
 	listing, _ := check(p, *throughProxy(t, forPush, ""))
-	listing.followPush(404)
+	listing.trackListedRefs(404)
 	if fetch("0014command=ls-refs") != "prompt" {
 		t.Error("refs that were never given are listed unasked")
 	}
-	listing.followPush(200)
+	listing.trackListedRefs(200)
 	if fetch("0014command=ls-refs") != "auto" || outcome(p, *throughProxy(t, forFetch, "")) != "auto" {
 		t.Error("LFS's hook asks")
 	}
@@ -179,6 +181,35 @@ func TestAnLFSUploadIsAWriteHoweverItIsSpelt(t *testing.T) {
 	} {
 		if got := outcome(p, Request{Method: "POST", Path: c.path, Body: []byte(c.body)}); got != c.want {
 			t.Errorf("%s %s: got %s, want %s", c.path, c.body, got, c.want)
+		}
+	}
+}
+
+func TestAPresetWithoutAutoBeforePushAsksAboutGitsProbe(t *testing.T) {
+	const rule = "[[rule]]\nmethods = ['POST']\npath = '/o/r/git-receive-pack'\napproval = 'prompt'\n"
+	for key, want := range map[string]string{"auto_before_push = true": "auto", "approval = 'auto'": "prompt"} {
+		probe := throughProxy(t, "POST /o/r/git-receive-pack", "0000", "Content-Type: "+pushType)
+		if got := outcome(parse(t, base+key+"\n"+rule), *probe); got != want {
+			t.Errorf("with %s: got %s", key, got)
+		}
+	}
+}
+
+func TestKeysThatSkipAskingSaySo(t *testing.T) {
+	for _, key := range []string{"auto_before_push = true", "public_paths = ['/a']"} {
+		if p := parse(t, base+key); !p.SkipsAsking() || len(p.Rules.About().Notes) != 1 {
+			t.Errorf("%s would be added or upgraded to without a word", key)
+		}
+	}
+}
+
+func TestAnAllowedPathIsNotReadAsPublic(t *testing.T) {
+	p := parse(t, base+"allowed_paths = ['/x']\npublic_paths = ['/raw/.*']\n[[allow]]\nmethod = 'GET'\npath = '/raw/a'")
+	for call, want := range map[string]string{"GET /raw/a": "prompt", "GET /raw/b": "auto"} {
+		request := throughProxy(t, call, "")
+		request.Program.MayReadPublic = true
+		if got := outcome(p, *request); got != want {
+			t.Errorf("%s: got %s", call, got)
 		}
 	}
 }

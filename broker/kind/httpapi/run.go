@@ -50,7 +50,7 @@ func (g *Grant) Run(ctx context.Context, session kind.Session) (kind.Outcome, er
 			return kind.Outcome{Status: response.StatusCode, Failed: true, Next: retry}, nil
 		}
 	}
-	g.followPush(response.StatusCode)
+	g.trackListedRefs(response.StatusCode)
 	if err := g.replaceBatchReply(ctx, session, response); err != nil {
 		return kind.Outcome{Status: response.StatusCode}, trip.explain(ctx, err)
 	}

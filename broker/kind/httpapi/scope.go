@@ -154,7 +154,12 @@ func (p *Rules) refuseForScope(g *Grant, r *rule) *preset.Refusal {
 		why = "cannot be held to it; use a path with the repository's name in it"
 	}
 	refusal := PathNotAllowed.Refuse("preset %s has the scope %s, and %s %s %s", p.name, p.Scope, g.method, g.path, why)
-	return p.withFix(refusal.LoggedAs("this path is not within the scope %s of preset %s", p.Scope, p.name), g)
+	refusal = refusal.LoggedAs("this path is not within the scope %s of preset %s", p.Scope, p.name)
+	// A fetch or a push is several calls, so to allow this one would not mend it.
+	if g.isGit() {
+		return refusal.Then("; git needs a preset whose scope has this repository")
+	}
+	return p.withFix(refusal, g)
 }
 
 // offersGraphQL reports whether the preset has a GraphQL path that its scope does not leave out.

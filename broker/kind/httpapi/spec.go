@@ -27,6 +27,9 @@ type spec struct {
 	DownloadHosts  []string `toml:"download_hosts,omitempty" json:"download_hosts,omitempty"`
 	ResponseFields []string `toml:"response_fields,omitempty" json:"response_fields,omitempty"`
 
+	// AutoBeforePush lets a program make unasked the reads that git needs before it can say what it pushes.
+	AutoBeforePush bool `toml:"auto_before_push,omitempty" json:"auto_before_push,omitzero"`
+
 	GraphQLPath         string   `toml:"graphql_path,omitempty" json:"graphql_path,omitempty"`
 	GraphQLMutations    []string `toml:"graphql_mutations,omitempty" json:"graphql_mutations,omitempty"`
 	GraphQLDeniedFields []string `toml:"graphql_denied_fields,omitempty" json:"graphql_denied_fields,omitempty"`
