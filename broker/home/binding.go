@@ -19,7 +19,7 @@ type UnboundError struct {
 }
 
 func (e *UnboundError) Error() string {
-	bound := cmp.Or(strings.Join(e.Bound, ", "), "no origin")
+	bound := cmp.Or(strings.Join(e.Bound, ", "), "no host")
 	return fmt.Sprintf("secret %s is bound to %s, not to %s", e.Secret, bound, e.Origin)
 }
 

@@ -55,7 +55,7 @@ func applyReadsFlag(flags *pflag.FlagSet) error {
 // unasked. It returns the preset and its file as they chose.
 func offerAutoReads(p *kind.Preset, data []byte, given []preset.Setting) (*kind.Preset, []byte) {
 	hasChosen := slices.ContainsFunc(given, func(s preset.Setting) bool { return s.Key == "approval" })
-	if hasChosen || p.Approval != preset.Prompt || !ui.Interactive() {
+	if hasChosen || p.Approval != preset.Prompt || p.Rules.About().OnlyWrites || !ui.Interactive() {
 		return p, data
 	}
 	// A preset that cannot have that approval, such as one that lists no paths, is not offered it.

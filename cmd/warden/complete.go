@@ -52,6 +52,7 @@ func (a *app) argumentSources() map[string][]wordSource {
 		"preset remove":  {a.presetNames},
 		"preset show":    {a.presetNames},
 		"preset test":    {a.presetNames, a.methodsAndTools},
+		"preset trust":   {a.presetNames},
 		"preset upgrade": {a.presetNames},
 		"secret edit":    {a.secretNames},
 		"secret remove":  {a.secretNames},

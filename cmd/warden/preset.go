@@ -22,6 +22,7 @@ func (a *app) presetCommand() *cobra.Command {
 		a.presetAllow(),
 		a.presetEdit(),
 		a.presetUpgrade(),
+		a.presetTrust(),
 		a.presetGrant(),
 		a.presetRemove(),
 	)
@@ -60,8 +61,7 @@ func (a *app) listPresets(policy *home.Policy, asJSON bool) error {
 		return err
 	}
 	all := listing.Presets(policy, names...)
-	// The last column holds the address of a preset of any kind.
-	headings := []string{"NAME", "STATE", "APPROVAL", "SECRET", "BASE URL"}
+	headings := []string{"NAME", "STATE", "APPROVAL", "SECRET", "ADDRESS"}
 	err = printList(all, asJSON, "No presets. Add one with `warden preset add NAME`.", headings, presetRow)
 	if err != nil {
 		return err

@@ -9,14 +9,20 @@ import (
 
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/setup"
 	"github.com/warden/warden/broker/upgrade"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 	"github.com/warden/warden/preset"
 )
 
+// addFlags are the flags of `preset add` that are neither a key's nor a kind's.
+type addFlags struct {
+	template         string
+	confirmAuto, yes bool
+}
+
 func (a *app) presetAdd() *cobra.Command {
-	var template string
-	var confirmAuto, yes bool
+	var flags addFlags
 	command := &cobra.Command{
 		Use:   "add NAME",
 		Short: "Add a preset, from a template or from flags",
@@ -25,6 +31,7 @@ func (a *app) presetAdd() *cobra.Command {
 			"  warden preset add work --template gitlab-read --base-url https://git.example.com\n" +
 			"  warden preset add shop --template github-write --scope acme/shop\n" +
 			"  warden preset add billing --template ./team/billing.toml\n" +
+			"  warden preset add web --type ssh --host deploy@web.example.com --secret deploy_key\n" +
 			"  warden preset add repos --base-url https://api.github.com --auth-bearer gh_pat \\\n" +
 			"      --allowed-paths /user/repos --approval auto --confirm-auto",
 		Args: arguments(1, 1),
@@ -35,114 +42,94 @@ func (a *app) presetAdd() *cobra.Command {
 			if err := applyReadsFlag(c.Flags()); err != nil {
 				return err
 			}
-			given, err := givenSettings(c.Flags())
-			if err != nil {
-				return err
-			}
-			start, err := chooseTemplate(args[0], template, given)
-			if err != nil {
-				return err
-			}
-			data, err := upgrade.Compose(kinds, start, given)
-			if err != nil {
-				return err
-			}
-			p, err := kinds.Parse(args[0], data)
-			if err != nil {
-				return blame(err, start, given)
-			}
-			if start.IsFile() {
-				if err := reviewTemplateFile(p, confirmAuto, yes); err != nil {
-					return err
-				}
-			}
-			if err := checkAutoInEachEnv(p, confirmAuto); err != nil {
-				return err
-			}
-			return a.addWithSecrets(p, data, policy, start, given)
+			return a.addPreset(c, policy, args[0], flags)
 		}),
 	}
 	command.Flags().SortFlags = false
-	command.Flags().StringVar(&template, "template", "",
+	command.Flags().StringVar(&flags.template, "template", "",
 		"start from this built-in preset, or this file of your own "+
 			"(default: NAME, unless the flags give a base URL, a credential and paths)")
-	command.Flags().BoolVar(&yes, "yes", false, "do not ask whether to take a template's file")
+	command.Flags().BoolVar(&flags.yes, "yes", false, "do not ask whether to take a template's file")
 	registerKeyFlags(command.Flags())
+	registerOptionFlags(command.Flags())
 	readsFlag(command)
-	confirmAutoFlag(command, &confirmAuto)
+	confirmAutoFlag(command, &flags.confirmAuto)
+	groupFlagsByType(command)
 	return command
 }
 
-// addWithSecrets adds a preset and, if a person is there to give them, the values that it lacks.
-// It asks for them all before it writes anything, so that giving up at a prompt leaves nothing behind.
-func (a *app) addWithSecrets(
-	p *kind.Preset, data []byte, policy *home.Policy, start preset.Template, given []preset.Setting,
-) error {
-	missing := missingSecrets(p, policy)
-	_, err := os.Lstat(a.home.PresetPath(p.Name))
-	isTaken := err == nil
-	if isTaken {
-		missing = nil // AddPreset will refuse the name, so nobody should type a token first.
-	}
-	if len(missing) > 0 && start.Token != "" {
-		ui.Say("Token: " + start.Token)
-	}
-	secrets, err := askForSecrets(missing, policy)
+// addPreset asks for all that it needs before it writes anything, so that giving up at a prompt leaves nothing behind.
+func (a *app) addPreset(c *cobra.Command, policy *home.Policy, name string, flags addFlags) error {
+	given, err := givenSettings(c.Flags())
 	if err != nil {
-		return fmt.Errorf("preset %s was not added: %w", p.Name, err)
+		return err
 	}
-	if !isTaken {
-		// This comes after the token, which is not to be pasted at a prompt that echoes.
-		p, data = offerAutoReads(p, data, given)
+	start, err := chooseTemplate(name, flags.template, given)
+	if err != nil {
+		return err
 	}
+	// Adding it would refuse the name too, but nobody should type a token first.
+	if _, err := os.Lstat(a.home.PresetPath(name)); err == nil {
+		return &home.PresetExistsError{Name: name, Path: a.home.PresetPath(name)}
+	}
+	data, err := upgrade.Compose(kinds, start, given)
+	if err != nil {
+		return err
+	}
+	draft, err := setup.NewDraft(a.home, policy, name, data, ui.Person{})
+	if err != nil {
+		return err
+	}
+	draft.Options = givenOptions(c.Flags())
+	if err := draft.Complete(c.Context()); err != nil {
+		return fmt.Errorf("preset %s was not added: %w", name, asFlagError(err))
+	}
+	// What the kind has set counts as the user's choice, which an upgrade keeps.
+	if data, err = upgrade.Compose(kinds, start, slices.Concat(given, draft.Settings)); err != nil {
+		return err
+	}
+	p, err := kinds.Parse(name, data)
+	if err != nil {
+		return blame(err, start, given)
+	}
+	if start.IsFile() {
+		if err := reviewTemplateFile(p, flags.confirmAuto, flags.yes); err != nil {
+			return err
+		}
+	}
+	if err := checkAutoInEachEnv(p, flags.confirmAuto); err != nil {
+		return err
+	}
+	if err := draft.FinishSecrets(p, start.Token); err != nil {
+		return fmt.Errorf("preset %s was not added: %w", name, err)
+	}
+	// This comes after the token, which is not to be pasted at a prompt that echoes.
+	p, data = offerAutoReads(p, data, given)
+	return a.addWithSecrets(p, data, start, draft.Entered)
+}
 
+func (a *app) addWithSecrets(p *kind.Preset, data []byte, start preset.Template, secrets []home.SecretChange) error {
 	// One interrupt does not part the preset from its secrets. A second one ends the process.
 	untilSignal()
-	if err := reportEffects(a.home.AddPreset(p, data)); err != nil {
+	effects, err := a.home.AddPreset(p, data)
+	isAboutToBeAdded := func(e home.Effect) bool {
+		return e.Type == home.SecretMissing &&
+			slices.ContainsFunc(secrets, func(s home.SecretChange) bool { return s.SecretID == e.Secret })
+	}
+	if err := reportEffects(slices.DeleteFunc(effects, isAboutToBeAdded), err); err != nil {
 		return err
+	}
+	for _, secret := range secrets {
+		if err := reportEffects(a.home.AddSecret(secret)); err != nil {
+			return fmt.Errorf("the preset is added, but not its secret %s: %w", secret.Name, err)
+		}
 	}
 	if start.Name != "" {
 		ui.Say(fmt.Sprintf("It started from template %s, whose rules apply too; see `warden preset show %s`.",
 			start.Name, p.Name))
 	}
 	ui.Say(p.Rules.About().Notes...)
-	for _, secret := range secrets {
-		if err := reportEffects(a.home.AddSecret(secret)); err != nil {
-			return fmt.Errorf("the preset is added, but not its secret %s: %w", secret.Name, err)
-		}
-	}
 	return nil
-}
-
-func missingSecrets(p *kind.Preset, policy *home.Policy) []home.SecretID {
-	var missing []home.SecretID
-	for _, name := range p.Secrets() {
-		id := home.SecretID{Name: name}
-		_, stored := policy.Secret(id)
-		if !stored && !policy.Varies(name) && !slices.Contains(missing, id) {
-			missing = append(missing, id)
-		}
-	}
-	return missing
-}
-
-// askForSecrets takes a value for each of ids, or none if there is no person to ask. It stores nothing.
-func askForSecrets(ids []home.SecretID, policy *home.Policy) ([]home.SecretChange, error) {
-	if !ui.Interactive() {
-		return nil, nil
-	}
-	var secrets []home.SecretChange
-	for _, id := range ids {
-		if err := policy.CheckNew(id); err != nil {
-			return nil, err
-		}
-		value, err := ui.ReadSecret(id.Name)
-		if err != nil {
-			return nil, err
-		}
-		secrets = append(secrets, home.SecretChange{SecretID: id, Value: value})
-	}
-	return secrets, nil
 }
 
 func confirmAutoFlag(command *cobra.Command, value *bool) {

@@ -42,6 +42,30 @@ func registerKeyFlags(flags *pflag.FlagSet) {
 	}
 }
 
+// registerOptionFlags adds the flags that the kinds' set-up takes, and that set no key.
+func registerOptionFlags(flags *pflag.FlagSet) {
+	for _, k := range kinds {
+		for _, option := range k.Setup.Options {
+			if flags.Lookup(option.FlagName()) == nil {
+				flags.String(option.FlagName(), "", option.Help)
+			}
+		}
+	}
+}
+
+// givenOptions returns the values of the flags of registerOptionFlags, by the options' names.
+func givenOptions(flags *pflag.FlagSet) map[string]string {
+	values := map[string]string{}
+	for _, k := range kinds {
+		for _, option := range k.Setup.Options {
+			if flags.Changed(option.FlagName()) {
+				values[option.Name] = flags.Lookup(option.FlagName()).Value.String()
+			}
+		}
+	}
+	return values
+}
+
 // givenSettings returns what the flags of registerKeyFlags set.
 func givenSettings(flags *pflag.FlagSet) ([]preset.Setting, error) {
 	var all []preset.Setting
@@ -68,6 +92,9 @@ func settingsOfKey(flags *pflag.FlagSet, key preset.Key) ([]preset.Setting, erro
 	}
 	flag := flags.Lookup(name)
 	if list, isList := flag.Value.(*listFlag); isList {
+		if strings.TrimSpace(list.String()) == "" {
+			return []preset.Setting{{Key: key.Name, Value: []string{}}}, nil
+		}
 		return []preset.Setting{{Key: key.Name, Value: []string(*list)}}, nil
 	}
 	switch {

@@ -8,7 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/broker/home"
-	"github.com/warden/warden/broker/kind/httpapi"
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/setup"
 	"github.com/warden/warden/keychain"
 	"github.com/warden/warden/preset"
 )
@@ -35,7 +36,8 @@ func (f *secretFlags) addEnv(command *cobra.Command) {
 
 func (f *secretFlags) addHost(command *cobra.Command) {
 	command.Flags().Var(&f.hosts, "host",
-		"hosts or origins that the value may be sent to (default: those of its first preset)")
+		"hosts that the value may be sent to, such as example.com or ssh://example.com:2222 "+
+			"(default: those of its first preset)")
 }
 
 func (f *secretFlags) addDescription(command *cobra.Command) {
@@ -62,15 +64,17 @@ func (f *secretFlags) unnamedChange(c *cobra.Command) (home.SecretChange, error)
 		return home.SecretChange{}, err
 	}
 	change := home.SecretChange{SecretID: home.SecretID{Env: env}}
-	for _, host := range f.hosts {
-		origins, err := httpapi.ParseOrigins(host)
-		if err != nil {
-			return home.SecretChange{}, usagef("--host %w", err)
-		}
-		change.Origins = append(change.Origins, origins...)
-	}
 	change.Describe = func(info *keychain.Info) { f.describe(c, info) }
 	return change, nil
+}
+
+// targets returns what --host binds a value to. A bare host is read as usual reads it.
+func (f *secretFlags) targets(usual *kind.Kind) ([]string, error) {
+	targets, err := setup.ParseTargets(kinds, usual, f.hosts)
+	if err != nil {
+		return nil, usagef("--host %w", err)
+	}
+	return targets, nil
 }
 
 // describe changes only what a flag was given for.

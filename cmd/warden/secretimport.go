@@ -22,6 +22,9 @@ func (a *app) secretImport() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if shared.Origins, err = flags.targets(kinds[0]); err != nil {
+				return err
+			}
 			result, err := envimport.Import(a.home, args[0], shared)
 			if err != nil {
 				return err

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/broker/setup"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 	"github.com/warden/warden/keychain"
 )
@@ -15,10 +18,11 @@ func (a *app) secretAdd() *cobra.Command {
 		Short: "Store a secret, from a hidden prompt or stdin",
 		Example: "  warden secret add gh_pat\n" +
 			"  warden secret add stripe_key --env prod --tag billing\n" +
+			"  warden secret add deploy_key < ~/.ssh/id_ed25519\n" +
 			"  warden secret add gh_pat --from-command -- op read op://dev/github/token",
 		Args: flags.checkArguments,
 		RunE: a.withPolicy(func(c *cobra.Command, policy *home.Policy, args []string) error {
-			change, err := flags.changeWithValue(c, args, policy.CheckNew)
+			change, err := flags.changeWithValue(c, args, policy, policy.CheckNew)
 			if err != nil {
 				return err
 			}
@@ -33,7 +37,7 @@ func (a *app) secretRotate() *cobra.Command {
 	var flags valueFlags
 	command := &cobra.Command{
 		Use:     "rotate NAME",
-		Short:   "Replace a secret's value; --host binds it to a further origin",
+		Short:   "Replace a secret's value; --host binds it to a further host",
 		Example: "  warden secret rotate gh_pat\n  warden secret rotate gh_pat --host ghe.example.com",
 		Args:    flags.checkArguments,
 		RunE: a.withPolicy(func(c *cobra.Command, policy *home.Policy, args []string) error {
@@ -44,7 +48,7 @@ func (a *app) secretRotate() *cobra.Command {
 				}
 				return policy.CheckPresent(id)
 			}
-			change, err := flags.changeWithValue(c, args, checkPresent)
+			change, err := flags.changeWithValue(c, args, policy, checkPresent)
 			if err != nil {
 				return err
 			}
@@ -91,10 +95,13 @@ func (f *valueFlags) checkArguments(c *cobra.Command, args []string) error {
 // changeWithValue returns the change that the command line asks for, with its value or its command.
 // On a terminal it calls check first, so that a person does not type a value that would be refused.
 func (f *valueFlags) changeWithValue(
-	c *cobra.Command, args []string, check func(home.SecretID) error,
+	c *cobra.Command, args []string, policy *home.Policy, check func(home.SecretID) error,
 ) (home.SecretChange, error) {
 	change, err := f.change(c, args[0])
 	if err != nil {
+		return home.SecretChange{}, err
+	}
+	if _, err := f.targets(setup.KindOfSecret(kinds, policy, change.Name, keychain.Secret{})); err != nil {
 		return home.SecretChange{}, err
 	}
 	if ui.Interactive() {
@@ -110,6 +117,15 @@ func (f *valueFlags) changeWithValue(
 	}
 	if err != nil {
 		return home.SecretChange{}, err
+	}
+	k := setup.KindOfSecret(kinds, policy, change.Name, change.Value)
+	if change.Origins, err = f.targets(k); err != nil {
+		return home.SecretChange{}, err
+	}
+	if !f.fromCommand {
+		if change.Value, err = setup.Prepare(k, change.Value, ui.Person{}); err != nil {
+			return home.SecretChange{}, fmt.Errorf("nothing was stored: %w", err)
+		}
 	}
 	change.Describe = func(info *keychain.Info) {
 		f.describe(c, info)

@@ -19,6 +19,7 @@ var Kind = &kind.Kind{
 	KeyOrder:     confirmedOrder,
 	FitTemplate:  fitTemplate,
 	Allow:        allow,
+	Setup:        kind.Setup{ParseTarget: ParseOrigins},
 }
 
 // The codes that this kind adds.

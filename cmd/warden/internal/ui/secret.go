@@ -22,24 +22,29 @@ func ReadSecret(name string) (keychain.Secret, error) {
 	if !IsTerminal(os.Stdin) {
 		return keychain.ReadSecret(os.Stdin)
 	}
+	typed, err := promptHidden(os.Stdin, "Value for "+name+" (hidden): ")
+	if err != nil {
+		return keychain.Secret{}, err
+	}
+	return keychain.ReadSecret(bytes.NewReader(typed))
+}
+
+// promptHidden returns what is typed or pasted on terminal, with its line end.
+func promptHidden(terminal *os.File, prompt string) ([]byte, error) {
 	// A signal must not end the process while the terminal is raw.
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer signal.Stop(signals)
 
-	fd := int(os.Stdin.Fd())
+	fd := int(terminal.Fd())
 	state, err := term.MakeRaw(fd)
 	if err != nil {
-		return keychain.Secret{}, err
+		return nil, err
 	}
-	fmt.Fprintf(os.Stderr, "%sValue for %s (hidden): ", markPastes, name)
-	typed, err := readHiddenUntil(signals)
+	fmt.Fprint(os.Stderr, markPastes, prompt)
+	typed, err := readHiddenUntil(terminal, signals)
 	fmt.Fprint(os.Stderr, unmarkPastes, "\r\n")
-	restoreErr := term.Restore(fd, state)
-	if err := errors.Join(err, restoreErr); err != nil {
-		return keychain.Secret{}, err
-	}
-	return keychain.ReadSecret(bytes.NewReader(typed))
+	return typed, errors.Join(err, term.Restore(fd, state))
 }
 
 // After markPastes, a terminal sends pasteStart and pasteEnd around pasted text.
@@ -61,15 +66,15 @@ const (
 
 var errCancelled = errors.New("cancelled; nothing was stored")
 
-// readHiddenUntil gives up at a signal, and leaves its read of stdin under way.
-func readHiddenUntil(signals <-chan os.Signal) ([]byte, error) {
+// readHiddenUntil gives up at a signal, and leaves its read under way.
+func readHiddenUntil(terminal io.Reader, signals <-chan os.Signal) ([]byte, error) {
 	type result struct {
 		typed []byte
 		err   error
 	}
 	done := make(chan result, 1)
 	go func() {
-		typed, err := readHidden(os.Stdin)
+		typed, err := readHidden(terminal)
 		done <- result{typed, err}
 	}()
 	select {
