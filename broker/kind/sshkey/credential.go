@@ -4,27 +4,34 @@ import (
 	"context"
 	"encoding/pem"
 	"errors"
+	"io"
 	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/preset"
 )
+
+// Access is the part of a kind.Session that leads to a credential.
+type Access interface {
+	Secret(ctx context.Context, name string) (string, error)
+	Learn(derived ...string)
+	Agent(ctx context.Context, socket string) (io.ReadWriteCloser, error)
+}
 
 // Credential is a Source's credential, for the length of one run.
 type Credential struct {
 	source  *Source
-	session kind.Session
+	session Access
 	// value is the stored secret, or "" for an agent.
 	value string
 }
 
 // Read reads the stored secret, if there is one, so that it is scrubbed from then on. Each run must call it, even one
 // that has a connection already.
-func (s *Source) Read(ctx context.Context, session kind.Session) (*Credential, error) {
+func (s *Source) Read(ctx context.Context, session Access) (*Credential, error) {
 	c := &Credential{source: s, session: session}
 	if s.SSHAgent {
 		return c, nil
@@ -62,8 +69,8 @@ func (c *Credential) Signers(ctx context.Context) ([]ssh.Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if wanted := c.source.PublicKey; wanted != "" {
-		signers = slices.DeleteFunc(signers, func(s ssh.Signer) bool { return Line(s.PublicKey()) != wanted })
+	if c.source.PublicKey != "" {
+		signers = c.pinnedAmong(signers)
 	}
 	switch {
 	case len(signers) > 0:
@@ -75,13 +82,51 @@ func (c *Credential) Signers(ctx context.Context) ([]ssh.Signer, error) {
 	}
 }
 
+// SignersOnTheWay is Signers for a jump host, where no command runs. That often takes another key than the server,
+// so it is offered the rest of an agent's too.
+func (c *Credential) SignersOnTheWay(ctx context.Context) ([]ssh.Signer, error) {
+	if !c.source.SSHAgent {
+		return c.Signers(ctx)
+	}
+	signers, err := c.allSigners(ctx)
+	return slices.Concat(c.pinnedAmong(signers), slices.DeleteFunc(signers, c.isPinned)), err
+}
+
+func (c *Credential) isPinned(signer ssh.Signer) bool {
+	return Line(signer.PublicKey()) == c.source.PublicKey
+}
+
+// pinnedAmong returns the signer for public_key, if there is one. That may be a certificate for one of the keys.
+func (c *Credential) pinnedAmong(signers []ssh.Signer) []ssh.Signer {
+	if at := slices.IndexFunc(signers, c.isPinned); at >= 0 {
+		return []ssh.Signer{signers[at]}
+	}
+	pinned, _, _, _, _ := ssh.ParseAuthorizedKey([]byte(c.source.PublicKey)) // Clean has checked it.
+	if certificate, isCertificate := pinned.(*ssh.Certificate); isCertificate {
+		for _, signer := range signers {
+			if certified, err := ssh.NewCertSigner(certificate, signer); err == nil {
+				return []ssh.Signer{certified}
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Credential) agentSigners(ctx context.Context) ([]ssh.Signer, error) {
+	conn, err := c.session.Agent(ctx, ExpandHome(c.source.AgentSocket))
+	// Many agents get a new socket at each login. Another agent will do only if the key is pinned.
+	if err != nil && c.source.AgentSocket != "" && c.source.PublicKey != "" {
+		conn, err = c.session.Agent(ctx, "")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return agent.NewClient(conn).Signers()
+}
+
 func (c *Credential) allSigners(ctx context.Context) ([]ssh.Signer, error) {
 	if c.source.SSHAgent {
-		conn, err := c.session.Agent(ctx, c.source.AgentSocket)
-		if err != nil {
-			return nil, err
-		}
-		return agent.NewClient(conn).Signers()
+		return c.agentSigners(ctx)
 	}
 	signer, err := ssh.ParsePrivateKey([]byte(c.value))
 	if _, isLocked := errors.AsType[*ssh.PassphraseMissingError](err); isLocked {

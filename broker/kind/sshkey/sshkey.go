@@ -19,7 +19,7 @@ var Keys = []preset.Key{
 	},
 	{Name: "ssh_agent", Type: preset.Switch, Choice: "agent", Help: "use a key of your own ssh-agent"},
 	{Name: "agent_socket", Choice: "agent", Help: "the agent's `socket`, if it is not the usual one"},
-	{Name: "public_key", Help: "the one `key` to use, as a line of a .pub file"},
+	{Name: "public_key", Help: "the one `key` to use, as a .pub file or its line"},
 }
 
 // Source says where a preset's credential is. A kind embeds it in its spec.
@@ -37,7 +37,7 @@ func (s *Source) Clean() error {
 	s.AgentSocket = strings.TrimSpace(s.AgentSocket)
 	switch {
 	case s.SSHAgent == (s.Secret != ""):
-		return tomlfile.Errorf("secret", "give either a secret or ssh_agent")
+		return tomlfile.Errorf("secret", "give either a stored key or password, or else ssh_agent (--ssh-agent)")
 	case !s.SSHAgent && s.AgentSocket != "":
 		return tomlfile.Errorf("agent_socket", "needs ssh_agent")
 	case !s.SSHAgent:
