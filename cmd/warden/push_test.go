@@ -169,6 +169,30 @@ func TestSSHRemotesWorkInSubmodulesAndWithoutTheSandbox(t *testing.T) {
 	}
 }
 
+func TestAUsersOwnRewritesToSSHAndAnUnusualRemoteUseThePreset(t *testing.T) {
+	w := newWorld(t)
+	w.withGitServer("dev/app.git")
+	f := newForge(w, "gitea-git", "key", "--approval", "auto", "--confirm-auto")
+	own := w.readUserFile(".gitconfig") + `[url "git@example.com:"]
+			insteadOf = https://example.com/
+			insteadOf = forge:
+		[url "ssh://gitea@example.com:8022"]
+			pushInsteadOf = https://example.com
+		[url "git@other.example.com:"]
+			insteadOf = https://other.example.com/
+		`
+	w.writeUserFile(".gitconfig", own)
+	w.sh("", "git init -q; git remote add origin ssh://forgejo@example.com:2200/dev/app.git")
+	out := f.asks(`commit; git push -q origin main; git push -q https://example.com/dev/app main:b
+		for url in https://example.com/dev/app forge:dev/app; do git clone -q $url $(mktemp -d); done
+		git ls-remote --get-url https://other.example.com/a; git ls-remote --get-url me@example.com:dev/app`,
+		"create refs/heads/main", "create refs/heads/b")
+	expect(t, out, "git@other.example.com:a\nme@example.com:dev/app\n", "exit status 0$")
+	if w.readUserFile(".gitconfig") != own {
+		t.Error("the user's own file has changed")
+	}
+}
+
 func TestShallowAndSHA256Pushes(t *testing.T) {
 	w := newWorld(t)
 	root := w.withGitServer()

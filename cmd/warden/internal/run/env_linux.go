@@ -38,7 +38,7 @@ func (s *sandboxed) planEnv() error {
 	}
 	// No hard link leads from the private home into the project, and uv would warn of that at each install.
 	s.env = with(s.env, "copy", "UV_LINK_MODE")
-	s.env = s.withGitRemotes(s.env)
+	s.env = s.withGitRemotes(s.env, s.view.GitAddresses...)
 	return nil
 }
 

@@ -2,6 +2,7 @@ package run
 
 import (
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -13,21 +14,83 @@ const gitSettingsVariable = "GIT_CONFIG_PARAMETERS"
 // sshPorts are those that forges use. git can rewrite only a prefix that is spelt out.
 var sshPorts = []string{"", ":22", ":222", ":2222"}
 
-// withGitRemotes returns env with settings that take SSH remotes to the served presets for git on the same hosts.
-func (r *run) withGitRemotes(env []string) []string {
-	var settings, taken []string
+// forgeUsers are the accounts under which forges serve SSH. Another account on the host has other repositories.
+const forgeUsers = `(git|gitea|forgejo|gitlab)`
+
+const maxSSHStarts = 20
+
+// A gitRoute takes the SSH addresses that start with prefix to a preset's base URL.
+type gitRoute struct{ prefix, base string }
+
+// gitRoutes returns the routes to the served presets for git: from the usual SSH addresses of their hosts, and from
+// those of known, which may have another user or port.
+func (r *run) gitRoutes(known ...string) []gitRoute {
+	var routes []gitRoute
 	for _, p := range r.served {
 		base, isRoot := p.rules.GitBase()
 		// git would end the setting's name at either of these.
 		if base == nil || strings.ContainsAny(base.String(), "='") {
 			continue
 		}
-		for _, prefix := range sshPrefixes(base, isRoot) {
-			if !slices.Contains(taken, prefix) {
-				taken = append(taken, prefix)
-				settings = append(settings, "'url."+base.String()+"/.insteadOf="+prefix+"'")
+		path := strings.TrimPrefix(base.Path+"/", "/")
+		if isRoot {
+			path = ""
+		}
+		for _, start := range sshStarts(base, known) {
+			route := gitRoute{prefix: start + path, base: base.String() + "/"}
+			isTaken := slices.ContainsFunc(routes, func(other gitRoute) bool { return other.prefix == route.prefix })
+			if !isTaken {
+				routes = append(routes, route)
 			}
 		}
+	}
+	return routes
+}
+
+// sshStarts returns what can stand before a repository's path in an SSH address on the host of base.
+func sshStarts(base *url.URL, known []string) []string {
+	host := strings.TrimSuffix(base.Host, ":"+base.Port())
+	starts := []string{"git@" + host + ":", "git@" + host + ":/", "git+ssh://git@" + host + "/"}
+	for _, port := range sshPorts {
+		starts = append(starts, "ssh://git@"+host+port+"/")
+	}
+	login := forgeUsers + "@" + regexp.QuoteMeta(host)
+	pattern := regexp.MustCompile(`(?i)^((git\+)?ssh://` + login + `(:\d{1,5})?/|` + login + `:/?)`)
+	for _, address := range known {
+		start := pattern.FindString(address)
+		// A project can name any number of addresses, and a variable's size is limited.
+		if start != "" && len(starts) < maxSSHStarts && !slices.Contains(starts, start) {
+			starts = append(starts, start)
+		}
+	}
+	return starts
+}
+
+// routeGitAddress returns the address by which a preset serves an SSH address or the start of one. Any other address
+// is returned as it is.
+func (r *run) routeGitAddress(address string) string {
+	// The start of an address may stop short of the slash at which a prefix ends.
+	for _, slash := range []string{"", "/"} {
+		var longest gitRoute
+		for _, route := range r.gitRoutes(address + slash) {
+			if strings.HasPrefix(address+slash, route.prefix) && len(route.prefix) > len(longest.prefix) {
+				longest = route
+			}
+		}
+		if longest.prefix != "" {
+			routed := longest.base + strings.TrimPrefix(address+slash, longest.prefix)
+			return strings.TrimSuffix(routed, slash)
+		}
+	}
+	return address
+}
+
+// withGitRemotes returns env with settings that take SSH remotes to the served presets for git on the same hosts.
+// known are the project's own remotes.
+func (r *run) withGitRemotes(env []string, known ...string) []string {
+	var settings []string
+	for _, route := range r.gitRoutes(known...) {
+		settings = append(settings, "'url."+route.base+".insteadOf="+route.prefix+"'")
 	}
 	if len(settings) == 0 {
 		return env
@@ -38,18 +101,4 @@ func (r *run) withGitRemotes(env []string) []string {
 		}
 	}
 	return with(env, strings.Join(settings, " "), gitSettingsVariable)
-}
-
-// sshPrefixes returns the ways in which an SSH remote can begin, if its repository is beneath base.
-func sshPrefixes(base *url.URL, isRoot bool) []string {
-	path := base.Path + "/"
-	if isRoot {
-		path = "/"
-	}
-	login := "git@" + strings.TrimSuffix(base.Host, ":"+base.Port())
-	prefixes := []string{login + ":" + path[1:], login + ":" + path, "git+ssh://" + login + path}
-	for _, port := range sshPorts {
-		prefixes = append(prefixes, "ssh://"+login+port+path)
-	}
-	return prefixes
 }

@@ -18,15 +18,16 @@ import (
 // planView decides which of the host's files the command sees.
 func (s *sandboxed) planView() error {
 	spec := view.Spec{
-		Project: s.project,
-		Env:     os.Environ(),
-		Program: s.program(),
-		Binary:  s.binary,
-		Private: s.wardensOwnFiles(),
-		Read:    s.Read,
-		Write:   s.Write,
-		Hide:    s.Hide,
-		AddMore: s.planAgent,
+		Project:  s.project,
+		Env:      os.Environ(),
+		Program:  s.program(),
+		Binary:   s.binary,
+		Private:  s.wardensOwnFiles(),
+		Read:     s.Read,
+		Write:    s.Write,
+		Hide:     s.Hide,
+		AddMore:  s.planAgent,
+		RouteGit: s.routeGitAddress,
 	}
 	var err error
 	s.view, err = view.New(spec)

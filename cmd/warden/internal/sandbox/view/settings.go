@@ -37,15 +37,27 @@ func (v *View) addSettings() {
 		v.addSetting(path)
 	}
 	v.addPnpmSettings()
-	v.LosesSigning = v.LosesSigning || projectSigns(v.spec.Project.Root)
+	v.readProjectsGitConfig()
 }
 
-// projectSigns reports whether the config of the project's own repository has git sign.
-func projectSigns(root string) bool {
+// readProjectsGitConfig finds whether the project's own repository has git sign, and where its remotes are.
+func (v *View) readProjectsGitConfig() {
+	root := v.spec.Project.Root
 	gitFolder := cmp.Or(git.CommonFolder(root), git.SubmoduleFolder(root), filepath.Join(root, ".git"))
-	data, _ := nolink.ReadFile(filepath.Join(gitFolder, "config"), maxSettingBytes) // No config signs nothing.
+	config := readGitConfig(filepath.Join(gitFolder, "config"))
+	submodules := readGitConfig(filepath.Join(root, ".gitmodules"))
+	v.LosesSigning = v.LosesSigning || config.Signs()
+	v.GitAddresses = append(config.Addresses(), submodules.Addresses()...)
+}
+
+// readGitConfig takes a file that is missing or damaged for an empty one.
+func readGitConfig(path string) *gitconfig.File {
+	data, _ := nolink.ReadFile(path, maxSettingBytes)
 	config, err := gitconfig.Parse(data)
-	return err == nil && config.Signs()
+	if err != nil {
+		return &gitconfig.File{}
+	}
+	return config
 }
 
 // toolSettings returns the files that say where packages come from, and which toolchain to use. Without them a tool
@@ -133,7 +145,11 @@ func (v *View) addGitConfig(path string, depth int) {
 		v.warnOfSetting(path, err)
 		return
 	}
-	v.seed(path, config.WithoutTokens())
+	shown := config.ShownEntries()
+	if v.spec.RouteGit != nil {
+		shown = gitconfig.Rerouted(shown, v.spec.RouteGit)
+	}
+	v.seed(path, gitconfig.Format(shown))
 	v.LosesSigning = v.LosesSigning || config.Signs()
 	// A run in the user's dotfiles could make this file name any other.
 	isTrusted := !v.Plan.MayBePlanted(source)

@@ -25,6 +25,8 @@ type Spec struct {
 	Read, Write, Hide []string
 	// AddMore, if it is set, adds further entries once the writable folders are known. Hide applies to them too.
 	AddMore func(*View) error
+	// RouteGit, if it is set, returns the address that the command must use in place of one in the user's git config.
+	RouteGit func(address string) string
 }
 
 // A View is what a command sees of the host.
@@ -38,6 +40,8 @@ type View struct {
 	Warnings []string
 	// LosesSigning is set if git signs the user's commits, which it will not do for the command.
 	LosesSigning bool
+	// GitAddresses are those of the project's remotes and submodules. An earlier run may have written them.
+	GitAddresses []string
 
 	spec Spec
 	home string

@@ -41,14 +41,17 @@ func (f *File) HasTokens() bool {
 
 // WithoutTokens returns the file without its credentials, and without what leads git to them. Comments go too, since
 // people keep old tokens in them.
-func (f *File) WithoutTokens() []byte {
+func (f *File) WithoutTokens() []byte { return Format(f.ShownEntries()) }
+
+// ShownEntries returns the entries of WithoutTokens.
+func (f *File) ShownEntries() []Entry {
 	var shown []Entry
 	for _, entry := range f.Entries() {
 		if plain, ok := entry.WithoutTokens(); ok {
 			shown = append(shown, plain)
 		}
 	}
-	return Format(shown)
+	return shown
 }
 
 // WithoutTokens returns the entry with no credential in its URLs. It returns false if none of it may be shown.
