@@ -23,6 +23,9 @@ type Kind struct {
 	// shown, return it through preset.AtKey.
 	Load func(p *preset.Preset, decode func(into any) error) (Rules, error)
 
+	// Serve is optional. It lets the programs in a sandbox use the kind's presets in their own protocol. It is called
+	// only if the run has such a preset, and for --explain too, so it must start nothing.
+	Serve func(Run) (Service, error)
 	// KeyOrder is optional. A digest is taken over a preset's keys in this order, and then alphabetically. Changing
 	// the order of keys that have been released would unconfirm users' presets.
 	KeyOrder []string

@@ -48,6 +48,13 @@ func NewHome(t testing.TB, kinds kind.Set) *Home {
 	return h
 }
 
+// OpenHome returns the scratch home that a test has made in dir.
+func OpenHome(t testing.TB, dir string, kinds kind.Set) *Home {
+	t.Helper()
+	keychaintest.Isolate()
+	return &Home{Home: open(t, dir, kinds), t: t}
+}
+
 func open(t testing.TB, dir string, kinds kind.Set) *home.Home {
 	t.Helper()
 	h, err := home.Open(dir, kinds)

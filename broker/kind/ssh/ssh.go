@@ -19,6 +19,7 @@ var Kind = &kind.Kind{
 	Tools:        []kind.Tool{runTool, execTool},
 	DetailGroups: []*kind.DetailGroup{paramGroup},
 	Load:         load,
+	Serve:        serveRun,
 }
 
 // The codes that this kind adds.

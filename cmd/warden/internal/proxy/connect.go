@@ -21,8 +21,14 @@ const MaxConnections = 1024
 // has gone.
 type Opener func() (net.Conn, error)
 
+// A Service answers a program's connection to address, and returns soon after ctx ends.
+type Service func(ctx context.Context, address string, conn net.Conn)
+
+// EndHere gives the connections to address to service. It must be called before any connection is served.
+func (p *Proxy) EndHere(address string, service Service) { p.services[address] = service }
+
 // Connect serves a program's connection to address, a host and port, until either side or ctx ends it. One to a
-// preset's origin ends here, and any other leads to its host.
+// preset's origin or a service ends here, and any other leads to its host.
 //
 // It calls open once there is something to talk to, and closes the result. Otherwise it returns why there is not.
 func (p *Proxy) Connect(ctx context.Context, address string, open Opener) *preset.Refusal {
@@ -48,6 +54,13 @@ func (p *Proxy) connect(ctx context.Context, address string, open Opener) *prese
 	defer p.uncount()
 	if origin := p.originAt(address); origin != nil {
 		p.serveHere(ctx, &tunnel{origin: origin}, open)
+		return nil
+	}
+	if service := p.services[address]; service != nil {
+		if conn, err := open(); err == nil {
+			defer conn.Close()
+			service(ctx, address, conn)
+		}
 		return nil
 	}
 	isOpen := false

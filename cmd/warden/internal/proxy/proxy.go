@@ -52,6 +52,9 @@ type Proxy struct {
 	warn     func(error)
 	hint     func(error)
 
+	// services answer at the addresses of presets that are not for HTTP.
+	services map[string]Service
+
 	authority authority
 	server    *http.Server
 	opened    *openedTunnels
@@ -93,6 +96,7 @@ func New(ctx context.Context, config Config) (*Proxy, error) {
 		warn:        config.Warn,
 		hint:        config.Hint,
 		connections: make(chan struct{}, MaxConnections),
+		services:    map[string]Service{},
 		authority:   authority,
 		opened:      newOpenedTunnels(),
 		endCalls:    cancel,

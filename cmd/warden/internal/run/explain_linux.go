@@ -138,6 +138,9 @@ func (s *sandboxed) otherSections() []section {
 	for _, p := range s.served {
 		presets.rows = append(presets.rows, row{name: p.name, remark: p.rules.Origin()})
 	}
+	for _, place := range s.places {
+		presets.rows = append(presets.rows, row{name: place.Preset, remark: place.Address})
+	}
 	var saved []string
 	if len(s.savedWords) > 0 {
 		saved = []string{strings.Join(s.savedWords, " ")}

@@ -29,13 +29,16 @@ func (r *run) choosePorts() error {
 	return nil
 }
 
-// targets returns the served origins, and then the hosts that the user has named exactly.
+// targets returns the served origins and places, and then the hosts that the user has named exactly.
 func (r *run) targets() []network.Target {
 	var urls []*url.URL
 	for _, p := range r.served {
 		if origin, err := url.Parse(p.rules.Origin()); err == nil {
 			urls = append(urls, origin)
 		}
+	}
+	for _, place := range r.places {
+		urls = append(urls, &url.URL{Host: place.Address})
 	}
 	var targets []network.Target
 	for _, u := range append(urls, r.hosts.Named()...) {

@@ -131,6 +131,9 @@ func (s *sandboxed) networkWithoutTrap(refused error) error {
 	s.env = s.withProxy(s.env, address, slices.ContainsFunc(s.targets(), hasEveryPort))
 	ui.Warn(fmt.Errorf("only programs that heed HTTPS_PROXY can reach the network, since this system "+
 		"does not let Warden take their connections (%w)", refused))
+	if addresses := s.placesWithoutTrap(); len(addresses) > 0 {
+		ui.Warn(fmt.Errorf("so programs cannot use the presets at %s; Warden's tools still can", firstFew(addresses)))
+	}
 	return nil
 }
 

@@ -88,6 +88,9 @@ func (r *run) serve(name string, p *kind.Preset) {
 	if rules, isHTTP := p.Rules.(*httpapi.Rules); isHTTP {
 		r.served = append(r.served, servedPreset{name: name, rules: rules})
 	}
+	if p.Kind.Serve != nil {
+		r.servedByKind = append(r.servedByKind, p)
+	}
 }
 
 // isAgentsModel reports whether p is for the API of the launched agent's own model.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/warden/warden/broker"
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/cmd/warden/internal/inside"
 	"github.com/warden/warden/cmd/warden/internal/pace"
 	"github.com/warden/warden/cmd/warden/internal/proxy"
@@ -54,6 +55,10 @@ type run struct {
 	agent agent.Agent
 	// served are the presets that the proxy serves.
 	served []servedPreset
+	// servedByKind are those whose own kinds serve them, at places. That takes a sandbox.
+	servedByKind []*kind.Preset
+	places       []kind.Place
+
 	hosts  *proxy.Hosts
 	broker *broker.Broker
 	proxy  *proxy.Proxy

@@ -91,7 +91,8 @@ func (s *sandboxed) plan() error {
 		return err
 	}
 	steps := []func() error{
-		s.planMasker, s.planView, s.planGit, s.planEnv, s.planAgentEnv, s.planNetwork, s.planMasks, s.planGuard,
+		s.planMasker, s.planView, s.planGit, s.planEnv, s.planAgentEnv, s.planServices, s.planNetwork,
+		s.planMasks, s.planGuard,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {

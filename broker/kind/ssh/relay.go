@@ -1,0 +1,160 @@
+package ssh
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/warden/warden/broker/internal/scrub"
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/ssh/internal/server"
+)
+
+// defaultIdle is how long nothing may move, where the preset sets no timeout.
+const defaultIdle = 5 * time.Minute
+
+// A relay is a command on the server whose output streams to a program.
+type relay struct {
+	// stdin is the command's. stdout may be read from, or wrapped, before finish.
+	stdin  io.WriteCloser
+	stdout io.Reader
+	stderr io.Reader
+
+	remote  *remote
+	session kind.Session
+	ctx     context.Context //nolint:containedctx // A relay lasts for one run.
+	// stop kills the command, and has finish return the cause.
+	stop context.CancelCauseFunc
+
+	idleLimit time.Duration
+	idle      *time.Timer
+	// movedAt is when a byte last passed, in Unix nanoseconds.
+	movedAt     atomic.Int64
+	hasFinished bool
+}
+
+// startRelay starts command, with GIT_PROTOCOL if gitProtocol is not "". The command is killed when ctx ends, or
+// nothing has moved for the preset's timeout. The caller must close the relay, and its action must have Streams set.
+func (p *Rules) startRelay(ctx context.Context, session kind.Session, command, gitProtocol string) (*relay, error) {
+	r := &relay{session: session, idleLimit: cmp.Or(p.idleLimit, defaultIdle)}
+	r.ctx, r.stop = context.WithCancelCause(ctx)
+	var err error
+	if r.remote, err = p.openRemote(r.ctx, session); err != nil {
+		r.stop(nil)
+		return nil, err
+	}
+	r.idle = time.AfterFunc(r.idleLimit, func() { r.stop(fmt.Errorf("nothing moved for %s", r.idleLimit)) })
+	if err := r.start(command, gitProtocol); err != nil {
+		err = cmp.Or(context.Cause(r.ctx), err)
+		r.close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *relay) start(command, gitProtocol string) error {
+	stdin, badStdin := r.remote.StdinPipe()
+	stdout, badStdout := r.remote.StdoutPipe()
+	stderr, badStderr := r.remote.StderrPipe()
+	if err := errors.Join(badStdin, badStdout, badStderr); err != nil {
+		return err
+	}
+	r.stdin = watchedWriter{stdin, r}
+	r.stdout = watchedReader{stdout, r}
+	r.stderr = watchedReader{stderr, r}
+	if gitProtocol != "" {
+		_ = r.remote.Setenv("GIT_PROTOCOL", gitProtocol) // If the server declines it, git speaks its first version.
+	}
+	if err := r.remote.Start(command); err != nil {
+		return fmt.Errorf("the server did not say that the command has started: %w", err)
+	}
+	r.moved()
+	return nil
+}
+
+func (r *relay) moved() {
+	r.movedAt.Store(time.Now().UnixNano())
+	r.idle.Reset(r.idleLimit)
+}
+
+// finish scrubs the command's output on its way to the program, and gives call its exit.
+func (r *relay) finish(call *server.Call) (kind.Outcome, error) {
+	var streamed, redactions atomic.Int64
+	copied := make(chan struct{}, 2)
+	copyTo := func(to *server.Output, from io.Reader) {
+		count, err := r.session.Stream(countedOutput{to, &streamed}, io.NopCloser(from), scrub.Open)
+		redactions.Add(int64(count))
+		if err != nil {
+			r.stop(err)
+		}
+		copied <- struct{}{}
+	}
+	go copyTo(call.Stdout, r.stdout)
+	go copyTo(call.Stderr, r.stderr)
+	for range cap(copied) {
+		select {
+		case <-copied:
+		case <-r.ctx.Done(): // A program that does not read cannot hold the call open.
+		}
+	}
+	ended := exitOf(r.remote.Wait())
+
+	outcome := kind.Outcome{Streamed: int(streamed.Load()), Redactions: int(redactions.Load())}
+	if cause := context.Cause(r.ctx); cause != nil {
+		return outcome, cause
+	}
+	if ended == nil {
+		return outcome, errors.New("the connection ended first, so it is not known how far the command got")
+	}
+	r.hasFinished = true
+	signal, _ := r.session.Scrubber().String(ended.signal)
+	call.Exit(ended.status, signal)
+	outcome.Status = ended.status
+	outcome.Failed = ended.status != 0
+	return outcome, nil
+}
+
+// close kills the command, unless it has finished.
+func (r *relay) close() {
+	r.idle.Stop()
+	r.remote.release(r.hasFinished)
+	r.stop(nil)
+}
+
+type watchedReader struct {
+	source io.Reader
+	relay  *relay
+}
+
+func (w watchedReader) Read(p []byte) (int, error) {
+	n, err := w.source.Read(p)
+	if n > 0 {
+		w.relay.moved()
+	}
+	return n, err
+}
+
+type watchedWriter struct {
+	io.WriteCloser
+	relay *relay
+}
+
+func (w watchedWriter) Write(p []byte) (int, error) {
+	defer w.relay.moved()
+	return w.WriteCloser.Write(p)
+}
+
+type countedOutput struct {
+	*server.Output
+	count *atomic.Int64
+}
+
+func (c countedOutput) Write(p []byte) (int, error) {
+	n, err := c.Output.Write(p)
+	c.count.Add(int64(n))
+	return n, err
+}

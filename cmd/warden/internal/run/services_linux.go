@@ -1,0 +1,89 @@
+package run
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/cmd/warden/internal/sandbox"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/network"
+)
+
+// planServices lets each kind that speaks its own protocol to programs take its place in the sandbox.
+func (s *sandboxed) planServices() error {
+	for _, presets := range s.presetsByKind() {
+		k := presets[0].Kind
+		service, err := k.Serve(kind.Run{Door: s.broker.DoorFor(s.Client, k), Presets: presets, Tell: s.hints.tell})
+		if err != nil {
+			return fmt.Errorf("serving the %s presets: %w", k.Type, err)
+		}
+		for _, place := range service.Places {
+			s.proxy.EndHere(place.Address, service.Serve)
+		}
+		s.places = append(s.places, service.Places...)
+		if service.Furnish != nil {
+			service.Furnish(plannedFiles{s.view.Plan})
+		}
+		s.env = withVariables(s.env, service.Variables)
+	}
+	return nil
+}
+
+// presetsByKind groups the presets that their kinds serve, and keeps their order.
+func (s *sandboxed) presetsByKind() [][]*kind.Preset {
+	var groups [][]*kind.Preset
+	for _, p := range s.servedByKind {
+		i := slices.IndexFunc(groups, func(group []*kind.Preset) bool { return group[0].Kind == p.Kind })
+		if i < 0 {
+			groups = append(groups, []*kind.Preset{p})
+		} else {
+			groups[i] = append(groups[i], p)
+		}
+	}
+	return groups
+}
+
+// placesWithoutTrap returns the addresses that a program can reach only through the trap, or an HTTP proxy.
+func (s *sandboxed) placesWithoutTrap() []string {
+	var addresses []string
+	for _, place := range s.places {
+		host, _, _ := net.SplitHostPort(place.Address)
+		if !(network.Target{Host: host}).IsLoopback() && !slices.Contains(addresses, place.Address) {
+			addresses = append(addresses, place.Address)
+		}
+	}
+	return addresses
+}
+
+// plannedFiles implements kind.Files.
+type plannedFiles struct{ plan *sandbox.Plan }
+
+// resolve returns the host's file that path leads to, if the command sees it and no run could have written it.
+func (f plannedFiles) resolve(path string) (resolved string, isShown bool) {
+	resolved, err := f.plan.Resolve(path, nil)
+	return resolved, err == nil && f.plan.Shows(resolved) && !f.plan.MayBePlanted(resolved)
+}
+
+func (f plannedFiles) Read(path string) ([]byte, bool) {
+	resolved, isShown := f.resolve(path)
+	if !isShown {
+		return nil, false
+	}
+	content, err := os.ReadFile(resolved)
+	return content, err == nil
+}
+
+func (f plannedFiles) Replace(path string, content []byte, why string) {
+	if resolved, isShown := f.resolve(path); isShown {
+		f.plan.Add(sandbox.Entry{Path: resolved, Access: sandbox.Generated, Content: content, Why: why})
+	}
+}
+
+func (f plannedFiles) Add(name string, content []byte, why string) string {
+	path := filepath.Join(sandbox.Dir, name)
+	f.plan.Add(sandbox.Entry{Path: path, Access: sandbox.Generated, Content: content, Why: why})
+	return path
+}
