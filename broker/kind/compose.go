@@ -102,7 +102,9 @@ func (s Set) Compose(template preset.Template, given []preset.Setting) ([]byte, 
 	}
 	// The empty preset does not parse, and needs no fitting.
 	if original, err := s.Parse("template", template.Data); err == nil && original.Kind.FitTemplate != nil {
-		given = original.Kind.FitTemplate(original.Rules, given)
+		if given, err = original.Kind.FitTemplate(original.Rules, given); err != nil {
+			return nil, err
+		}
 	}
 	for _, setting := range append(settings, given...) {
 		if err := file.Set(setting.Key, setting.Value); err != nil {

@@ -30,7 +30,8 @@ type Kind struct {
 	// the order of keys that have been released would unconfirm users' presets.
 	KeyOrder []string
 	// FitTemplate is optional. It adjusts the settings that the user gave, before they are written into template.
-	FitTemplate func(template Rules, given []preset.Setting) []preset.Setting
+	// It fails if one of them would have no effect there.
+	FitTemplate func(template Rules, given []preset.Setting) ([]preset.Setting, error)
 	// Allow is optional. It works out the entry that makes rules admit one more call, and decide no other differently.
 	// It fails if a denial stands in the way. A kind that has it sets Fix on each refusal that it could mend.
 	Allow func(rules Rules, wish Wish) (Allowance, error)

@@ -259,7 +259,9 @@ func (c *Copy) describeKept(result parts) (kept, missed []string) {
 	for _, name := range c.kept {
 		ours := c.ours[name]
 		theirs := c.theirs.parts[name]
-		if ours.Value != nil {
+		if ours.entry > 0 {
+			kept = append(kept, "[["+ours.Key+"]] entries")
+		} else if ours.Value != nil {
 			kept = append(kept, ours.Key)
 		}
 		isNew := theirs.Value != nil && theirs.digest != c.base.of(name).digest

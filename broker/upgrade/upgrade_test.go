@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/warden/warden/broker/kind/httpapi"
 	"github.com/warden/warden/keychain/keychaintest"
 	"github.com/warden/warden/preset"
+	"github.com/warden/warden/preset/tomlfile"
 )
 
 var kinds = kind.Set{httpapi.Kind}
@@ -135,12 +137,10 @@ func TestAReleasedCopyBecomesWhatItsFlagsWouldMakeToday(t *testing.T) {
 						given = append(given[:len(given):len(given)], preset.Setting{Key: key, Value: "mine"})
 					}
 				}
-				data, err := kinds.Compose(old, given)
-				must(t, err)
-				copies["my-"+old.Name] = string(data)
+				copies["my-"+old.Name] = composeAsReleased(t, old, given)
 				current, err := Load(old.Name)
 				must(t, err)
-				data, err = Compose(kinds, current, given)
+				data, err := Compose(kinds, current, given)
 				must(t, err)
 				fresh["my-"+old.Name] = meaningOf(t, data)
 			}
@@ -148,6 +148,22 @@ func TestAReleasedCopyBecomesWhatItsFlagsWouldMakeToday(t *testing.T) {
 			s.expectUpgradesTo(copies, fresh)
 		})
 	}
+}
+
+// composeAsReleased writes a copy as the first release did, whose flags for lists only replaced the template's.
+func composeAsReleased(t *testing.T, template preset.Template, given []preset.Setting) string {
+	t.Helper()
+	isList := func(s preset.Setting) bool { return strings.HasSuffix(s.Key, "_paths") }
+	data, err := kinds.Compose(template, slices.DeleteFunc(slices.Clone(given), isList))
+	must(t, err)
+	file, err := tomlfile.Open(template.Name, data)
+	must(t, err)
+	for _, setting := range given {
+		if isList(setting) {
+			must(t, file.Set(setting.Key, setting.Value))
+		}
+	}
+	return string(file.Bytes())
 }
 
 func (s scratch) expectUpgradesTo(copies, want map[string]string) {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -129,6 +130,7 @@ func (a *app) applyUpgrades(ready []home.Replacement, yes bool) error {
 	for _, r := range ready {
 		ui.Say(fmt.Sprintf("Upgraded %s. Its old file is %s.", r.Name, a.home.BeforeUpgradePath(r.Name)))
 	}
-	ui.Say(listing.Effects(effects)...)
+	// Presets that lack one secret each say so.
+	ui.Say(slices.Compact(slices.Sorted(slices.Values(listing.Effects(effects))))...)
 	return nil
 }

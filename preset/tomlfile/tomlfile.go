@@ -91,7 +91,12 @@ func (f *File) reword(err error) error {
 	if strings.Contains(f.text, "\r") && !strings.Contains(f.text, "\n") {
 		message = "its lines end in CR alone; save it with LF or CRLF"
 	}
-	return fmt.Errorf("%s:%d: %.200s", f.name, syntax.Position.Line, message)
+	line := syntax.Position.Line
+	// For a fault at a CRLF, the library names the line before.
+	if at := syntax.Position.Start; at >= 0 && at < len(f.text) && f.text[at] == '\r' {
+		line = strings.Count(f.text[:at], "\n") + 1
+	}
+	return fmt.Errorf("%s:%d: %.200s", f.name, line, message)
 }
 
 // DecodeKnown fills into from another program's file, and passes over the keys that into has no field for.

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -9,12 +10,48 @@ import (
 )
 
 // fitTemplate implements kind.Kind.FitTemplate. It sees to it that a flag which reads as a limit is one.
-func fitTemplate(template kind.Rules, given []preset.Setting) []preset.Setting {
+func fitTemplate(template kind.Rules, given []preset.Setting) ([]preset.Setting, error) {
 	p, _ := template.(*Rules) // A kind is given only its own rules.
+	if hasSetting(given, "push_refs") && !hasSetting(given, "allowed_methods") && !p.mayTakePushes() {
+		return nil, errors.New("--push-refs limits only git pushes, and this template has no rule for one; " +
+			"use it with a -git template")
+	}
 	given = p.keepGuards(slices.Clone(given))
 	given = p.limitRules(given)
 	given = p.denyGraphQL(given)
-	return p.moveService(given)
+	given = p.dropUnusedNoWindow(given)
+	return p.moveService(given), nil
+}
+
+func (p *Rules) mayTakePushes() bool {
+	return slices.ContainsFunc(p.rules, func(r rule) bool {
+		return slices.Contains(r.methods, "POST") && (r.isForGit() || r.path.Matches("/owner/name.git"+pushPath))
+	})
+}
+
+// listIn returns the list that given has for key, or else fallback.
+func listIn(given []preset.Setting, key string, fallback []string) []string {
+	for _, setting := range slices.Backward(given) {
+		if setting.Key == key {
+			list, _ := setting.Value.([]string)
+			return list
+		}
+	}
+	return fallback
+}
+
+// dropUnusedNoWindow takes the template's entries for mutations that the user has left out off graphql_no_window,
+// where they would be a fault.
+func (p *Rules) dropUnusedNoWindow(given []preset.Setting) []preset.Setting {
+	mutations := listIn(given, "graphql_mutations", p.GraphQLMutations)
+	all := listIn(given, "graphql_no_window", p.GraphQLNoWindow)
+	used := slices.DeleteFunc(slices.Clone(all), func(name string) bool {
+		return slices.Contains(p.GraphQLNoWindow, name) && !slices.Contains(mutations, name)
+	})
+	if len(used) == len(all) {
+		return given
+	}
+	return append(given, preset.Setting{Key: "graphql_no_window", Value: used})
 }
 
 func hasSetting(given []preset.Setting, key string) bool {
@@ -65,17 +102,14 @@ func (p *Rules) limitRules(given []preset.Setting) []preset.Setting {
 // denyGraphQL adds a template's GraphQL path to denied_paths, if the user has limited its other paths and has not asked
 // for GraphQL. A query reaches all that those paths do, and so would get round the limit.
 func (p *Rules) denyGraphQL(given []preset.Setting) []preset.Setting {
-	hasBoth := p.GraphQLPath != "" && len(p.AllowedPaths) > 0
-	limitsPaths := hasSetting(given, "allowed_paths") || hasSetting(given, "denied_paths")
-	if !hasBoth || !limitsPaths || hasSetting(given, "graphql_path") {
+	hasOtherPaths := len(p.AllowedPaths) > 0
+	limitsPaths := hasSetting(given, "allowed_paths") || hasOtherPaths && hasSetting(given, "denied_paths")
+	asksForGraphQL := hasSetting(given, "graphql_path") ||
+		slices.Contains(listIn(given, "allowed_paths", nil), p.GraphQLPath)
+	if p.GraphQLPath == "" || !limitsPaths || asksForGraphQL {
 		return given
 	}
-	denied := p.DeniedPaths
-	for _, setting := range given {
-		if setting.Key == "denied_paths" {
-			denied, _ = setting.Value.([]string)
-		}
-	}
+	denied := listIn(given, "denied_paths", p.DeniedPaths)
 	if slices.Contains(denied, p.GraphQLPath) {
 		return given
 	}

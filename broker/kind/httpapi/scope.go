@@ -98,8 +98,8 @@ func (p *Rules) loadScope() error {
 		if r.anyScope {
 			continue
 		}
-		repos := r.path.GroupPatterns(repoGroup)
-		owners := r.path.GroupPatterns(ownerGroup)
+		repos := groupPatterns(r.path, repoGroup)
+		owners := groupPatterns(r.path, ownerGroup)
 		r.leftOut = !slices.ContainsFunc(repos, p.canHoldRepo) && !slices.ContainsFunc(owners, p.canHoldOwner)
 		hasGroups = hasGroups || len(repos)+len(owners) > 0
 		narrows = narrows || !r.leftOut

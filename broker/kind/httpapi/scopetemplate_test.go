@@ -104,3 +104,21 @@ func TestAFlagsDenialsAddToATemplates(t *testing.T) {
 	p := templateWith(t, "gitea-read", preset.Setting{Key: "denied_query", Value: []string{"mine"}})
 	expect(t, p, map[string]string{"GET /user?mine=1": "query_not_allowed", "GET /user?sudo=a": "query_not_allowed"})
 }
+
+func TestALimitingFlagHoldsOrIsRefused(t *testing.T) {
+	one := templateWith(t, "github-write", preset.Setting{Key: "graphql_mutations", Value: []string{"addComment"}})
+	closing := Request{Method: "POST", Path: "/graphql", Body: []byte(`{"query":"mutation{closeIssue}"}`)}
+	if got := classify(check(one, closing)); got != "refused" {
+		t.Errorf("a mutation that the flag left out is %s", got)
+	}
+	elsewhere := templateWith(t, "linear", preset.Setting{Key: "allowed_paths", Value: []string{"/other"}})
+	expect(t, elsewhere, map[string]string{"GET /graphql?query={viewer{id}}": "path_not_allowed"})
+
+	refs := []preset.Setting{{Key: "push_refs", Value: []string{"feature/.*"}}}
+	for name, takesPushes := range map[string]bool{"github-write": false, "gitea-write": false, "gitlab-git": true} {
+		template, _ := preset.FindTemplate(name)
+		if _, err := kinds.Compose(template, refs); (err == nil) != takesPushes {
+			t.Errorf("%s with push_refs: %v", name, err)
+		}
+	}
+}

@@ -35,6 +35,23 @@ func readable(source string) string {
 	return source
 }
 
+// groupPatterns returns, for each group of pattern called name, the pattern of what it can hold. It works on the text,
+// since printing a parsed class such as [^/] takes milliseconds.
+func groupPatterns(pattern preset.Pattern, name string) []preset.Pattern {
+	source := pattern.String()
+	var patterns []preset.Pattern
+	for _, token := range patternToken().FindAllStringSubmatchIndex(source, -1) {
+		if token[2] < 0 || source[token[2]:token[3]] != name {
+			continue
+		}
+		inside, _ := cutGroup(source[token[1]:])
+		if compiled, err := preset.Compile("(?:" + inside + ")"); err == nil {
+			patterns = append(patterns, compiled)
+		}
+	}
+	return patterns
+}
+
 // cutGroup splits text, which starts within a group, at that group's end.
 func cutGroup(text string) (inside, rest string) {
 	depth := 0
