@@ -142,6 +142,9 @@ func TestAReleasedCopyBecomesWhatItsFlagsWouldMakeToday(t *testing.T) {
 				must(t, err)
 				data, err := Compose(kinds, current, given)
 				must(t, err)
+				if meaningOf(t, current.Data) == meaningOf(t, old.Data) {
+					data = []byte(copies["my-"+old.Name]) // No upgrade is due.
+				}
 				fresh["my-"+old.Name] = meaningOf(t, data)
 			}
 			s.put(copies)
