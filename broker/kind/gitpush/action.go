@@ -43,6 +43,16 @@ func (p *Push) Describe(action kind.Action, repository string) kind.Action {
 	return action
 }
 
+// DescribeRefused is Describe for the log's record of a push that was not admitted.
+func (p *Push) DescribeRefused(action kind.Action) kind.Action {
+	action = p.Describe(action, "")
+	// Nothing was changed, and a client can be refused without end, so the log's usual limits hold.
+	for i := range action.Details {
+		action.Details[i].LoggedWhole = 0
+	}
+	return action
+}
+
 // Scope returns the scope of a window for pushes to just these refs. It is empty if they are too many to read.
 func Scope(repository string, refs ...string) string {
 	const most = 10

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/gitpush"
+	"github.com/warden/warden/broker/kind/reposcope"
 	"github.com/warden/warden/preset"
 )
 
@@ -24,7 +25,7 @@ var keys = []preset.Key{
 		EnvHelp: "another base URL for one environment, as `env=URL`",
 	},
 	{Name: "service_origins", Type: preset.List},
-	{Name: "scope", Help: "narrow a forge's template to an owner or a repository, as `acme/shop`"},
+	reposcope.Key,
 
 	secretKey("auth_bearer", Bearer, "send this `secret` as a bearer token"),
 	secretKey("auth_header", Header, "send this `secret` in the header --auth-header-name"),

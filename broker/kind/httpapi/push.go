@@ -107,12 +107,7 @@ func (r *Request) describeRefusedPush(action kind.Action) kind.Action {
 	if refusal != nil {
 		return action
 	}
-	action = push.Describe(action, "")
-	// Nothing was changed, and a client can be refused without end, so the log's usual limits hold.
-	for i := range action.Details {
-		action.Details[i].LoggedWhole = 0
-	}
-	return action
+	return push.DescribeRefused(action)
 }
 
 // RefusePush answers a push that was not sent as a server would, so that git prints the refusal beside each ref. It

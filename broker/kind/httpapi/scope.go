@@ -3,10 +3,10 @@ package httpapi
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/warden/warden/broker/kind/reposcope"
 	"github.com/warden/warden/preset"
 )
 
@@ -18,67 +18,13 @@ const (
 	ownerGroup = "owner"
 )
 
-var (
-	scopeSyntax = preset.LazyRegexp(`^\.*[a-z0-9_-][a-z0-9_.-]*(/\.*[a-z0-9_-][a-z0-9_.-]*)*$`)
-	// scpRemote matches the start of a remote such as git@github.com:acme/shop.
-	scpRemote = preset.LazyRegexp(`^[\w.-]+@([\w.-]+):`)
-)
-
-// cleanScope brings the scope to the form acme/shop, in lower case. baseURL is the file's, whatever the environment.
-// Its errors do not quote the scope, since a pasted URL may hold a token.
+// cleanScope brings the scope to its normal form. baseURL is the file's, whatever the environment.
 func cleanScope(scope, baseURL string) (string, error) {
 	base, err := parseBase(baseURL)
 	if err != nil {
 		return "", preset.AtKey("base_url", err)
 	}
-	path, err := scopePath(lowerASCII(strings.TrimSpace(scope)), base)
-	if err != nil {
-		return "", preset.AtKey("scope", err)
-	}
-	path, _, _ = strings.Cut(path, "/-/") // On GitLab, a page of the project follows.
-	path = strings.TrimSuffix(strings.Trim(path, "/"), ".git")
-	if !scopeSyntax().MatchString(path) {
-		return "", preset.AtKey("scope", errors.New("name one owner or one repository, as in acme or acme/shop"))
-	}
-	return path, nil
-}
-
-// scopePath returns what follows the forge's address, if scope is a URL or a git remote.
-func scopePath(scope string, base *url.URL) (string, error) {
-	isForge := func(host string) bool {
-		site := strings.TrimPrefix(base.Hostname(), "api.")
-		return host == base.Hostname() || strings.TrimPrefix(host, "www.") == site
-	}
-	scope = scpRemote().ReplaceAllString(scope, "ssh://$1/")
-	if first, _, hasPath := strings.Cut(scope, "/"); hasPath && (isForge(first) || first == base.Host) {
-		scope = "https://" + scope
-	}
-	if !strings.Contains(scope, "://") {
-		return scope, nil
-	}
-	address, err := url.Parse(scope)
-	switch {
-	case err != nil:
-		return "", errors.New("the URL cannot be read; name the repository alone, as in acme/shop")
-	case address.User != nil && address.Scheme != "ssh":
-		return "", errors.New("the URL has a login in it; name the repository alone, as in acme/shop")
-	case !isForge(address.Hostname()):
-		return "", fmt.Errorf("the URL is not on %s; set base_url to that server, or name the repository alone",
-			base.Hostname())
-	}
-	// A forge may be served from a folder, which the base URL has too.
-	folder, _, _ := strings.Cut(lowerASCII(base.Path), "/api/")
-	return strings.TrimPrefix(address.Path, folder+"/"), nil
-}
-
-// lowerASCII leaves other letters alone, so that a look-alike such as the Kelvin sign stays another name.
-func lowerASCII(text string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, text)
+	return reposcope.Clean(scope, base, "base_url")
 }
 
 // loadScope marks the rules that can admit nothing under the scope. They stay in the list, since a call that only just
@@ -137,8 +83,7 @@ func (g *Grant) isInScope(r *rule) bool {
 	}
 	groups := g.scopeGroups(r)
 	for _, group := range groups {
-		name := strings.TrimSuffix(lowerASCII(g.path[group.Start:group.End]), ".git")
-		if !strings.HasPrefix(name+"/", scope+"/") {
+		if !reposcope.Holds(scope, g.path[group.Start:group.End]) {
 			return false
 		}
 	}
