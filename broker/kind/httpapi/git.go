@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"crypto/cipher"
 	"net/http"
 	"net/url"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/gitpush"
+	"github.com/warden/warden/broker/kind/httpapi/internal/lfs"
 	"github.com/warden/warden/preset"
 )
 
@@ -25,9 +25,9 @@ const (
 // gitRules are what a preset has for git, beside its rules.
 type gitRules struct {
 	pushRefs gitpush.Refs
-	// ticketKey seals the tickets of LFS transfers. It is never stored.
-	ticketKey func() cipher.AEAD
-	listed    listedRefs
+	// sealer makes its key when it is first needed.
+	sealer func() *lfs.Sealer
+	listed listedRefs
 }
 
 // gitGrant is what the check has found of git in a request. At most one field is set.
@@ -40,7 +40,7 @@ type gitGrant struct {
 }
 
 func (p *Rules) loadGit() (err error) {
-	p.git.ticketKey = sync.OnceValue(newTicketKey)
+	p.git.sealer = sync.OnceValue(lfs.NewSealer)
 	p.git.pushRefs, err = gitpush.CompileRefs(p.PushRefs)
 	return err
 }
