@@ -28,6 +28,9 @@ var subjects = map[string]kindtest.Subject{
 func TestEachKindPassesTheSuiteThroughEachDoor(t *testing.T) {
 	t.Parallel()
 	for _, k := range kinds {
+		if len(k.Tools) == 0 {
+			continue // No tool leads to it, so its own package has the suite's tests.
+		}
 		subject, hasSubject := subjects[k.Type]
 		if !hasSubject {
 			t.Fatalf("kind %s is not in subjects", k.Type)

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/httpapi"
+	"github.com/warden/warden/broker/kind/signing"
 	"github.com/warden/warden/broker/kind/ssh"
 )
 
@@ -10,4 +11,5 @@ import (
 var kinds = kind.Set{
 	httpapi.Kind,
 	ssh.Kind,
+	signing.Kind,
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warden/warden/cmd/warden/internal/gitsign"
 	"github.com/warden/warden/cmd/warden/internal/listing"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
@@ -18,7 +19,20 @@ import (
 func main() {
 	// net/http writes an upstream's stray bytes to the standard logger, where nothing would scrub them.
 	log.SetOutput(io.Discard)
+	if gitsign.IsCall(os.Args[1:]) {
+		os.Exit(signForGit())
+	}
 	os.Exit(execute())
+}
+
+// signForGit stands in for ssh-keygen, and returns the exit status.
+func signForGit() int {
+	exit, err := gitsign.Run(os.Args[1:])
+	if err != nil {
+		ui.Warn(err)
+		return max(exit.Code, exitFailure)
+	}
+	return exit.Code
 }
 
 // The exit statuses of a command that does not succeed.

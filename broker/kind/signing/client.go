@@ -8,6 +8,9 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
+// ErrOtherKey means that the socket has another key than the one that was asked for.
+var ErrOtherKey = errors.New("that is not the preset's key")
+
 // SignText asks the socket at the other end of conn to sign text for git. It returns the signature as ssh-keygen
 // writes it.
 func SignText(conn io.ReadWriter, key ssh.PublicKey, text []byte) ([]byte, error) {
@@ -25,6 +28,9 @@ func SignText(conn io.ReadWriter, key ssh.PublicKey, text []byte) ([]byte, error
 	var reply textReply
 	if err := ssh.Unmarshal(message, &reply); err != nil {
 		return nil, errors.New("the socket is not Warden's")
+	}
+	if reply.HasOtherKey {
+		return nil, ErrOtherKey
 	}
 	if reply.Refusal != "" {
 		return nil, errors.New(reply.Refusal)

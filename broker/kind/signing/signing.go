@@ -15,11 +15,11 @@ import (
 )
 
 // Kind is the type "signing".
-var Kind = &kind.Kind{Type: "signing", Keys: sshkey.Keys, Load: load}
+var Kind = &kind.Kind{Type: "signing", Keys: sshkey.Keys, Load: load, Setup: setup}
 
 // target is what a signing key is bound to. To sign in the user's name is a power of its own, so a key that was
 // stored for a server does not sign, and one that was stored to sign does not log in.
-const target = "git-signing"
+const target = "signing://git"
 
 // Rules is a signing preset in one environment.
 type Rules struct {
@@ -70,7 +70,9 @@ func (p *Rules) Targets() []preset.Target { return []preset.Target{{Name: target
 
 // About implements kind.Rules.
 func (p *Rules) About() kind.About {
-	return kind.About{Address: ssh.FingerprintSHA256(p.key), Secrets: p.source.Secrets(), Writes: true}
+	return kind.About{
+		Address: ssh.FingerprintSHA256(p.key), Secrets: p.source.Secrets(), Writes: true, OnlyWrites: true,
+	}
 }
 
 // Summary implements kind.Rules.

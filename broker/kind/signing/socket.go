@@ -1,6 +1,7 @@
 package signing
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -50,8 +51,9 @@ type textRequest struct {
 }
 
 type textReply struct {
-	Signature []byte `sshtype:"6"`
-	Refusal   string
+	Signature   []byte `sshtype:"6"`
+	Refusal     string
+	HasOtherKey bool
 }
 
 // These bound the memory that a program can take.
@@ -61,10 +63,11 @@ const (
 	maxConnections  = 32
 )
 
-// Serve answers the programs that connect to listener, for one preset, until stop is called. stop closes listener.
-func Serve(listener net.Listener, door kind.Door, presetName string) (stop func()) {
+// Serve answers the programs that connect to listener, for one preset and its key, until stop is called.
+// stop closes listener.
+func Serve(listener net.Listener, door kind.Door, presetName string, key ssh.PublicKey) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := socket{door: door, preset: presetName}
+	s := socket{door: door, preset: presetName, key: key.Marshal()}
 	room := make(chan struct{}, maxConnections)
 	var serving sync.WaitGroup
 	serving.Go(func() {
@@ -86,6 +89,7 @@ func Serve(listener net.Listener, door kind.Door, presetName string) (stop func(
 type socket struct {
 	door   kind.Door
 	preset string
+	key    []byte
 }
 
 // serve answers one program. If that hangs up, its open question is withdrawn.
@@ -125,16 +129,9 @@ type otherRequest struct{}
 
 func (otherRequest) Describe() kind.Action { return kind.Action{Target: target, Verb: "manage"} }
 
+// list needs no look at the policy, since the key is public and each signature is checked.
 func (s socket) list() []byte {
-	p, refusal := s.door.Preset(s.preset)
-	if refusal != nil {
-		return []byte{failureMessage}
-	}
-	rules, isOurs := p.Rules.(*Rules)
-	if !isOurs {
-		return []byte{failureMessage}
-	}
-	return ssh.Marshal(listReply{Count: 1, Key: rules.key.Marshal(), Comment: "Warden's preset " + s.preset})
+	return ssh.Marshal(listReply{Count: 1, Key: s.key, Comment: "Warden's preset " + s.preset})
 }
 
 func (s socket) signData(ctx context.Context, message []byte) []byte {
@@ -154,6 +151,9 @@ func (s socket) signText(ctx context.Context, message []byte) []byte {
 	var asked textRequest
 	if ssh.Unmarshal(message, &asked) != nil || asked.Extension != textExtension {
 		return []byte{failureMessage}
+	}
+	if !bytes.Equal(asked.Key, s.key) {
+		return ssh.Marshal(textReply{HasOtherKey: true})
 	}
 	r := &request{key: asked.Key, data: asked.Text, isText: true, flags: agent.SignatureFlagRsaSha512}
 	if refusal := s.door.Do(ctx, s.preset, r); refusal != nil {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/warden/warden/cmd/warden/internal/sandbox/git/gitconfig"
 )
 
 // gitSettingsVariable is how git hands the settings of `git -c` to its children, submodules and LFS among them. Unlike
@@ -88,17 +90,27 @@ func (r *run) routeGitAddress(address string) string {
 // withGitRemotes returns env with settings that take SSH remotes to the served presets for git on the same hosts.
 // known are the project's own remotes.
 func (r *run) withGitRemotes(env []string, known ...string) []string {
-	var settings []string
+	var settings []gitconfig.Entry
 	for _, route := range r.gitRoutes(known...) {
-		settings = append(settings, "'url."+route.base+".insteadOf="+route.prefix+"'")
+		key := gitconfig.Key("url." + route.base + ".insteadOf")
+		settings = append(settings, gitconfig.Entry{Key: key, Value: route.prefix})
 	}
+	return withGitSettings(env, settings)
+}
+
+// withGitSettings returns env with settings that count after those of every config, and after any that env has.
+func withGitSettings(env []string, settings []gitconfig.Entry) []string {
 	if len(settings) == 0 {
 		return env
 	}
+	var words []string
 	for _, entry := range env {
 		if own, isOwn := strings.CutPrefix(entry, gitSettingsVariable+"="); isOwn && own != "" {
-			settings = slices.Insert(settings, 0, own)
+			words = append(words, own)
 		}
 	}
-	return with(env, strings.Join(settings, " "), gitSettingsVariable)
+	for _, setting := range settings {
+		words = append(words, "'"+string(setting.Key)+"="+strings.ReplaceAll(setting.Value, "'", `'\''`)+"'")
+	}
+	return with(env, strings.Join(words, " "), gitSettingsVariable)
 }

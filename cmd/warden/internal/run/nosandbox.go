@@ -32,6 +32,11 @@ func (r *run) withoutSandbox() (process.Exit, error) {
 	if err != nil {
 		return process.Exit{}, err
 	}
+	env, stopSigning, err := r.signWithoutSandbox(env, dir)
+	if err != nil {
+		return process.Exit{}, err
+	}
+	defer stopSigning()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return process.Exit{}, err

@@ -7,6 +7,7 @@ import (
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/httpapi"
+	"github.com/warden/warden/broker/kind/signing"
 	"github.com/warden/warden/cmd/warden/internal/ui"
 )
 
@@ -87,6 +88,9 @@ func (r *run) loadPreset(name string) (*kind.Preset, error) {
 func (r *run) serve(name string, p *kind.Preset) {
 	if rules, isHTTP := p.Rules.(*httpapi.Rules); isHTTP {
 		r.served = append(r.served, servedPreset{name: name, rules: rules})
+	}
+	if rules, isSigning := p.Rules.(*signing.Rules); isSigning && !p.Approval.Denies() {
+		r.signers = append(r.signers, signer{name: name, rules: rules})
 	}
 	if p.Kind.Serve != nil {
 		r.servedByKind = append(r.servedByKind, p)

@@ -58,6 +58,8 @@ type run struct {
 	// servedByKind are those whose own kinds serve them, at places. That takes a sandbox.
 	servedByKind []*kind.Preset
 	places       []kind.Place
+	// signers are the signing presets.
+	signers []signer
 
 	hosts  *proxy.Hosts
 	broker *broker.Broker

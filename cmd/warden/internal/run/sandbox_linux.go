@@ -32,6 +32,8 @@ type sandboxed struct {
 	masking
 	// agentState is nil unless the command is a known agent.
 	agentState *agent.State
+	// signer is nil unless git can sign.
+	signer *signer
 	// env is the command's environment.
 	env []string
 	// findings are what the user is told of the plan.
@@ -91,7 +93,7 @@ func (s *sandboxed) plan() error {
 		return err
 	}
 	steps := []func() error{
-		s.planMasker, s.planView, s.planGit, s.planEnv, s.planAgentEnv, s.planServices, s.planNetwork,
+		s.planMasker, s.planView, s.planGit, s.planEnv, s.planSigning, s.planAgentEnv, s.planServices, s.planNetwork,
 		s.planMasks, s.planGuard,
 	}
 	for _, step := range steps {
@@ -126,12 +128,17 @@ func (s *sandboxed) runInBox() (process.Exit, error) {
 	}
 	defer s.box.Close()
 
-	listener, err := s.box.ListenBroker()
+	listener, err := s.box.Listen(sandbox.BrokerSocket)
 	if err != nil {
 		return process.Exit{}, err
 	}
 	stopServing := s.Inside(s.broker, s.Client).Start(listener)
 	defer stopServing()
+	stopSigning, err := s.serveSigning()
+	if err != nil {
+		return process.Exit{}, err
+	}
+	defer stopSigning()
 
 	networkHandlers, err := s.openNetwork()
 	if err != nil {

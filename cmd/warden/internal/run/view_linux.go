@@ -35,9 +35,6 @@ func (s *sandboxed) planView() error {
 		return err
 	}
 	s.findings.warnings = append(s.findings.warnings, s.view.Warnings...)
-	if s.view.LosesSigning {
-		s.notice("Commits and tags from the sandbox are not signed, since your signing key stays outside.")
-	}
 	return nil
 }
 

@@ -15,6 +15,8 @@ const (
 	Dir = "/run/warden"
 	// BrokerSocket is where `warden mcp` and `warden call` reach the run's broker.
 	BrokerSocket = Dir + "/broker.sock"
+	// SigningSocket is the agent that signs for git, in a run that has a signing preset.
+	SigningSocket = Dir + "/signing.sock"
 )
 
 // ErrUnavailable means that this machine has no sandbox to offer.

@@ -151,9 +151,13 @@ func (b *Box) Socket(domain, socketType, protocol int32) (*os.File, error) {
 	return b.ask(message{Verb: makeSocket, First: domain, Second: socketType, Third: protocol}, nil)
 }
 
-// ListenBroker returns a listener on the sandbox's sandbox.BrokerSocket.
-func (b *Box) ListenBroker() (*net.UnixListener, error) {
-	file, err := b.ask(message{Verb: listenBroker}, nil)
+// Listen returns a listener on a new Unix socket at a path in the sandbox.
+func (b *Box) Listen(path string) (*net.UnixListener, error) {
+	pathFile, err := inMemory([]byte(path))
+	if err != nil {
+		return nil, err
+	}
+	file, err := b.ask(message{Verb: listenUnix}, pathFile)
 	if err != nil {
 		return nil, err
 	}

@@ -18,11 +18,11 @@ type verb int32
 
 const (
 	// These go from the host to Init, which answers each with done or failed.
-	makeSocket   verb = iota + 1 // First to Third are its domain, type and protocol.
-	listenBroker                 // The answer has a listener on sandbox.BrokerSocket.
-	openRoot                     // The answer has the sandbox's root folder.
-	installTrap                  // The file is the program, and the answer has the listener.
-	openMounts                   // The answer has its mount namespace.
+	makeSocket  verb = iota + 1 // First to Third are its domain, type and protocol.
+	listenUnix                  // The file is a path, and the answer has a listener there.
+	openRoot                    // The answer has the sandbox's root folder.
+	installTrap                 // The file is the program, and the answer has the listener.
+	openMounts                  // The answer has its mount namespace.
 
 	// These go from the host to Init, and get no answer.
 	startCommand // The file is the environment, with a NUL after each entry.

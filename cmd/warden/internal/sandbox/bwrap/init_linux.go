@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/process"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/trap"
 	"github.com/warden/warden/cmd/warden/internal/ui"
@@ -82,8 +81,12 @@ func (s *initState) obey(request message, file *os.File) error {
 	switch request.Verb {
 	case makeSocket:
 		return s.answer(newSocket(int(request.First), int(request.Second), int(request.Third)))
-	case listenBroker:
-		return s.answer(newBrokerListener())
+	case listenUnix:
+		path, err := io.ReadAll(file)
+		if err != nil {
+			return err
+		}
+		return s.answer(newUnixListener(string(path)))
 	case openRoot:
 		return s.answer(os.Open("/"))
 	case openMounts:
@@ -120,12 +123,12 @@ func newSocket(domain, socketType, protocol int) (*os.File, error) {
 	return os.NewFile(uintptr(fd), "socket"), nil
 }
 
-func newBrokerListener() (*os.File, error) {
+func newUnixListener(path string) (*os.File, error) {
 	socket, err := newSocket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.Bind(int(socket.Fd()), &unix.SockaddrUnix{Name: sandbox.BrokerSocket}); err != nil {
+	if err := unix.Bind(int(socket.Fd()), &unix.SockaddrUnix{Name: path}); err != nil {
 		return nil, err
 	}
 	return socket, unix.Listen(int(socket.Fd()), unix.SOMAXCONN)

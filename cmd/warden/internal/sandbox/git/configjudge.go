@@ -19,8 +19,11 @@ type configJudge struct {
 	gitFolder string
 }
 
+// ShowSigning leaves in each config what has git sign. Call it before the guard starts.
+func (f *Finder) ShowSigning() { f.showsSigning = true }
+
 // Show implements guard.Judge.
-func (configJudge) Show(_ string, host guard.Version) (guard.Version, error) {
+func (j configJudge) Show(_ string, host guard.Version) (guard.Version, error) {
 	if !host.Exists || host.IsLink() {
 		return host, nil
 	}
@@ -28,7 +31,11 @@ func (configJudge) Show(_ string, host guard.Version) (guard.Version, error) {
 	if err != nil {
 		return guard.Version{}, err
 	}
-	if file.HasTokens() {
+	switch {
+	case !file.HasTokens():
+	case j.finder.showsSigning:
+		host.Data = gitconfig.Format(file.WithSigningAs(func(entry gitconfig.Entry) gitconfig.Entry { return entry }))
+	default:
 		host.Data = file.WithoutTokens()
 	}
 	return host, nil

@@ -33,6 +33,8 @@ type Finder struct {
 	userFiles []string
 	// listPath is the file with the git folders that earlier runs have found.
 	listPath string
+	// showsSigning is set if git can sign in the sandbox.
+	showsSigning bool
 
 	mu sync.Mutex
 	// hasLooked is set once the first listing of the tree is used.

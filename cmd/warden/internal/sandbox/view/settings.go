@@ -46,7 +46,7 @@ func (v *View) readProjectsGitConfig() {
 	gitFolder := cmp.Or(git.CommonFolder(root), git.SubmoduleFolder(root), filepath.Join(root, ".git"))
 	config := readGitConfig(filepath.Join(gitFolder, "config"))
 	submodules := readGitConfig(filepath.Join(root, ".gitmodules"))
-	v.LosesSigning = v.LosesSigning || config.Signs()
+	v.Signing.readProject(config)
 	v.GitAddresses = append(config.Addresses(), submodules.Addresses()...)
 }
 
@@ -145,12 +145,12 @@ func (v *View) addGitConfig(path string, depth int) {
 		v.warnOfSetting(path, err)
 		return
 	}
-	shown := config.ShownEntries()
+	v.Signing.read(config)
+	shown := v.Signing.shownEntries(config)
 	if v.spec.RouteGit != nil {
 		shown = gitconfig.Rerouted(shown, v.spec.RouteGit)
 	}
 	v.seed(path, gitconfig.Format(shown))
-	v.LosesSigning = v.LosesSigning || config.Signs()
 	// A run in the user's dotfiles could make this file name any other.
 	isTrusted := !v.Plan.MayBePlanted(source)
 	for _, included := range config.Includes(path, v.home) {

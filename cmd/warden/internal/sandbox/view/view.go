@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
+	"github.com/warden/warden/cmd/warden/internal/sandbox/git/gitconfig"
 )
 
 // Spec is what a view is made from. Its paths are absolute.
@@ -38,8 +39,8 @@ type View struct {
 	Readable []string
 	// Warnings are sentences for the user, about what could not be shown.
 	Warnings []string
-	// LosesSigning is set if git signs the user's commits, which it will not do for the command.
-	LosesSigning bool
+	// Signing is how the user has git sign. The command's git signs nothing unasked, unless KeepSigning is called.
+	Signing Signing
 	// GitAddresses are those of the project's remotes and submodules. An earlier run may have written them.
 	GitAddresses []string
 
@@ -53,6 +54,7 @@ type View struct {
 func New(spec Spec) (*View, error) {
 	v := &View{
 		Plan:           &sandbox.Plan{WasWritable: spec.Project.InAnyProject},
+		Signing:        Signing{switches: map[string]gitconfig.Entry{}},
 		spec:           spec,
 		home:           spec.Project.UserHome,
 		programFolders: map[string]bool{},

@@ -15,9 +15,6 @@ var hostOnlyNames = []string{
 	"sslcert", "sslkey", "sslcainfo", "sslcapath", "pinnedpubkey", "proxy",
 }
 
-// signingKeys have git sign unasked.
-var signingKeys = []Key{"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign"}
-
 // plainNames are the last parts of keys whose values may look random, and are no secrets.
 var plainNames = []string{"signingkey", "merge", "fetch", "push", "branch", "path", "worktree"}
 
@@ -66,15 +63,6 @@ func (e Entry) WithoutTokens() (Entry, bool) {
 		return Entry{}, false
 	}
 	return e, true
-}
-
-// Signs reports whether the file has git sign unasked. The key is out of a command's reach, so that each commit would
-// fail. WithoutTokens therefore leaves such entries out.
-func (f *File) Signs() bool { return slices.ContainsFunc(f.Entries(), Entry.turnsSigningOn) }
-
-func (e Entry) turnsSigningOn() bool {
-	isOff := !e.NoValue && slices.Contains([]string{"false", "no", "off", "0", ""}, strings.ToLower(e.Value))
-	return slices.Contains(signingKeys, e.Key) && !isOff
 }
 
 // WithoutTokens returns the key with no credential in the URL that its subsection may be.
