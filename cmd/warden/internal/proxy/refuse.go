@@ -72,10 +72,12 @@ func isFromSlackSDK(r *http.Request) bool { return strings.Contains(r.UserAgent(
 // slackMethod finds the path of one of the Web API's methods, such as chat.postMessage.
 var slackMethod = preset.LazyRegexp(`(^|/api)/\w+(\.\w+)+$`)
 
-// speaksJSON reports whether r names JSON as a type. git-lfs expects JSON errors even of a file's transfer.
+// speaksJSON reports whether r names JSON as a type, or comes from a client that expects JSON errors without doing so:
+// git-lfs, and some of Stripe's SDKs.
 func speaksJSON(r *http.Request) bool {
 	types := strings.ToLower(r.Header.Get("Accept") + " " + r.Header.Get("Content-Type"))
-	return strings.Contains(types, "json") || strings.HasPrefix(r.UserAgent(), "git-lfs/")
+	agent := r.UserAgent()
+	return strings.Contains(types, "json") || strings.HasPrefix(agent, "git-lfs/") || strings.HasPrefix(agent, "Stripe/")
 }
 
 type awsError struct{ Code, Message string }

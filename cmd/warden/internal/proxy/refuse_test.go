@@ -27,6 +27,7 @@ func TestARefusalTakesTheFormThatItsProgramReads(t *testing.T) {
 		{"/graphql", "Accept: */*", "text/plain", `warden: too_large: <"a">`, 403},
 		{"/a", "Accept: application/vnd.github+JSON", "application/json", common, 403},
 		{"/a", "Content-Type: application/json", "application/json", common, 403},
+		{"/a", "User-Agent: Stripe/v1 GoBindings/84.4.1", "application/json", common, 403},
 		{"/a", "User-Agent: git-lfs/3.7.0", "application/json", common, 403},
 		{
 			"/api/graphql", "Content-Type: application/json", "application/json",
