@@ -134,7 +134,7 @@ func TestAStreamIsMaskedAsAWholeIs(t *testing.T) {
 }
 
 func TestAnObjectsMaskIsAnObjectOfTheSameLength(t *testing.T) {
-	for _, object := range []string{`{}`, `{ }`, `{"a":1}`, `{"a":123}`, `{"a":"CANARY"}`, `{"a":{"b":"a CANARY here"}}`} {
+	for _, object := range []string{`{}`, `{ }`, `{"a":1}`, `{"a":123}`, `{"a":"CANARY"}`, `{"a":{"b":"a CANARY"}}`} {
 		body := `{"key":` + object + `}`
 		masked, _, _ := hide.Bytes([]byte(body), fields, hide.Exact)
 		var typed struct{ Key struct{ A any } }

@@ -76,6 +76,14 @@ var graphQLBodies = map[string][]string{
 	},
 }
 
+func TestARefusedMutationSaysHowToGoOn(t *testing.T) {
+	body := []byte(`{"query":"mutation { mergePullRequest { a } }"}`)
+	_, refusal := check(parseTemplate(t, "github-write"), Request{Method: "POST", Path: "/graphql", Body: body})
+	if refusal == nil || !strings.HasSuffix(refusal.Reason, "add it to the preset's graphql_mutations") {
+		t.Error(refusal)
+	}
+}
+
 func TestGraphQLBodies(t *testing.T) {
 	p := parse(t, graphQL)
 	for want, bodies := range graphQLBodies {

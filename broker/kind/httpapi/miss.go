@@ -68,8 +68,8 @@ func (p *Rules) describeGraphQL() string {
 
 // refuseMutation explains a mutation that is not listed, and says how the agent can go on.
 func (p *Rules) refuseMutation(name string) *preset.Refusal {
-	refusal := GraphQLNotAllowed.Refuse("preset %[1]s does not allow mutation %.80[2]s; %[3]s; if you need it, ask the "+
-		"user to do it, or to add it to graphql_mutations with `warden preset edit %[1]s`",
+	refusal := GraphQLNotAllowed.Refuse("preset %s does not allow mutation %.80s; %s; "+
+		"if you need it, ask the user to do it, or to add it to the preset's graphql_mutations",
 		p.name, name, p.describeMutations())
 	return refusal.LoggedAs("preset %s does not allow mutation %.80s", p.name, name)
 }

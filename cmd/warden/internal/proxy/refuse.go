@@ -17,7 +17,8 @@ func refuse(w http.ResponseWriter, r *http.Request, refusal *preset.Refusal) {
 	status := http.StatusForbidden
 	switch {
 	case isFromSlackSDK(r) && slackMethod().MatchString(r.URL.Path):
-		status = http.StatusOK // Slack's own errors have it. The SDK hides a 403, and repeats the call for half an hour.
+		// Slack's own errors have this status. The SDK hides a 403, and repeats the call for half an hour.
+		status = http.StatusOK
 	case refusal.Code == preset.UpstreamFailed:
 		status = http.StatusBadGateway
 	case isFromSlackSDK(r):
@@ -76,8 +77,8 @@ var slackMethod = preset.LazyRegexp(`(^|/api)/\w+(\.\w+)+$`)
 // git-lfs, and some of Stripe's SDKs.
 func speaksJSON(r *http.Request) bool {
 	types := strings.ToLower(r.Header.Get("Accept") + " " + r.Header.Get("Content-Type"))
-	agent := r.UserAgent()
-	return strings.Contains(types, "json") || strings.HasPrefix(agent, "git-lfs/") || strings.HasPrefix(agent, "Stripe/")
+	client, _, _ := strings.Cut(r.UserAgent(), "/")
+	return strings.Contains(types, "json") || client == "git-lfs" || client == "Stripe"
 }
 
 type awsError struct{ Code, Message string }
