@@ -105,7 +105,7 @@ func (s *step) act(ctx context.Context, given consent) (Result, audit.Outcome) {
 	logged := audit.Outcome{Status: outcome.Status, ResponseBytes: outcome.Streamed, Redactions: outcome.Redactions}
 	if err != nil {
 		action := &s.admitted.Action
-		s.mayStartAgain = given.decision == audit.Auto && !action.Streams && action.Read
+		s.mayStartAgain = given.decision == audit.Auto && !action.Streams && action.Read && !action.Once
 		return Result{Refusal: s.explainFailure(session, err)}, logged
 	}
 	s.reply = scrubOutcome(outcome, session.Scrubber())

@@ -26,6 +26,8 @@ type Action struct {
 	NeedsCaller bool
 	// Streams is set if the request has no bound on its length. The kind then applies the preset's timeout to pauses.
 	Streams bool
+	// Once keeps a read from starting again when its preset changes under it. A write never does.
+	Once bool
 
 	// The rest is needed only if Approval.For(Read) is Prompt.
 

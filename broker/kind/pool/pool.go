@@ -16,6 +16,8 @@ const (
 	maxIdle = 8
 	// idleLife is less than the time after which many routers forget a quiet connection.
 	idleLife = 4 * time.Minute
+	// rejectionLife is how long a rejected login is not tried again.
+	rejectionLife = time.Minute
 )
 
 // Pool holds idle connections. It is safe for concurrent use.
@@ -23,6 +25,9 @@ type Pool[C io.Closer] struct {
 	mu       sync.Mutex
 	idle     []*entry[C]
 	isClosed bool
+
+	rejection  error
+	rejectedAt time.Time
 }
 
 type entry[C io.Closer] struct {
@@ -47,6 +52,25 @@ func (p *Pool[C]) Take() (conn C, found bool) {
 	p.idle = slices.Delete(p.idle, len(p.idle)-1, len(p.idle))
 	last.expiry.Stop()
 	return last.conn, true
+}
+
+// NoteRejection records that the server turned a password down. An agent that repeats its call could otherwise get
+// the account locked. A new password has a new lease, and so a new pool.
+func (p *Pool[C]) NoteRejection(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.rejection = err
+	p.rejectedAt = time.Now()
+}
+
+// RecentRejection returns the error that NoteRejection was given within the last minute, or nil.
+func (p *Pool[C]) RecentRejection() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if time.Since(p.rejectedAt) > rejectionLife {
+		return nil
+	}
+	return p.rejection
 }
 
 // Put keeps a connection that is fit for another run, or closes it if there is no room.

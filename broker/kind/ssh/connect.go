@@ -3,7 +3,6 @@ package ssh
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/pool"
 	"github.com/warden/warden/broker/kind/sshkey"
-	"github.com/warden/warden/preset"
 )
 
 const (
@@ -56,9 +54,15 @@ func (p *Rules) openRemote(ctx context.Context, session kind.Session) (*remote, 
 			return r, nil
 		}
 	}
+	if err := r.idle.RecentRejection(); err != nil {
+		return nil, err
+	}
 	inTime, cancel := context.WithTimeout(ctx, loginTime)
 	defer cancel()
 	conn, err := p.connect(inTime, session.Lease(), credential)
+	if _, isPassword := credential.Password(); isPassword && errors.Is(err, errRejected) {
+		r.idle.NoteRejection(err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -120,58 +124,17 @@ func (p *Rules) connect(ctx context.Context, lease kind.Lease, credential *sshke
 		return nil, err
 	}
 	conn := &connection{wire: wire}
-	err = closingOnFailure(ctx, wire, func() error {
+	err = closingOnFailure(ctx, wire, func() (err error) {
 		for _, h := range p.route {
-			if err := conn.extendTo(ctx, h, credential); err != nil {
+			signers := credential.SignersOnTheWay
+			if h == p.server() {
+				signers = credential.Signers
+			}
+			if conn.client, err = h.logIn(ctx, wire, conn.client, authMethods(ctx, credential, signers)); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
 	return conn, err
-}
-
-// extendTo logs in to h, over the wire or through the hop that c has reached.
-func (c *connection) extendTo(ctx context.Context, h *hop, credential *sshkey.Credential) (err error) {
-	var way net.Conn = c.wire
-	if c.client != nil {
-		if way, err = c.client.DialContext(ctx, "tcp", h.address()); err != nil {
-			return fmt.Errorf("the jump host did not lead on to %s: %w", h.address(), err)
-		}
-	}
-	config := &ssh.ClientConfig{
-		User:              h.user,
-		Auth:              authMethods(ctx, credential),
-		HostKeyAlgorithms: h.keys.algorithms(),
-		HostKeyCallback:   h.verify,
-	}
-	client, channels, requests, err := ssh.NewClientConn(way, h.address(), config)
-	if mismatch, isMismatch := errors.AsType[*ssh.AlgorithmNegotiationError](err); isMismatch &&
-		mismatch.What == "host key" {
-		return h.keyChanged("a key of another type")
-	}
-	if err != nil {
-		return fmt.Errorf("logging in to %s: %w", h, err)
-	}
-	c.client = ssh.NewClient(client, channels, requests)
-	return nil
-}
-
-func authMethods(ctx context.Context, credential *sshkey.Credential) []ssh.AuthMethod {
-	password, isPassword := credential.Password()
-	if !isPassword {
-		return []ssh.AuthMethod{ssh.PublicKeysCallback(func() ([]ssh.Signer, error) { return credential.Signers(ctx) })}
-	}
-	// Many servers take a password only as the answer to a question.
-	answer := func(_, _ string, questions []string, echoes []bool) ([]string, error) {
-		switch {
-		case len(questions) == 0:
-			return nil, nil
-		case len(questions) == 1 && !echoes[0]:
-			return []string{password}, nil
-		default:
-			return nil, preset.SecretUnavailable.Refuse("the server asks for more than a password; tell the user")
-		}
-	}
-	return []ssh.AuthMethod{ssh.Password(password), ssh.KeyboardInteractive(answer)}
 }

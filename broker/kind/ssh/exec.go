@@ -1,6 +1,7 @@
 package ssh
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -75,11 +76,18 @@ func (p *Rules) checkCommand(command string) (kind.Action, *preset.Refusal) {
 	}
 }
 
-// returnsCredential finds the commands with which a forge hands out a token for its web side.
+// returnsCredential finds the commands with which a forge hands out a token for its web side. A forge has no shell,
+// and runs only its first word. But it takes quotes, and GitLab reads "git lfs-authenticate" as one word.
 func returnsCredential(command string) bool {
-	program, _, _ := strings.Cut(command, " ")
-	return slices.Contains([]string{"git-lfs-authenticate", "personal_access_token", "2fa_recovery_codes"}, program)
+	words := strings.Fields(unquoter.Replace(command))
+	if len(words) > 1 && words[0] == "git" {
+		words[0] = "git-" + words[1]
+	}
+	tokenCommands := []string{"git-lfs-authenticate", "personal_access_token", "2fa_recovery_codes"}
+	return len(words) > 0 && slices.Contains(tokenCommands, path.Base(words[0]))
 }
+
+var unquoter = strings.NewReplacer(`'`, "", `"`, "", `\`, "")
 
 func commandTooLarge(command string) *preset.Refusal {
 	return preset.TooLarge.Refuse("the command has %d bytes; the limit is 8 KiB", len(command))
@@ -89,7 +97,7 @@ func commandTooLarge(command string) *preset.Refusal {
 func (p *Rules) commandAction(command, rule string) kind.Action {
 	return kind.Action{
 		Target: p.server().String(), Verb: "exec", Object: command, Exact: command,
-		Approval: p.approval, Rule: rule, Scope: "runs of " + command,
+		Approval: p.approval, Rule: rule, Scope: "runs of " + command, Once: true,
 	}
 }
 

@@ -99,14 +99,14 @@ func (p *Rules) Spec() any { return &p.spec }
 func (p *Rules) Targets() []preset.Target {
 	var targets []preset.Target
 	for _, h := range p.route {
-		targets = append(targets, preset.Target{Name: "ssh://" + h.address(), Address: h.address()})
+		targets = append(targets, h.target())
 	}
 	return targets
 }
 
 // About implements kind.Rules.
 func (p *Rules) About() kind.About {
-	about := kind.About{Address: p.server().String(), Secrets: p.Secrets(), Login: p.User}
+	about := kind.About{Address: p.server().String(), Secrets: p.Secrets(), Login: p.User, Notes: p.notes()}
 	for _, command := range p.Commands {
 		if command.Approval != "" {
 			about.OwnApprovals = append(about.OwnApprovals, command.Approval)
@@ -114,6 +114,8 @@ func (p *Rules) About() kind.About {
 	}
 	about.Writes = p.asksForAnyCommand() || len(p.allowed) > 0 || len(p.files) > 0 || p.Git ||
 		slices.ContainsFunc(p.Commands, func(c Command) bool { return !c.Read })
+	about.OnlyWrites = len(p.reads)+len(p.files) == 0 && !p.Git &&
+		!slices.ContainsFunc(p.Commands, func(c Command) bool { return c.Read })
 	if len(p.named) == 0 {
 		about.UnusedTools = append(about.UnusedTools, runTool.Name)
 	}

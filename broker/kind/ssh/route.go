@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -20,6 +19,9 @@ const (
 )
 
 var (
+	errNotUser = errors.New("must be the name of an account on the server")
+	errNotHop  = errors.New("must be [user@]host[:port]")
+
 	hostName = preset.LazyRegexp(`^\w([\w.-]{0,251}\w)?$`)
 	userName = preset.LazyRegexp(`^\w[\w.@+$\\-]{0,99}$`)
 )
@@ -32,6 +34,10 @@ type hop struct {
 }
 
 func (h *hop) address() string { return net.JoinHostPort(h.host, strconv.Itoa(h.port)) }
+
+func (h *hop) target() preset.Target {
+	return preset.Target{Name: "ssh://" + h.address(), Address: h.address()}
+}
 
 // String names the hop for a person and the log.
 func (h *hop) String() string {
@@ -48,7 +54,7 @@ func (p *Rules) loadRoute() (err error) {
 	p.Port = cmp.Or(p.Port, defaultPort)
 	p.User = strings.TrimSpace(p.User)
 	if !userName().MatchString(p.User) {
-		return preset.AtKey("user", errors.New("must be the name of an account on the server"))
+		return preset.AtKey("user", errNotUser)
 	}
 	if p.Alias != "" {
 		if p.Alias, err = cleanHost(p.Alias); err != nil {
@@ -82,21 +88,44 @@ func cleanHost(host string) (string, error) {
 	return host, nil
 }
 
-// parseHop reads [user@]host[:port]. Its error does not repeat text, which may hold a password.
+// parseHop reads [user@]host[:port], and fills in what that leaves out.
 func parseHop(text, defaultUser string) (*hop, error) {
-	errNotHop := errors.New("each entry must be [user@]host[:port]")
-	u, err := url.Parse("ssh://" + strings.TrimPrefix(text, "ssh://"))
-	if err != nil || u.Path != "" || u.RawQuery != "" || u.Fragment != "" {
-		return nil, errNotHop
+	parts, err := splitHop(text)
+	if err != nil {
+		return nil, err
 	}
-	h := &hop{user: cmp.Or(u.User.Username(), defaultUser)}
-	_, hasPassword := u.User.Password()
-	var badHost, badPort error
-	h.host, badHost = cleanHost(u.Hostname())
-	h.port, badPort = strconv.Atoi(cmp.Or(u.Port(), strconv.Itoa(defaultPort)))
-	isPort := badPort == nil && h.port > 0 && h.port <= maxPort
-	if hasPassword || badHost != nil || !isPort || !userName().MatchString(h.user) {
-		return nil, errNotHop
+	return &hop{user: cmp.Or(parts.user, defaultUser), host: parts.host, port: cmp.Or(parts.port, defaultPort)}, nil
+}
+
+// hopParts are those of [user@]host[:port]. One that is left out is empty.
+type hopParts struct {
+	user, host string
+	port       int
+	// typedHost keeps its letter case, which an alias in an SSH config depends on.
+	typedHost string
+}
+
+// splitHop's error does not repeat text, which may hold a password.
+func splitHop(text string) (hopParts, error) {
+	text = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(text), "ssh://"), "/")
+	var parts hopParts
+	if at := strings.LastIndex(text, "@"); at >= 0 {
+		parts.user = text[:at]
+		text = text[at+1:]
+		if !userName().MatchString(parts.user) {
+			return hopParts{}, errNotHop
+		}
 	}
-	return h, nil
+	if host, port, err := net.SplitHostPort(text); err == nil {
+		text = host
+		if parts.port, err = strconv.Atoi(port); err != nil || parts.port < 1 || parts.port > maxPort {
+			return hopParts{}, errNotHop
+		}
+	}
+	var err error
+	if parts.host, err = cleanHost(text); err != nil {
+		return hopParts{}, errNotHop
+	}
+	parts.typedHost = strings.Trim(strings.TrimSpace(text), "[]")
+	return parts, nil
 }

@@ -19,6 +19,7 @@ var Kind = &kind.Kind{
 	Tools:        []kind.Tool{runTool, execTool},
 	DetailGroups: []*kind.DetailGroup{paramGroup},
 	Load:         load,
+	Setup:        setup,
 	Serve:        serveRun,
 }
 
@@ -30,7 +31,7 @@ const (
 
 var addressKeys = []preset.Key{
 	{
-		Name: "host", Role: preset.Address, Help: "the server's `name`, or an alias from your SSH config",
+		Name: "host", Role: preset.Address, Help: "the server as `[user@]name[:port]`, or an alias from your SSH config",
 		EnvHelp: "another server for one environment, as `env=name`",
 	},
 	{Name: "port", Type: preset.Number, Help: "the server's `port`"},
@@ -43,7 +44,7 @@ var addressKeys = []preset.Key{
 var allowKeys = []preset.Key{
 	{
 		Name: "allowed_commands", Type: preset.List, Role: preset.AllowList,
-		Help: "`patterns` of the commands that may be run (default: any, and each one asks)",
+		Help: "`patterns` of the commands that may be run (default: any, and each one asks; '' for none)",
 	},
 	{
 		Name: "read_commands", Type: preset.List, Role: preset.AllowList,
