@@ -12,6 +12,9 @@ type Run struct {
 	Presets []*Preset
 	// Tell gives the user a hint that no program can be given. Each is shown once.
 	Tell func(error)
+	// HTTPSRemote returns the URL at which another of the run's presets serves the git repository that has path on
+	// host, or "" if none does.
+	HTTPSRemote func(host, path string) string
 }
 
 // Service is how a kind serves the programs in one sandbox. Each part is optional.

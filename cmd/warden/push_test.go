@@ -25,10 +25,15 @@ type forge struct {
 }
 
 func newForge(w *world, template, secret string, flags ...string) *forge {
-	w.writeUserFile(".gitconfig", "[user]\nname = dev\nemail = dev@example.test\n[init]\ndefaultBranch = main\n")
 	w.ok(append([]string{
 		"preset", "add", "git", "--template", template, "--base-url", "https://example.com", "--auth-basic", secret,
 	}, flags...)...)
+	return answerYes(w)
+}
+
+// answerYes sets git up, and has the user approve until the home has the file "no".
+func answerYes(w *world) *forge {
+	w.writeUserFile(".gitconfig", "[user]\nname = dev\nemail = dev@example.test\n[init]\ndefaultBranch = main\n")
 	w.write("asked", "")
 	w.approveBy("cat >>asked; ! test -e no")
 	return &forge{world: w}

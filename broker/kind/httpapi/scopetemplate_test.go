@@ -24,7 +24,7 @@ func templateWith(t *testing.T, name string, given ...preset.Setting) *kind.Pres
 func TestEachForgeTemplateTakesAScope(t *testing.T) {
 	repo := preset.LazyRegexp(`^(/repos|/projects)?/(acme(/|%2F)(app|(team|group|sub)(/|%2F)\w+))(\.git)?([/?]|$)`)
 	named := preset.LazyRegexp(`acme|/\d+|graphql|search`)
-	for _, name := range preset.TemplateNames() {
+	for _, name := range httpTemplates() {
 		forge, _, _ := strings.Cut(name, "-")
 		if !slices.Contains([]string{"github", "gitlab", "gitea"}, forge) {
 			continue

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,6 +42,14 @@ func readTemplateCases(t *testing.T, name string) []templateCase {
 	return cases
 }
 
+// httpTemplates returns the names of the templates that are of this kind, which is that of a file with no type.
+func httpTemplates() []string {
+	return slices.DeleteFunc(preset.TemplateNames(), func(name string) bool {
+		template, _ := preset.FindTemplate(name)
+		return strings.Contains(string(template.Data), "\ntype = ")
+	})
+}
+
 func parseTemplate(t *testing.T, name string) *kind.Preset {
 	t.Helper()
 	template, _ := preset.FindTemplate(name)
@@ -48,7 +57,7 @@ func parseTemplate(t *testing.T, name string) *kind.Preset {
 }
 
 func TestEveryTemplateIsCompleteAndAsks(t *testing.T) {
-	for _, name := range preset.TemplateNames() {
+	for _, name := range httpTemplates() {
 		template, _ := preset.FindTemplate(name)
 		p := parseTemplate(t, name)
 		if p.Rules.About().Warning != "" || p.Description == "" || template.Token == "" || len(p.Secrets()) == 0 {
@@ -78,7 +87,7 @@ func classify(g *Grant, refusal *preset.Refusal) string {
 }
 
 func TestWhatTemplatesAdmit(t *testing.T) {
-	for _, name := range preset.TemplateNames() {
+	for _, name := range httpTemplates() {
 		t.Run(name, func(t *testing.T) {
 			p := parseTemplate(t, name)
 			counts := map[string]int{}
@@ -102,7 +111,7 @@ func TestWhatTemplatesAdmit(t *testing.T) {
 }
 
 func TestATemplatesWindowCoversOneEffect(t *testing.T) {
-	for _, name := range preset.TemplateNames() {
+	for _, name := range httpTemplates() {
 		t.Run(name, func(t *testing.T) {
 			p := parseTemplate(t, name)
 			effectOfScope := map[string]string{}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -36,6 +37,8 @@ type remote struct {
 	idle *pool.Pool[*connection]
 	// stopWatching reports whether the run's context had yet to end.
 	stopWatching func() bool
+	// endsWithInput is set for a command that needs no signal, since a closed connection ends it.
+	endsWithInput atomic.Bool
 }
 
 // openRemote returns a channel on a kept connection, or else on a new one. No command has been sent by then, so
@@ -97,6 +100,10 @@ func closingOnFailure(ctx context.Context, wire net.Conn, work func() error) err
 
 // abort kills the command, which a closed connection alone would leave running.
 func (r *remote) abort() {
+	if r.endsWithInput.Load() {
+		_ = r.conn.Close() // It may be closed already.
+		return
+	}
 	r.conn.wire.Abort(func() {
 		// A server reads in order, so its answer to the second request shows that it has had the first.
 		if r.Signal(ssh.SIGKILL) == nil {

@@ -32,7 +32,9 @@ func serveRun(run kind.Run) (kind.Service, error) {
 	service.Furnish = func(files kind.Files) { clientconfig.Furnish(files, logins, s.HostKey()) }
 	service.Serve = func(ctx context.Context, address string, conn net.Conn) {
 		s.Serve(ctx, conn, func(user string) server.Handler {
-			return &visitor{door: run.Door, address: address, user: user, presets: presetsAt[address]}
+			return &visitor{
+				door: run.Door, httpsRemote: run.HTTPSRemote, address: address, user: user, presets: presetsAt[address],
+			}
 		})
 	}
 	return service, nil
@@ -50,7 +52,8 @@ func (p *Rules) logins() []clientconfig.Login {
 
 // A visitor is a program's connection. It implements server.Handler.
 type visitor struct {
-	door kind.Door
+	door        kind.Door
+	httpsRemote func(host, path string) string
 	// address and user are what the program asked for.
 	address, user string
 	// presets had that address when the run began.
@@ -63,7 +66,7 @@ func (v *visitor) Serve(ctx context.Context, call *server.Call) *preset.Refusal 
 		v.Refused(call.Describe(), refusal)
 		return refusal
 	}
-	return (&programCall{Call: call, door: v.door, presets: presets}).serve(ctx)
+	return (&programCall{Call: call, door: v.door, presets: presets, httpsRemote: v.httpsRemote}).serve(ctx)
 }
 
 func (v *visitor) Refused(asked kind.Action, refusal *preset.Refusal) {
@@ -72,6 +75,14 @@ func (v *visitor) Refused(asked kind.Action, refusal *preset.Refusal) {
 		name = presets[0].name
 	}
 	v.door.Reject(name, turnedAway(asked), refusal)
+}
+
+func (v *visitor) ExplainNoShell() *preset.Refusal {
+	presets, refusal := v.candidates()
+	if refusal != nil {
+		return refusal
+	}
+	return presets[0].explainNoShell()
 }
 
 // turnedAway is a request that is only for the log.

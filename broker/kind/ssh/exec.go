@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/ssh/internal/gitwire"
 	"github.com/warden/warden/broker/kind/ssh/internal/shell"
 	"github.com/warden/warden/preset"
 )
@@ -49,6 +50,8 @@ func (p *Rules) checkCommand(command string) (kind.Action, *preset.Refusal) {
 		return kind.Action{}, commandTooLarge(command)
 	case returnsCredential(command):
 		return kind.Action{}, CommandNotAllowed.Refuse("this command would return a credential")
+	case gitwire.IsCommand(command):
+		return kind.Action{}, refuseGitAsCommand()
 	}
 	plain, hasSyntax := shell.PlainCommand(command)
 	if hasSyntax == nil {

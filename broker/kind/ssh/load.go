@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/gitpush"
 	"github.com/warden/warden/preset"
 )
 
@@ -27,6 +28,7 @@ type Rules struct {
 	// allowed, reads and files are allowed_commands, read_commands and sftp_allowed_paths.
 	allowed, reads, files []preset.Pattern
 	named                 []*namedCommand
+	pushRefs              gitpush.Refs
 }
 
 func load(shared *preset.Preset, decode func(into any) error) (kind.Rules, error) {
@@ -40,7 +42,7 @@ func load(shared *preset.Preset, decode func(into any) error) (kind.Rules, error
 	}
 	budget := shared.PatternBudget()
 	for _, step := range []func() error{
-		p.loadRoute, p.loadHostKeys, p.Source.Clean,
+		p.loadRoute, p.loadHostKeys, p.Source.Clean, p.loadGit,
 		func() error { return p.loadLists(&budget) },
 		func() error { return p.loadNamedCommands(&budget) },
 	} {
@@ -122,6 +124,7 @@ func (p *Rules) About() kind.About {
 	if !p.asksForAnyCommand() && len(p.allowed)+len(p.reads) == 0 {
 		about.UnusedTools = append(about.UnusedTools, execTool.Name)
 	}
+	p.describeGit(&about)
 	return about
 }
 
@@ -135,6 +138,7 @@ type summary struct {
 	OtherCommands    string    `json:"other_commands,omitempty"`
 	SFTPAllowedPaths []string  `json:"sftp_allowed_paths,omitempty"`
 	Git              bool      `json:"git,omitzero"`
+	gitSummary
 }
 
 // Summary implements kind.Rules.
@@ -142,7 +146,7 @@ func (p *Rules) Summary() any {
 	s := summary{
 		Server: strings.TrimPrefix(p.server().String(), "ssh://"), Alias: p.Alias, Commands: p.Commands,
 		AllowedCommands: p.AllowedCommands, ReadCommands: p.ReadCommands,
-		SFTPAllowedPaths: p.SFTPAllowedPaths, Git: p.Git,
+		SFTPAllowedPaths: p.SFTPAllowedPaths, Git: p.Git, gitSummary: p.summariseGit(),
 	}
 	if p.asksForAnyCommand() {
 		s.OtherCommands = "any, and each one asks the user"

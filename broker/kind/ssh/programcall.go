@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/ssh/internal/gitwire"
 	"github.com/warden/warden/broker/kind/ssh/internal/server"
 	"github.com/warden/warden/preset"
 )
@@ -14,6 +15,8 @@ type programCall struct {
 	door kind.Door
 	// presets lead to the account and server that it asked for, in order of preference. There is at least one.
 	presets []*Rules
+	// httpsRemote is kind.Run's.
+	httpsRemote func(host, path string) string
 }
 
 // serve hands the call to what speaks its protocol. That either calls Exit, or returns a refusal which it has logged.
@@ -22,6 +25,8 @@ func (c *programCall) serve(ctx context.Context) *preset.Refusal {
 	switch {
 	case c.Subsystem != "":
 		return c.reject(CommandNotAllowed.Refuse("there is no subsystem %s", kind.Mention(c.Subsystem)))
+	case gitwire.IsCommand(c.Command):
+		return c.serveGit(ctx)
 	default:
 		return c.serveCommand(ctx)
 	}

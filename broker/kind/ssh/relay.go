@@ -83,18 +83,29 @@ func (r *relay) moved() {
 
 // finish scrubs the command's output on its way to the program, and gives call its exit.
 func (r *relay) finish(call *server.Call) (kind.Outcome, error) {
+	stream := func(to scrub.Flusher, from io.Reader) (int, error) {
+		return r.session.Stream(to, io.NopCloser(from), scrub.Open)
+	}
+	return r.finishWith(call, stream, stream)
+}
+
+// A scrubbingCopy passes one stream on, less the secrets, and returns how many there were.
+type scrubbingCopy func(to scrub.Flusher, from io.Reader) (redactions int, err error)
+
+// finishWith is finish for a protocol that has its own way to be scrubbed.
+func (r *relay) finishWith(call *server.Call, stdout, stderr scrubbingCopy) (kind.Outcome, error) {
 	var streamed, redactions atomic.Int64
 	copied := make(chan struct{}, 2)
-	copyTo := func(to *server.Output, from io.Reader) {
-		count, err := r.session.Stream(countedOutput{to, &streamed}, io.NopCloser(from), scrub.Open)
+	copyTo := func(to *server.Output, from io.Reader, pass scrubbingCopy) {
+		count, err := pass(countedOutput{to, &streamed}, from)
 		redactions.Add(int64(count))
 		if err != nil {
 			r.stop(err)
 		}
 		copied <- struct{}{}
 	}
-	go copyTo(call.Stdout, r.stdout)
-	go copyTo(call.Stderr, r.stderr)
+	go copyTo(call.Stdout, r.stdout, stdout)
+	go copyTo(call.Stderr, r.stderr, stderr)
 	for range cap(copied) {
 		select {
 		case <-copied:
@@ -116,6 +127,18 @@ func (r *relay) finish(call *server.Call) (kind.Outcome, error) {
 	outcome.Status = ended.status
 	outcome.Failed = ended.status != 0
 	return outcome, nil
+}
+
+// discard drops the command's output, and returns its exit status.
+func (r *relay) discard() (status int, err error) {
+	go func() { _, _ = io.Copy(io.Discard, r.stderr) }() // Each ends with the command.
+	_, _ = io.Copy(io.Discard, r.stdout)
+	ended := exitOf(r.remote.Wait())
+	if ended == nil {
+		return 0, cmp.Or(context.Cause(r.ctx), errors.New("the connection ended before the command did"))
+	}
+	r.hasFinished = true
+	return ended.status, nil
 }
 
 // close kills the command, unless it has finished.

@@ -26,6 +26,8 @@ type spec struct {
 	Git              bool     `toml:"git,omitempty" json:"git,omitzero"`
 	MaxDownloadBytes int      `toml:"max_download_bytes,omitzero" json:"max_download_bytes,omitzero"`
 
+	gitSpec
+
 	Commands []Command `toml:"command,omitempty" json:"commands,omitempty"`
 }
 

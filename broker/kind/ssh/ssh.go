@@ -15,7 +15,7 @@ import (
 // Kind is the type "ssh".
 var Kind = &kind.Kind{
 	Type:         "ssh",
-	Keys:         slices.Concat(addressKeys, sshkey.Keys, allowKeys),
+	Keys:         slices.Concat(addressKeys, sshkey.Keys, allowKeys, gitKeys),
 	Tools:        []kind.Tool{runTool, execTool},
 	DetailGroups: []*kind.DetailGroup{paramGroup},
 	Load:         load,

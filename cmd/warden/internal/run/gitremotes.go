@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/ssh"
+
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git/gitconfig"
 )
 
@@ -24,9 +27,41 @@ const maxSSHStarts = 20
 // A gitRoute takes the SSH addresses that start with prefix to a preset's base URL.
 type gitRoute struct{ prefix, base string }
 
-// gitRoutes returns the routes to the served presets for git: from the usual SSH addresses of their hosts, and from
-// those of known, which may have another user or port.
+// gitRoutes returns the routes that git is to take. An address that an SSH preset serves has none.
 func (r *run) gitRoutes(known ...string) []gitRoute {
+	return slices.DeleteFunc(r.httpsRoutes(known...), func(route gitRoute) bool { return r.servesOverSSH(route.prefix) })
+}
+
+var sshAddress = regexp.MustCompile(`^(?:(?:git\+)?ssh://([^@]+)@([^/:]+)(?::(\d+))?/|([^@]+)@([^:]+):)`)
+
+// servesOverSSH reports whether an SSH preset serves git at the address that starts with prefix.
+func (r *run) servesOverSSH(prefix string) bool {
+	parts := sshAddress.FindStringSubmatch(prefix)
+	if parts == nil || r.NoSandbox {
+		return false
+	}
+	user := parts[1] + parts[4]
+	host := strings.ToLower(parts[2] + parts[5])
+	return slices.ContainsFunc(r.servedByKind, func(p *kind.Preset) bool {
+		rules, isSSH := p.Rules.(*ssh.Rules)
+		return isSSH && rules.ServesGit(user, host, parts[3])
+	})
+}
+
+// httpsRemote implements kind.Run.HTTPSRemote.
+func (r *run) httpsRemote(host, path string) string {
+	address := "git@" + host + ":" + strings.TrimSuffix(strings.Trim(path, "/"), ".git") + ".git"
+	for _, route := range r.httpsRoutes() {
+		if rest, isServed := strings.CutPrefix(address, route.prefix); isServed {
+			return route.base + rest
+		}
+	}
+	return ""
+}
+
+// httpsRoutes returns the routes to the served presets for git: from the usual SSH addresses of their hosts, and from
+// those of known, which may have another user or port.
+func (r *run) httpsRoutes(known ...string) []gitRoute {
 	var routes []gitRoute
 	for _, p := range r.served {
 		base, isRoot := p.rules.GitBase()

@@ -16,7 +16,9 @@ import (
 func (s *sandboxed) planServices() error {
 	for _, presets := range s.presetsByKind() {
 		k := presets[0].Kind
-		service, err := k.Serve(kind.Run{Door: s.broker.DoorFor(s.Client, k), Presets: presets, Tell: s.hints.tell})
+		service, err := k.Serve(kind.Run{
+			Door: s.broker.DoorFor(s.Client, k), Presets: presets, Tell: s.hints.tell, HTTPSRemote: s.httpsRemote,
+		})
 		if err != nil {
 			return fmt.Errorf("serving the %s presets: %w", k.Type, err)
 		}

@@ -39,6 +39,8 @@ type Server struct {
 type Handler interface {
 	// Serve carries out a call, and returns why not if it has not called Exit. ctx ends when the program leaves.
 	Serve(ctx context.Context, call *Call) *preset.Refusal
+	// ExplainNoShell may return a better refusal of a shell than the server's own.
+	ExplainNoShell() *preset.Refusal
 	// Refused logs what the server has turned away.
 	Refused(asked kind.Action, refusal *preset.Refusal)
 }

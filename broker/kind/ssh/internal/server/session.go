@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -67,8 +68,8 @@ func (s *session) note(request *ssh.Request) {
 		s.noteVariable(payload.Text, payload.Rest)
 	case "shell":
 		// This says more than the refusal of the terminal that comes with a shell.
-		s.refusal = NotAllowed.Refuse("there is no shell, since nobody would see what is typed; " +
-			"give a command, as in `ssh HOST uptime`")
+		s.refusal = cmp.Or(s.handler.ExplainNoShell(), NotAllowed.Refuse(
+			"there is no shell, since nobody would see what is typed; give a command, as in `ssh HOST uptime`"))
 	case "pty-req":
 		s.refuse(NotAllowed.Refuse("there is no terminal, since nobody would see what is typed; leave out -t"))
 	case "auth-agent-req@openssh.com", "auth-agent-req", "agent-req":
