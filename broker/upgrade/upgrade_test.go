@@ -233,6 +233,7 @@ func TestWhatHoldsAnUpgradeBack(t *testing.T) {
 	s := newScratch(t)
 	wider := strings.Replace(team, `"/a"`, `"/a", "/b"`, 1)
 	for _, more := range []string{
+		"auto_before_push = true", "public_paths = ['/c']",
 		"approval = 'auto-reads'", "[[rule]]\npath = '/c'\napproval = 'auto'", "[env.a]\napproval = 'auto'",
 		"[[always]]\nmethod = 'GET'\npath = '/a'", "[[allow]]\nmethod = 'GET'\npath = '/c'\napproval = 'auto'",
 	} {

@@ -33,7 +33,7 @@ func TestPublicPathsGoWithNoCredentialAndNoQuestion(t *testing.T) {
 	expect(t, w.ok("audit"), "auto +200 +GET /o/r/archive/main.zip.* public, with no credential")
 
 	const read = "curl -s https://example.com/o/r/archive/main.zip"
-	expect(t, f.asks(read), "path_not_allowed")
+	expect(t, f.asks(read), "path_not_allowed.*--only-presets closes", "!preset allow")
 	expect(t, w.fails("call", "git", "GET", "/o/r/archive/main.zip"), "path_not_allowed")
 	w.ok("approval", "git", "deny")
 	expect(t, w.sh("", read), "^warden: ")

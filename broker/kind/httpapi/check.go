@@ -92,7 +92,7 @@ func (p *Rules) check(r *Request) (*Grant, *preset.Refusal) {
 	}
 	g.rule, g.approval, refusal = p.decide(g)
 	if refusal != nil {
-		return nil, refusal
+		return nil, g.explainClosedPublicPath(refusal)
 	}
 	if refusal := g.checkS3(); refusal != nil {
 		return nil, refusal

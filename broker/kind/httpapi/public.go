@@ -15,24 +15,43 @@ func (p *Rules) loadPublicPaths() (err error) {
 // admitPublic admits a program's read of one of public_paths, and reports whether it has. Such a read goes
 // without the credential, so it gets only what the server gives to anyone.
 func (g *Grant) admitPublic() bool {
-	p := g.rules
-	if g.request.Program == nil || !g.request.Program.MayReadPublic || !isRead(g.method) || p.approval.Denies() {
+	if g.request.Program == nil || !g.request.Program.MayReadPublic {
 		return false
 	}
-	i := slices.IndexFunc(p.public, g.fits)
-	if i < 0 || p.mayDeny(g.method, g.path) {
+	path := g.publicPath()
+	if path == nil {
 		return false
+	}
+	g.public = true
+	g.rule = &rule{path: *path}
+	g.approval = preset.Auto
+	g.read = true
+	return true
+}
+
+// publicPath returns the entry of public_paths that the request reads, or nil if there is none that applies.
+func (g *Grant) publicPath() *preset.Pattern {
+	p := g.rules
+	i := slices.IndexFunc(p.public, g.fits)
+	if i < 0 || !isRead(g.method) || p.approval.Denies() || p.mayDeny(g.method, g.path) {
+		return nil
 	}
 	// A user allows one such path in order to read a private file, which takes the credential.
 	isAllowed := func(entry Allowed) bool { return entry.Method == g.method && entry.Path == g.path }
 	if slices.ContainsFunc(p.Allowed, isAllowed) {
-		return false
+		return nil
 	}
-	g.public = true
-	g.rule = &rule{path: p.public[i]}
-	g.approval = preset.Auto
-	g.read = true
-	return true
+	return &p.public[i]
+}
+
+// explainClosedPublicPath gives the true cause for a read that only --only-presets keeps back. A rule for it would
+// send the credential with it, so none is offered.
+func (g *Grant) explainClosedPublicPath(refusal *preset.Refusal) *preset.Refusal {
+	if g.request.Program == nil || g.request.Program.MayReadPublic || g.publicPath() == nil {
+		return refusal
+	}
+	return PathNotAllowed.Refuse("this is among the public_paths of preset %s, which --only-presets closes",
+		preset.Loggable(g.rules.name))
 }
 
 // mayDeny reports whether a server could take a call for one that denied_paths or a rule denies. It is for the calls

@@ -203,8 +203,38 @@ func TestKeysThatSkipAskingSaySo(t *testing.T) {
 	}
 }
 
+func TestWhatInstallersReadIsPublic(t *testing.T) {
+	for name, paths := range map[string][]string{
+		"github-git": {"/o/r/releases/v1.2", "/o/r/releases/expanded_assets/v1", "/o/r/blob/main/a.sh?raw=true"},
+		"gitlab-git": {
+			"/g/p/-/releases/permalink/latest/downloads/a", "/-/project/7/uploads/" + strings.Repeat("a", 32) + "/a",
+			"/api/v4/projects/g%2Fp/releases/v1/downloads/a", "/api/v4/projects/7/repository/archive.tar.gz",
+		},
+	} {
+		p := parseTemplate(t, name)
+		for _, path := range paths {
+			request := throughProxy(t, "GET "+path, "")
+			request.Program.MayReadPublic = true
+			if g, refusal := check(p, *request); refusal != nil || !g.isAnonymous() {
+				t.Errorf("%s does not read %s as public: %v", name, path, refusal)
+			}
+		}
+	}
+}
+
+func TestAnLFSTransferKeepsToWhatThePresetDenies(t *testing.T) {
+	p := parse(t, base+"denied_paths = ['/a']\n[[rule]]\nmethods = ['PUT']\npath = '/b'\napproval = 'deny'")
+	rules, _ := p.Rules.(*Rules)
+	for path, isDenied := range map[string]bool{"/a": true, "/b?c=d": true, "/c": false} {
+		if err := rules.checkTransferPath("PUT", path); (err != nil) != isDenied {
+			t.Errorf("%s: got %v", path, err)
+		}
+	}
+}
+
 func TestAnAllowedPathIsNotReadAsPublic(t *testing.T) {
-	p := parse(t, base+"allowed_paths = ['/x']\npublic_paths = ['/raw/.*']\n[[allow]]\nmethod = 'GET'\npath = '/raw/a'")
+	const allowed = "[[allow]]\nmethod = 'GET'\npath = '/raw/a'"
+	p := parse(t, base+"allowed_paths = ['/x']\npublic_paths = ['/raw/.*']\n"+allowed)
 	for call, want := range map[string]string{"GET /raw/a": "prompt", "GET /raw/b": "auto"} {
 		request := throughProxy(t, call, "")
 		request.Program.MayReadPublic = true
