@@ -16,6 +16,7 @@ import (
 	"github.com/warden/warden/broker/kind/kindtest/toy"
 	"github.com/warden/warden/broker/kind/ssh"
 	"github.com/warden/warden/broker/kind/ssh/sshtest"
+	"github.com/warden/warden/keychain/keychaintest"
 )
 
 // subjects has an entry for each of kinds.
@@ -48,6 +49,13 @@ func TestEachKindPassesTheSuiteThroughEachDoor(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestTheSSHKindPassesTheSuiteThroughPlainSSH(t *testing.T) {
+	t.Parallel()
+	subject := sshtest.Subject
+	subject.Tool = ssh.Kind.Type // That is what the log has for a program's request.
+	kindtest.Run(t, kinds, subject, sshDoor)
 }
 
 // worldWithHome returns a scratch user whose Warden is at dir.
@@ -109,6 +117,17 @@ func proxyDoor(t *testing.T, dir string) kindtest.Caller {
 		defer response.Body.Close()
 		body, _ := io.ReadAll(response.Body)
 		return fmt.Sprint(response.Header, string(body))
+	}
+}
+
+func sshDoor(t *testing.T, dir string) kindtest.Caller {
+	keychaintest.Need(t, "ssh")
+	w := worldWithHome(t, dir)
+	w.inProject("", "") // This skips the test, as in sandboxDoor.
+	return func(_, arguments string) string {
+		var call struct{ Command string }
+		_ = json.Unmarshal([]byte(arguments), &call)
+		return w.sh("", "ssh 127.0.0.1 "+call.Command)
 	}
 }
 

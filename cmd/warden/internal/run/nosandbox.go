@@ -1,6 +1,7 @@
 package run
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -8,12 +9,16 @@ import (
 	"github.com/warden/warden/cmd/warden/internal/sandbox/network"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/process"
 	"github.com/warden/warden/cmd/warden/internal/trust"
+	"github.com/warden/warden/cmd/warden/internal/ui"
 )
 
 // withoutSandbox runs the command with the proxy alone.
 func (r *run) withoutSandbox() (process.Exit, error) {
 	if err := r.saveFlags(); err != nil || len(r.Command) == 0 {
 		return process.Exit{}, err
+	}
+	for _, p := range r.servedByKind {
+		ui.Say(fmt.Sprintf("Programs can use preset %s only in a sandbox. Here they have your own logins.", p.Name))
 	}
 	env, err := r.tokenlessEnv()
 	if err != nil {

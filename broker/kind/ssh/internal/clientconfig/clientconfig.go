@@ -70,7 +70,7 @@ func defaults(logins []Login) string {
 	var text strings.Builder
 	for _, login := range logins {
 		others := slices.DeleteFunc(slices.Clone(logins), func(other Login) bool { return other.Host != login.Host })
-		fmt.Fprintf(&text, "Host %s\n", login.Host)
+		fmt.Fprintf(&text, "Match originalhost %s\n", login.Host) // Unlike Host, this takes any case.
 		if !slices.ContainsFunc(others, func(other Login) bool { return other.Port != login.Port }) {
 			fmt.Fprintf(&text, "  Port %d\n", login.Port)
 		}

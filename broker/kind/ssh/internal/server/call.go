@@ -33,12 +33,14 @@ type Call struct {
 	channel ssh.Channel
 	status  uint32
 	signal  string
+	// lineEnd has a carriage return if ssh has put its terminal in raw mode.
+	lineEnd string
 }
 
 func newCall(channel ssh.Channel) *Call {
 	return &Call{
 		Stdin: channel, Stdout: &Output{stream: channel}, Stderr: &Output{stream: channel.Stderr()},
-		channel: channel, status: refusedStatus,
+		channel: channel, status: refusedStatus, lineEnd: "\n",
 	}
 }
 
@@ -69,7 +71,7 @@ func (c *Call) Ping() {
 // finish tells the program how its call has ended. Each step fails only if the program has gone.
 func (c *Call) finish(refusal *preset.Refusal) {
 	if refusal != nil {
-		_, _ = io.WriteString(c.Stderr, sentence(refusal)+"\n")
+		_, _ = io.WriteString(c.Stderr, sentence(refusal)+c.lineEnd)
 		c.Exit(refusedStatus, "")
 	}
 	_ = c.channel.CloseWrite()

@@ -5,6 +5,7 @@ package server
 import (
 	"context"
 	"crypto/ed25519"
+	"errors"
 	"net"
 	"sync"
 	"time"
@@ -70,8 +71,9 @@ type connection struct {
 	*Server
 	handler Handler
 	calls   sync.WaitGroup
-	// untold is a refusal that ssh could not be given a reason for. The next session is refused with it.
-	untold *preset.Refusal
+	// untold is a refusal that ssh could not be given a reason for. A session that follows at once is refused with it.
+	untold   *preset.Refusal
+	untoldAt time.Time
 }
 
 // Serve answers wire until it or ctx ends, and returns once each call has. handlerFor is given the account's name.
@@ -114,8 +116,9 @@ func noForwarding(what string) *preset.Refusal {
 func (c *connection) answerRequest(request *ssh.Request) {
 	if request.Type == "tcpip-forward" || request.Type == "streamlocal-forward@openssh.com" {
 		c.untold = noForwarding("a port or socket of the server's")
+		c.untoldAt = time.Now()
 		c.handler.Refused(kind.Action{Verb: "forward", Object: request.Type}, c.untold)
-		c.tell(c.untold) // With -N, no session follows.
+		c.tell(errors.New(c.untold.Reason)) // With -N, no session follows.
 	}
 	_ = request.Reply(false, nil) // This fails only if the program has gone.
 }
@@ -133,7 +136,10 @@ func (c *connection) answerChannel(ctx context.Context, offered ssh.NewChannel) 
 			preset.TooLarge.Refuse("the command has %d SSH sessions open, which is the most", maxSessions))
 		return
 	}
-	s := &session{handler: c.handler, refusal: c.untold}
+	s := &session{handler: c.handler}
+	if time.Since(c.untoldAt) < time.Second { // A later one is from another of a ControlMaster's clients.
+		s.refusal = c.untold
+	}
 	c.untold = nil
 	c.calls.Go(func() {
 		defer func() { <-c.sessions }()

@@ -43,7 +43,8 @@ func (s *session) serve(ctx context.Context, offered ssh.NewChannel) {
 		case !s.hasStarted:
 			s.note(request)
 		}
-		_ = request.Reply(isStart, nil) // This fails only if the program has gone.
+		// If a terminal were declined, ssh would leave before it had been told why.
+		_ = request.Reply(isStart || request.Type == "pty-req", nil) // This fails only if the program has gone.
 		if isStart {
 			s.hasStarted = true
 			s.running.Go(func() { s.run(ctx) })
@@ -71,6 +72,7 @@ func (s *session) note(request *ssh.Request) {
 		s.refusal = cmp.Or(s.handler.ExplainNoShell(), NotAllowed.Refuse(
 			"there is no shell, since nobody would see what is typed; give a command, as in `ssh HOST uptime`"))
 	case "pty-req":
+		s.call.lineEnd = "\r\n"
 		s.refuse(NotAllowed.Refuse("there is no terminal, since nobody would see what is typed; leave out -t"))
 	case "auth-agent-req@openssh.com", "auth-agent-req", "agent-req":
 		s.refuse(noForwarding("an agent"))
