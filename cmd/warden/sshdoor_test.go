@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sys/unix"
 
 	"github.com/warden/warden/broker/kind/ssh/sshtest"
 	"github.com/warden/warden/keychain/keychaintest"
@@ -38,6 +39,13 @@ func TestPlainSSHNeedsNoSetUp(t *testing.T) {
 
 	w.preset("api", "auto")
 	expect(t, w.sh("--preset api", "ls /run/warden"), "broker.sock", "!ssh")
+}
+
+func TestWithoutTheTrapSSHReachesOnlyTheLoopback(t *testing.T) {
+	w := newSSHWorld(t)
+	w.sshPreset("box", "auto", anyScript)
+	out := outputUnder(t, w.inProject("", "ssh 127.0.0.1 whoami"), unix.SYS_ACCT, unix.SECCOMP_RET_USER_NOTIF)
+	expect(t, out, "cannot use the presets at box:", "\ndeploy\n$")
 }
 
 func TestTheServersRealKeyInKnownHostsDoesNoHarm(t *testing.T) {
@@ -80,14 +88,14 @@ func TestOutputAndExitArriveFaithfully(t *testing.T) {
 func TestASignalOrALostConnectionIsNoSuccess(t *testing.T) {
 	w := newSSHWorld(t)
 	server := sshtest.StartFake(t, func(_, command string, channel ssh.Channel) {
-		_, _ = io.WriteString(channel, "part\n")
+		_, _ = io.WriteString(channel, token[:len(token)-2])
 		if command == "signal" {
 			_, _ = channel.SendRequest("exit-signal", false, []byte("\x00\x00\x00\x04TERM"+strings.Repeat("\x00", 9)))
 		}
 	})
 	w.addPreset("box", server.Keys()+"secret = 'key'\napproval = 'auto'\nallowed_commands = ['.*']\n")
-	expect(t, w.sh("", "ssh -v 127.0.0.1 signal"), "part\n", "rtype exit-signal", "status 255")
-	expect(t, w.sh("", "ssh 127.0.0.1 break"), "^part\nwarden: upstream_failed: .*how far", "status 255")
+	expect(t, w.sh("", "ssh -v 127.0.0.1 signal"), "canary", "rtype exit-signal", "status 255")
+	expect(t, w.sh("", "ssh 127.0.0.1 break"), "^warden: upstream_failed: .*how far", "status 255")
 }
 
 func TestInputIsRefusedAndNeverDropped(t *testing.T) {

@@ -74,6 +74,7 @@ func (r *programCommand) check(p *Rules) (kind.Grant, *preset.Refusal) {
 		return nil, refusal
 	}
 	action.Streams = true
+	action.NeedsCaller = true
 	return &programGrant{programCommand: r, rules: p, action: action}, nil
 }
 

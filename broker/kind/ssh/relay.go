@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +17,8 @@ import (
 
 // defaultIdle is how long nothing may move, where the preset sets no timeout.
 const defaultIdle = 5 * time.Minute
+
+var errNoExit = errors.New("the connection ended first, so it is not known how far the command got")
 
 // A relay is a command on the server whose output streams to a program.
 type relay struct {
@@ -96,8 +99,9 @@ type scrubbingCopy func(to scrub.Flusher, from io.Reader) (redactions int, err e
 func (r *relay) finishWith(call *server.Call, stdout, stderr scrubbingCopy) (kind.Outcome, error) {
 	var streamed, redactions atomic.Int64
 	copied := make(chan struct{}, 2)
+	wait := sync.OnceValue(func() *exit { return exitOf(r.remote.Wait()) })
 	copyTo := func(to *server.Output, from io.Reader, pass scrubbingCopy) {
-		count, err := pass(countedOutput{to, &streamed}, from)
+		count, err := pass(countedOutput{to, &streamed}, io.MultiReader(from, exitProbe(wait)))
 		redactions.Add(int64(count))
 		if err != nil {
 			r.stop(err)
@@ -112,14 +116,14 @@ func (r *relay) finishWith(call *server.Call, stdout, stderr scrubbingCopy) (kin
 		case <-r.ctx.Done(): // A program that does not read cannot hold the call open.
 		}
 	}
-	ended := exitOf(r.remote.Wait())
+	ended := wait()
 
 	outcome := kind.Outcome{Streamed: int(streamed.Load()), Redactions: int(redactions.Load())}
 	if cause := context.Cause(r.ctx); cause != nil {
 		return outcome, cause
 	}
 	if ended == nil {
-		return outcome, errors.New("the connection ended first, so it is not known how far the command got")
+		return outcome, errNoExit
 	}
 	r.hasFinished = true
 	signal, _ := r.session.Scrubber().String(ended.signal)
@@ -135,10 +139,21 @@ func (r *relay) discard() (status int, err error) {
 	_, _ = io.Copy(io.Discard, r.stdout)
 	ended := exitOf(r.remote.Wait())
 	if ended == nil {
-		return 0, cmp.Or(context.Cause(r.ctx), errors.New("the connection ended before the command did"))
+		return 0, cmp.Or(context.Cause(r.ctx), errNoExit)
 	}
 	r.hasFinished = true
 	return ended.status, nil
+}
+
+// An exitProbe waits for the command's exit, and then reads as empty. With no exit it fails, since a stream that was
+// cut could end in part of a secret.
+type exitProbe func() *exit
+
+func (wait exitProbe) Read([]byte) (int, error) {
+	if wait() == nil {
+		return 0, errNoExit
+	}
+	return 0, io.EOF
 }
 
 // close kills the command, unless it has finished.

@@ -27,6 +27,8 @@ func (quoting) Serve(_ context.Context, call *server.Call) *preset.Refusal {
 	return preset.InvalidRequest.Refuse("%s", call.Command)
 }
 
+func (quoting) ExplainNoShell() *preset.Refusal { return nil }
+
 func (quoting) Refused(kind.Action, *preset.Refusal) {}
 
 func connect(t *testing.T) *ssh.Client {
