@@ -28,7 +28,12 @@ type terminal struct {
 
 func (w *world) onTerminal(args ...string) *terminal {
 	w.Helper()
-	cmd := w.command("warden", args...)
+	return w.programOnTerminal("warden", args...)
+}
+
+func (w *world) programOnTerminal(name string, args ...string) *terminal {
+	w.Helper()
+	cmd := w.command(name, args...)
 	cmd.Env = append([]string{"TERM=xterm-256color"}, cmd.Env...)
 	file, err := pty.Start(cmd)
 	must(w, err)

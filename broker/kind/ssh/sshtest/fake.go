@@ -40,12 +40,17 @@ type Handler func(password, command string, channel ssh.Channel)
 // StartFake starts a server that takes any password, for the length of the test.
 func StartFake(t testing.TB, handle Handler) Server {
 	t.Helper()
-	hostKey := NewKey(t, ssh.KeyAlgoED25519)
-	config := &ssh.ServerConfig{
+	return StartFakeWith(t, handle, &ssh.ServerConfig{
 		PasswordCallback: func(_ ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
 			return &ssh.Permissions{Extensions: map[string]string{"password": string(password)}}, nil
 		},
-	}
+	})
+}
+
+// StartFakeWith is StartFake with the test's own rules for a login, which must return permissions that are not nil.
+func StartFakeWith(t testing.TB, handle Handler, config *ssh.ServerConfig) Server {
+	t.Helper()
+	hostKey := NewKey(t, ssh.KeyAlgoED25519)
 	config.AddHostKey(hostKey.Signer)
 	listener, port := listen(t)
 	context.AfterFunc(t.Context(), func() { _ = listener.Close() })
