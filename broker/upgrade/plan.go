@@ -69,11 +69,12 @@ func (c *Copy) plan() (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	opensLongerWindows := c.yesOpensWindow && upgraded.Window > c.current.Window
 	plan := &Plan{
 		Replacement: home.Replacement{Name: c.current.Name, Old: c.data, New: file.Bytes()},
 		Template:    c.Template,
 		Notes:       upgraded.Rules.About().Notes,
-		NeedsAuto:   withoutOwnEntries.SkipsAsking() && c.mayAdmitMore(result),
+		NeedsAuto:   opensLongerWindows || withoutOwnEntries.SkipsAsking() && c.mayAdmitMore(result),
 		NewOrigins:  added(c.current.Binding(), upgraded.Binding()),
 		Obstacle:    cmp.Or(c.checkEdits(result), c.checkSecrets(upgraded), c.checkNeeds()),
 	}

@@ -86,6 +86,8 @@ type Copy struct {
 	kinds   kind.Set
 	current *kind.Preset
 	data    []byte
+	// yesOpensWindow is set if the home has an approval command, whose every yes opens a window if there is one.
+	yesOpensWindow bool
 	// ours and theirs are the copy and the template as they are now, and base is the template as it was.
 	ours   parts
 	theirs source
@@ -103,7 +105,7 @@ func (c *Comparer) Compare(name, template string) (*Copy, error) {
 	}
 	own := &Copy{
 		Template: current.Template, kinds: c.kinds, current: current.Preset, data: data,
-		base: parseState(current.TemplateState),
+		base: parseState(current.TemplateState), yesOpensWindow: len(c.policy.Settings().Approval.Command) > 0,
 	}
 	hasRecord := current.Template != ""
 	if original, isKnown := recognise(data, current.Description); isKnown && !hasRecord {

@@ -296,3 +296,17 @@ func TestAnUpgradeKeepsTheUsersLimitsAndGainsTheTemplates(t *testing.T) {
 		t.Errorf("the template's new mask is lost: %+v", plan)
 	}
 }
+
+func TestALongerWindowNeedsConsentWhereEveryYesOpensIt(t *testing.T) {
+	s := newScratch(t)
+	longer := strings.Replace(team, "60", "90", 1)
+	if s.follow(team, longer, unedited).NeedsAuto {
+		t.Error("a window that only a person's key opens needs consent")
+	}
+	program, err := os.Executable()
+	must(t, err)
+	must(t, os.WriteFile(s.Path(home.ConfigFile), fmt.Appendf(nil, "[approval]\ncommand = [%q]\n", program), 0o600))
+	if !s.follow(team, longer, unedited).NeedsAuto {
+		t.Error("a window that each approval opens needs no consent")
+	}
+}

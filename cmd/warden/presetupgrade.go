@@ -87,7 +87,7 @@ func (a *app) upgrade(plans []*upgrade.Plan, flags upgradeFlags) error {
 		case plan.Obstacle != nil:
 			heldBack = append(heldBack, listing.Obstacle(plan))
 		case plan.NeedsAuto && !flags.confirmAuto:
-			heldBack = append(heldBack, fmt.Errorf("preset %s is not upgraded: what it newly allows may go out "+
+			heldBack = append(heldBack, fmt.Errorf("preset %s is not upgraded: more of its calls may then go out "+
 				"with nobody asked; add --confirm-auto if you mean that", plan.Name))
 		default:
 			ready = append(ready, plan.Replacement)

@@ -21,8 +21,8 @@ func (r *rule) readablePath() string {
 	return readable(r.path.String())
 }
 
-// readable shortens a pattern for a refusal or a note. A named group of wildcards becomes "{name}", and any other loses its name.
-// The result is only ever shown.
+// readable shortens a pattern for a refusal or a note. A named group of wildcards becomes "{name}", and any other
+// loses its name. The result is only ever shown.
 func readable(source string) string {
 	for _, token := range patternToken().FindAllStringSubmatchIndex(source, -1) {
 		if token[2] < 0 {
