@@ -12,12 +12,13 @@ var parts = map[string]func(*rig){
 	"stdio":   func(r *rig) { r.benchStdio("file store", r.newFileUser()) },
 	"keyring": func(r *rig) { r.benchStdio("gnome-keyring", r.newKeyringUser()) },
 	"proxy":   (*rig).benchProxy,
+	"ssh":     (*rig).benchSSH,
 	"scale":   (*rig).benchScale,
 }
 
 func main() {
 	log.SetFlags(0)
-	names := flag.String("parts", "stdio,keyring,proxy", `what to time; "scale" is there too, and takes a minute`)
+	names := flag.String("parts", "stdio,keyring,proxy", `what to time; "ssh" and "scale" are there too`)
 	rounds := flag.Int("rounds", 7, "how often the contenders take turns; the median round counts")
 	clientURL := flag.String("proxy-client", "", "internal: time this URL from within warden run")
 	flag.Parse()
