@@ -68,6 +68,13 @@ func (s *session) close() {
 // lastLook says why nothing more may go out in this session, or returns nil.
 func (s *session) lastLook() *preset.Refusal { return s.look(s.lease.checkUnder) }
 
+func (s *session) LastLook() error {
+	if refusal := s.lastLook(); refusal != nil {
+		return refusal
+	}
+	return context.Cause(s.ctx)
+}
+
 // look checks the lock and the client, and then has checkPreset check the rest.
 func (s *session) look(checkPreset func(*home.Policy) *preset.Refusal) *preset.Refusal {
 	policy, err := s.call.broker.home.Unlocked()

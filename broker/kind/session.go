@@ -36,6 +36,8 @@ type Session interface {
 	// Lease returns what outlasts the run.
 	Lease() Lease
 
+	// LastLook takes the last look for something that leaves by no connection of the session's, such as a signature.
+	LastLook() error
 	// Sent says that the request has gone out whole. If it is a write, it is then left to finish.
 	Sent()
 	// Hold reads a reply to its end, once there is room for it in memory. length is the declared one, or -1. It fails

@@ -99,8 +99,8 @@ func (g *grant) Run(ctx context.Context, session kind.Session) (kind.Outcome, er
 		return kind.Outcome{}, err
 	}
 	// An agent may have waited long for a person's touch, and a signature cannot be called back.
-	if cause := context.Cause(ctx); cause != nil {
-		return kind.Outcome{}, cause
+	if err := session.LastLook(); err != nil {
+		return kind.Outcome{}, err
 	}
 	g.request.signature = ssh.Marshal(signature)
 	return kind.Outcome{Streamed: len(g.request.signature)}, nil
