@@ -114,11 +114,11 @@ func explainDecision(decision approval.Decision, question approval.Question) *pr
 	}
 }
 
-// newQuestion returns a question from client. It has an empty list for each group of details that any kind has, since
-// users' programs rely on those keys being there.
+// newQuestion returns a question from client. It has an empty list for each of the default kind's groups of details,
+// since users' programs rely on those keys being there.
 func (b *Broker) newQuestion(client Client) approval.Question {
 	question := approval.Question{Client: client.Name, ClientID: client.ID, Folder: client.Folder}
-	for _, group := range b.home.Kinds.DetailGroups() {
+	for _, group := range b.home.Kinds[0].DetailGroups {
 		question.Details = append(question.Details, approval.Detail{Key: group.Key, Label: group.Label})
 	}
 	return question

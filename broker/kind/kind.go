@@ -17,7 +17,7 @@ type Kind struct {
 	Keys []preset.Key
 	// Tools are what an agent calls the kind's presets with.
 	Tools []Tool
-	// DetailGroups are all that its actions can have.
+	// DetailGroups are keys that every question has, empty or not. Only those of the default kind count.
 	DetailGroups []*DetailGroup
 	// Load decodes the kind's keys, and compiles them for p's environment. It does no I/O. To have a fault's line
 	// shown, return it through preset.AtKey.

@@ -57,19 +57,6 @@ func (k *Kind) ToolNames() []string {
 	return names
 }
 
-// DetailGroups returns those of every kind. Kinds may have a key in common.
-func (s Set) DetailGroups() []*DetailGroup {
-	var groups []*DetailGroup
-	for _, k := range s {
-		for _, group := range k.DetailGroups {
-			if !slices.ContainsFunc(groups, func(other *DetailGroup) bool { return other.Key == group.Key }) {
-				groups = append(groups, group)
-			}
-		}
-	}
-	return groups
-}
-
 // Keys returns the shared keys and those of every kind, in the order of a file. Kinds may have a key in common.
 func (s Set) Keys() []preset.Key {
 	keys := slices.Clone(preset.LeadingKeys)

@@ -39,4 +39,3 @@ func (p *Rules) explainNoShell() *preset.Refusal {
 		"shell. To test the login, run `git ls-remote %s@%s:OWNER/REPO`",
 		preset.Loggable(p.name), preset.Loggable(p.User), preset.Loggable(p.Host))
 }
-

@@ -14,13 +14,12 @@ import (
 
 // Kind is the type "ssh".
 var Kind = &kind.Kind{
-	Type:         "ssh",
-	Keys:         slices.Concat(addressKeys, sshkey.Keys, allowKeys, gitKeys),
-	Tools:        []kind.Tool{runTool, execTool},
-	DetailGroups: []*kind.DetailGroup{paramGroup},
-	Load:         load,
-	Setup:        setup,
-	Serve:        serveRun,
+	Type:  "ssh",
+	Keys:  slices.Concat(addressKeys, sshkey.Keys, allowKeys, gitKeys),
+	Tools: []kind.Tool{runTool, execTool},
+	Load:  load,
+	Setup: setup,
+	Serve: serveRun,
 }
 
 // The codes that this kind adds.
