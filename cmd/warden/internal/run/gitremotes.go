@@ -29,7 +29,8 @@ type gitRoute struct{ prefix, base string }
 
 // gitRoutes returns the routes that git is to take. An address that an SSH preset serves has none.
 func (r *run) gitRoutes(known ...string) []gitRoute {
-	return slices.DeleteFunc(r.httpsRoutes(known...), func(route gitRoute) bool { return r.servesOverSSH(route.prefix) })
+	isServedOverSSH := func(route gitRoute) bool { return r.servesOverSSH(route.prefix) }
+	return slices.DeleteFunc(r.httpsRoutes(known...), isServedOverSSH)
 }
 
 var sshAddress = regexp.MustCompile(`^(?:(?:git\+)?ssh://([^@]+)@([^/:]+)(?::(\d+))?/|([^@]+)@([^:]+):)`)
