@@ -19,6 +19,8 @@ type Setup struct {
 	// Trust runs at `preset trust`, on a confirmed preset. It finds out how the server now identifies itself, and sets
 	// the keys that accept a change if the person does.
 	Trust func(ctx context.Context, draft Draft) error
+	// Diagnose runs at `warden doctor`, and says what a preset lacks on this machine. It reaches no server.
+	Diagnose func(ctx context.Context, rules Rules, openAgent AgentOpener) error
 
 	// Recognises reports whether a value is meant for this kind, even if none of its presets uses that secret yet.
 	Recognises func(value string) bool
@@ -28,6 +30,9 @@ type Setup struct {
 	// type and "://".
 	ParseTarget func(text string) ([]string, error)
 }
+
+// AgentOpener connects to the user's ssh-agent as Session.Agent does. The connection is closed when ctx ends.
+type AgentOpener func(ctx context.Context, socket string) (io.ReadWriteCloser, error)
 
 // Person is whoever runs a command.
 type Person interface {
@@ -63,6 +68,6 @@ type Draft interface {
 	// Secret returns a value for a login that the set-up cannot do without, and logs that. It fails if the home is
 	// locked, or the value is bound to targets other than this one.
 	Secret(name string, target preset.Target) (string, error)
-	// Agent is Session.Agent. The caller must close the connection.
+	// Agent is an AgentOpener.
 	Agent(ctx context.Context, socket string) (io.ReadWriteCloser, error)
 }

@@ -63,10 +63,13 @@ func NewDraft(h *home.Home, policy *home.Policy, name string, data []byte, perso
 	return d, nil
 }
 
-// Complete has the kind add what the flags and the template do not give.
-func (d *Draft) Complete(ctx context.Context) error {
+// Complete has the kind add what the template and given, which the draft has already, leave open.
+func (d *Draft) Complete(ctx context.Context, given []preset.Setting) error {
 	if d.kind == nil {
 		return nil
+	}
+	if err := d.checkGiven(given); err != nil {
+		return err
 	}
 	if err := d.checkOptions(); err != nil || d.kind.Setup.Complete == nil {
 		return err
@@ -83,6 +86,23 @@ func (d *Draft) Trust(ctx context.Context) error {
 		return err
 	}
 	return d.kind.Setup.Trust(ctx, d)
+}
+
+// checkGiven names the type that a flag is for, if that is not the draft's.
+func (d *Draft) checkGiven(given []preset.Setting) error {
+	for _, setting := range given {
+		var owners []string
+		for _, k := range d.home.Kinds {
+			if slices.ContainsFunc(k.Keys, func(key preset.Key) bool { return key.Name == setting.Key }) {
+				owners = append(owners, k.Type)
+			}
+		}
+		if len(owners) > 0 && !slices.Contains(owners, d.kind.Type) {
+			return tomlfile.Errorf(setting.Key, "is for --type %s, and this preset's type is %s",
+				strings.Join(owners, " or "), d.kind.Type)
+		}
+	}
+	return nil
 }
 
 func (d *Draft) checkOptions() error {
@@ -183,5 +203,5 @@ func (d *Draft) Secret(name string, target preset.Target) (string, error) {
 
 // Agent implements kind.Draft.
 func (d *Draft) Agent(ctx context.Context, socket string) (io.ReadWriteCloser, error) {
-	return dial.Agent(ctx, socket)
+	return openAgent(ctx, socket)
 }

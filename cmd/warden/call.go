@@ -24,6 +24,7 @@ func (a *app) callCommand() *cobra.Command {
 		Long: "Make one call through a preset, as an agent would. The body goes to stdout, and the status and " +
 			"headers to stderr.\n" + toolFormHelp,
 		Example: "  warden call github-read GET /user/repos -q per_page=5\n" +
+			`  warden call web ssh_exec '{"command":"uptime"}'` + "\n" +
 			`  warden call issues POST /repos/acme/app/issues --body '{"title":"Hello"}'` + "\n" +
 			`  warden call github-read proxy_http '{"path":"/user/repos"}'`,
 		Args: arguments(3, 3),

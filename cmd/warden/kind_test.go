@@ -148,7 +148,7 @@ func TestAKindGetsItsFlagsToolsAndListingsFromOneLine(t *testing.T) {
 	expect(t, w.fails("preset", "test", "notes", "toy_note", `{"note":"c"}`), "not in toy_notes")
 	expect(t, w.fails("preset", "test", "notes", "GET", "/a"), "is called with toy_note")
 	expect(t, w.fails("preset", "add", "mixed", "--type", "toy", "--toy-address", "127.0.0.1:1",
-		"--toy-password", "key", "--auth-bearer", "key"), "auth.bearer: unknown key")
+		"--toy-password", "key", "--auth-bearer", "key"), "--auth-bearer: is for --type http")
 
 	w.write("presets/notes.toml", w.read("presets/notes.toml")+"\n[env.prod]\ntoy_address = '127.0.0.1:3'\n")
 	expect(t, s.tool("toy_note", `{"preset":"notes","note":"a"}`), "preset_unconfirmed")

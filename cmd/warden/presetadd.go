@@ -81,7 +81,7 @@ func (a *app) addPreset(c *cobra.Command, policy *home.Policy, name string, flag
 		return err
 	}
 	draft.Options = givenOptions(c.Flags())
-	if err := draft.Complete(c.Context()); err != nil {
+	if err := draft.Complete(c.Context(), given); err != nil {
 		return fmt.Errorf("preset %s was not added: %w", name, asFlagError(err))
 	}
 	// What the kind has set counts as the user's choice, which an upgrade keeps.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/warden/warden/broker/kind/ssh/sshtest"
 	"github.com/warden/warden/broker/kind/sshkey"
+	"github.com/warden/warden/keychain/keychaintest"
 )
 
 // openSSH runs one of OpenSSH's programs.
@@ -79,6 +80,7 @@ func TestAShortPasswordIsSaidToBeMasked(t *testing.T) {
 }
 
 func TestALargeKeyFitsEachStore(t *testing.T) {
+	keychaintest.Stress(t) // To make the key takes seconds.
 	w := newSetupWorld(t)
 	w.openSSH("ssh-keygen", "-q", "-t", "rsa", "-b", "4096", "-N", "", "-f", "large")
 	public, _, _, _, err := ssh.ParseAuthorizedKey([]byte(w.readUserFile("large.pub")))
@@ -136,9 +138,11 @@ func TestAnAgentsKeyIsPinnedAndFoundWithNoVariable(t *testing.T) {
 	expect(t, w.fails(echoCall("box")...), "ssh-agent cannot be reached")
 	_, stop = w.startAgent("openssh_agent", gateKey)
 	expect(t, w.fails(echoCall("box")...), "does not hold the key")
+	expect(t, w.ok("doctor"), "warning +presets +box: your ssh-agent does not hold")
 	stop()
 	socket, _ = w.startAgent("ssh-agent.socket", w.key, gateKey)
 	w.expectEcho("box")
+	expect(t, w.ok("doctor"), "1 usable")
 	if os.Lchown(socket, os.Getuid()+1, -1) == nil { // Only root can make it another's.
 		expect(t, w.fails(echoCall("box")...), "ssh-agent cannot be reached")
 	}

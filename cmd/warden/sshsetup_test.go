@@ -126,6 +126,20 @@ func TestAnAliasBringsItsJumpHostAndItsKey(t *testing.T) {
 	expect(t, w.ok("secret", "list"), "ssh://"+jump.Address(), "ssh://"+w.server.Address())
 }
 
+func TestAFingerprintMustFitAHostOnTheWay(t *testing.T) {
+	w := newSetupWorld(t)
+	w.storeKey()
+	jump := sshtest.StartOpenSSH(t, []ssh.PublicKey{w.key.PublicKey()})
+	through := func(key ssh.PublicKey) []string {
+		return w.addingBox("--jump", "deploy@"+jump.Address(), "--fingerprint", ssh.FingerprintSHA256(key))
+	}
+	w.writeUserFile(".ssh/known_hosts", jump.KnownHost()+"\n"+w.server.KnownHost())
+	expect(t, w.fails(through(w.key.PublicKey())...), "no host shows")
+	// known_hosts is now out of date for the server, and still good for the jump host.
+	w.ok(through(w.server.ReplaceHostKey())...)
+	w.expectEcho("box")
+}
+
 func TestWhatAnAliasCannotBringIsNamed(t *testing.T) {
 	w := newSetupWorld(t)
 	w.storeKey()
@@ -185,11 +199,12 @@ func TestAnSSHPresetReadsWellInEachCommand(t *testing.T) {
 	add := []string{"preset", "add", "--type", "ssh", "--host", "deploy@" + w.server.Address(), "--secret", "deploy"}
 	w.ok(append(add, "none", "--allowed-commands", "")...)
 	expect(t, w.ok("preset", "show", "none"), `allowed_commands = \[\]`)
-	expect(t, w.onTerminal(append(add, "any")...).ends(0), "each one asks you", "!reads go out")
+	expect(t, w.onTerminal(append(add, "any")...).ends(0), "Each one asks you", "!reads go out")
 	expect(t, w.ok("preset", "test", "any", "ssh_exec", `{"command":"id; id"}`), "admitted: id; id", "a person is asked")
 	expect(t, w.ok("preset", "add", "--help"), `(?s)Flags for --type http:.*--base-url.*--type ssh:.*--known-hosts`)
 	expect(t, w.fails("preset", "add", "github-read", "--known-hosts", "x"), "--known-hosts: is not for")
 
+	expect(t, w.fails("preset", "add", "x", "--host", "example.com"), "--host: is for --type ssh")
 	w.ok(append(add, "long", "--read-commands", "seq .*", "--approval", "auto-reads", "--confirm-auto")...)
 	s := w.serve()
 	readOn := regexp.MustCompile(`no new request: (\{.*\})\]`)

@@ -18,7 +18,7 @@ import (
 // defaultWindow is in seconds. Without a window, a rebase would ask once for each commit.
 const defaultWindow = 300
 
-var setup = kind.Setup{Complete: complete, Prepare: prepare, ParseTarget: parseTarget}
+var setup = kind.Setup{Complete: complete, Prepare: prepare, ParseTarget: parseTarget, Diagnose: sshkey.Diagnose}
 
 func parseTarget(text string) ([]string, error) {
 	if !strings.EqualFold(strings.TrimSpace(text), target) {

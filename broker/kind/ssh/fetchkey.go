@@ -100,9 +100,5 @@ func (a draftAccess) Secret(_ context.Context, name string) (string, error) {
 func (draftAccess) Learn(...string) {}
 
 func (a draftAccess) Agent(ctx context.Context, socket string) (io.ReadWriteCloser, error) {
-	conn, err := a.draft.Agent(ctx, socket)
-	if err == nil {
-		context.AfterFunc(ctx, func() { _ = conn.Close() }) // Nothing is lost if that fails.
-	}
-	return conn, err
+	return a.draft.Agent(ctx, socket)
 }

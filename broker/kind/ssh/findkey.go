@@ -31,6 +31,8 @@ type keyFinder struct {
 	// knownHosts and fingerprints are the options.
 	knownHosts   string
 	fingerprints []string
+	// unmatched are the fingerprints that no kept key has.
+	unmatched []string
 }
 
 func newKeyFinder(draft kind.Draft, source *sshkey.Source, drafted []string) (*keyFinder, error) {
@@ -47,18 +49,30 @@ func newKeyFinder(draft kind.Draft, source *sshkey.Source, drafted []string) (*k
 		}
 		f.fingerprints = append(f.fingerprints, fingerprint)
 	}
+	f.unmatched = slices.Clone(f.fingerprints)
 	return f, nil
 }
 
 // find gives s its keys: from the template, else from known_hosts, else from the server.
-func (f *keyFinder) find(ctx context.Context, s *stop, through []*stop) (err error) {
-	if s.keys, err = readHostKeys(f.drafted, &s.hop); err != nil {
+func (f *keyFinder) find(ctx context.Context, s *stop, through []*stop) error {
+	known, err := readHostKeys(f.drafted, &s.hop)
+	if err != nil {
 		return err
 	}
-	if s.keys.isEmpty() || f.knownHosts != "" || len(f.fingerprints) > 0 {
-		if s.keys, err = f.discover(ctx, s, through); err != nil {
+	origin := "the template"
+	if known.isEmpty() || f.knownHosts != "" {
+		origin = "known_hosts"
+		if known, err = f.lookUp(s, s.port); err != nil {
 			return err
 		}
+	}
+	s.keys = known
+	// A fingerprint is there to be checked against what a host shows.
+	isSettled := len(known.own) > 0 || !known.isEmpty() && origin != "known_hosts"
+	if isSettled && len(f.unmatched) == 0 {
+		f.draft.Say(fmt.Sprintf("The host key of %s is taken from %s: %s.", s.address(), origin, known.describe()))
+	} else if s.keys, err = f.discover(ctx, s, through, known); err != nil {
+		return err
 	}
 	f.keep(s)
 	return nil
@@ -70,17 +84,13 @@ func (f *keyFinder) keep(s *stop) {
 			f.lines = append(f.lines, line)
 		}
 	}
+	for _, key := range s.keys.own {
+		f.unmatched = slices.DeleteFunc(f.unmatched, func(given string) bool { return given == ssh.FingerprintSHA256(key) })
+	}
 }
 
-func (f *keyFinder) discover(ctx context.Context, s *stop, through []*stop) (hostKeys, error) {
-	known, err := f.lookUp(s, s.port)
-	if err != nil {
-		return hostKeys{}, err
-	}
-	if len(known.own) > 0 && len(f.fingerprints) == 0 {
-		f.draft.Say(fmt.Sprintf("The host key of %s is taken from known_hosts: %s.", s.address(), describeKeys(known.own)))
-		return known, nil
-	}
+// discover returns the keys to trust, once s has shown one.
+func (f *keyFinder) discover(ctx context.Context, s *stop, through []*stop, known hostKeys) (hostKeys, error) {
 	shown, err := f.fetch(ctx, s, through, known)
 	if err != nil {
 		return hostKeys{}, fmt.Errorf("the host key of %s cannot be fetched (%w); "+
@@ -90,28 +100,29 @@ func (f *keyFinder) discover(ctx context.Context, s *stop, through []*stop) (hos
 	if known.revokes(shown) {
 		return hostKeys{}, revokedKey(s, key)
 	}
-	if len(f.fingerprints) == 0 && known.vouchFor(s.address(), shown) {
-		f.draft.Say(fmt.Sprintf("The host key of %s is certified by an authority in known_hosts: %s.",
-			s.address(), describeKeys(known.authorities)))
+	f.draft.Say(fmt.Sprintf("%s shows the host key %s.", s.address(), sshkey.Fingerprint(key)))
+	only := hostKeys{own: []ssh.PublicKey{key}}
+	switch {
+	case f.hasFingerprintOf(key):
+		return only, nil
+	case known.trusts(s.address(), shown):
+		f.draft.Say("It is known, by " + known.describe() + ".")
 		return known, nil
+	case f.isKnownByOtherName(s, known, shown):
+		f.draft.Say("known_hosts has it for that host, under another name.")
+		return only, nil
+	default:
+		return only, f.accept(key)
 	}
-	if !f.isKnownByOtherName(s, known, shown) {
-		f.draft.Say(fmt.Sprintf("%s shows the host key %s.", s.address(), sshkey.Fingerprint(key)))
-		err = f.accept(key)
-	}
-	return hostKeys{own: []ssh.PublicKey{key}}, err
 }
 
 // isKnownByOtherName takes what ssh would: a certificate for the HostKeyAlias, or a key that is listed with no port.
 func (f *keyFinder) isKnownByOtherName(s *stop, known hostKeys, shown ssh.PublicKey) bool {
-	if len(f.fingerprints) > 0 {
-		return false
-	}
 	if alias := s.config.KeyAlias; alias != "" {
 		return known.vouchFor(net.JoinHostPort(alias, "0"), shown)
 	}
 	portless, err := f.lookUp(s, defaultPort)
-	return err == nil && userconfig.Contains(portless.own, plainKey(shown))
+	return err == nil && len(known.own) == 0 && userconfig.Contains(portless.own, plainKey(shown))
 }
 
 // lookUp returns what known_hosts has for s at a port.
@@ -162,10 +173,13 @@ func revokedKey(s *stop, key ssh.PublicKey) error {
 	return fmt.Errorf("%s shows the host key %s, which is revoked", s.address(), sshkey.Fingerprint(key))
 }
 
-func describeKeys(keys []ssh.PublicKey) string {
+func (k *hostKeys) describe() string {
 	var names []string
-	for _, key := range keys {
+	for _, key := range k.own {
 		names = append(names, sshkey.Fingerprint(key))
+	}
+	for _, key := range k.authorities {
+		names = append(names, "the authority "+sshkey.Fingerprint(key))
 	}
 	return strings.Join(names, ", ")
 }

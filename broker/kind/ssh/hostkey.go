@@ -131,11 +131,14 @@ func (k *hostKeys) algorithms() []string {
 
 // verify is the handshake's look at the server's key, which comes before any credential is offered.
 func (h *hop) verify(address string, _ net.Addr, shown ssh.PublicKey) error {
-	isTrusted := userconfig.Contains(h.keys.own, plainKey(shown)) || h.keys.vouchFor(address, shown)
-	if isTrusted && !h.keys.revokes(shown) {
+	if h.keys.trusts(address, shown) {
 		return nil
 	}
 	return h.keyChanged("the key " + ssh.FingerprintSHA256(plainKey(shown)))
+}
+
+func (k *hostKeys) trusts(address string, shown ssh.PublicKey) bool {
+	return !k.revokes(shown) && (userconfig.Contains(k.own, plainKey(shown)) || k.vouchFor(address, shown))
 }
 
 // vouchFor reports whether shown is a valid certificate for the host of address, from one of the authorities.

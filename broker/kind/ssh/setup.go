@@ -26,6 +26,7 @@ var setup = kind.Setup{
 	},
 	Complete:    complete,
 	Trust:       trust,
+	Diagnose:    sshkey.Diagnose,
 	Recognises:  sshkey.Recognises,
 	Prepare:     sshkey.Prepare,
 	ParseTarget: parseTarget,
@@ -88,6 +89,9 @@ func complete(ctx context.Context, draft kind.Draft) error {
 	}
 	if err := w.each(func(s *stop, through []*stop) error { return finder.find(ctx, s, through) }); err != nil {
 		return err
+	}
+	if len(finder.unmatched) > 0 {
+		return tomlfile.Errorf(fingerprintOption, "no host shows %s, so one may be another machine", finder.unmatched[0])
 	}
 	// Keys that are just as a template has them stay the template's, so that an upgrade can replace them.
 	if slices.Equal(finder.lines, d.HostKeys) {
@@ -205,12 +209,6 @@ func (p *Rules) notes() []string {
 		way += " through " + strings.Join(p.Jump, ", ")
 	}
 	notes := []string{"It logs in to " + way + "."}
-	if p.asksForAnyCommand() && p.approval.SkipsAsking() {
-		notes = append(notes, "With no allowed_commands, any command may be asked for, and each one asks you, "+
-			"although the approval is "+string(p.approval)+".")
-	} else if p.asksForAnyCommand() {
-		notes = append(notes, "Any command may be asked for, and each one asks you.")
-	}
 	var named []string
 	for _, command := range p.Commands {
 		named = append(named, command.Name)
@@ -227,6 +225,10 @@ func (p *Rules) notes() []string {
 		if len(list.items) > 0 {
 			notes = append(notes, fmt.Sprintf("It allows %s %s.", list.what, preset.Brief(list.items)))
 		}
+	}
+	if p.asksForAnyCommand() {
+		notes = append(notes, "It has no allowed_commands, so any further command may be asked for. "+
+			"Each one asks you, whatever the preset's approval.")
 	}
 	if p.Git {
 		return append(notes, "It allows git. Next: `warden run -- git fetch`, in a clone from this host.")

@@ -79,7 +79,7 @@ func (f *keyFinder) recheck(ctx context.Context, s *stop, through []*stop) (isRe
 	if err != nil {
 		return false, fmt.Errorf("the host key of %s cannot be fetched: %w", s.address(), err)
 	}
-	if s.verify(s.address(), nil, shown) == nil {
+	if s.keys.trusts(s.address(), shown) {
 		return false, nil
 	}
 	s.config.KnownHostsFiles = []string{sshkey.ExpandHome("~/.ssh/known_hosts")}
@@ -93,7 +93,7 @@ func (f *keyFinder) recheck(ctx context.Context, s *stop, through []*stop) (isRe
 	}
 	f.draft.Say(
 		fmt.Sprintf("The host key of %s has changed. Unless you know why, it may be another machine.", s.address()),
-		"  confirmed: "+describeKeys(slices.Concat(s.keys.own, s.keys.authorities)),
+		"  confirmed: "+s.keys.describe(),
 		"  now shown: "+sshkey.Fingerprint(key),
 	)
 	// Only a file that the person names stands for their yes. ssh may have added to the usual one by itself.

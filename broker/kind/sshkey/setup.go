@@ -139,7 +139,6 @@ func (s *Source) listAgentKeys(ctx context.Context, draft kind.Draft) ([]*agent.
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(ctx, func() { _ = conn.Close() }) // Nothing is lost if that fails.
 	return agent.NewClient(conn).List()
 }
 

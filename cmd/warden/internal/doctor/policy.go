@@ -3,6 +3,7 @@ package doctor
 import (
 	"github.com/warden/warden/broker"
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/broker/setup"
 	"github.com/warden/warden/cmd/warden/internal/listing"
 )
 
@@ -37,6 +38,11 @@ func checkPresets(h *home.Home, policy *home.Policy) *area {
 			a.add(Warning, "%s has expired; renew it with `warden preset grant %[1]s --for 1h`", p.Name)
 		case p.Warning != "":
 			a.add(Warning, "%s %s; edit %s, and run `warden confirm`", p.Name, p.Warning, path)
+		}
+		if file, err := policy.Preset(p.Name); err == nil {
+			if err := setup.Diagnose(file.Preset); err != nil {
+				a.add(Warning, "%s: %v", p.Name, err)
+			}
 		}
 	}
 	return a.otherwise("%d usable", len(names))

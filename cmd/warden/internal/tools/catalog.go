@@ -29,8 +29,8 @@ func (d *Door) catalog() []tool {
 	kinds := d.Broker.Kinds()
 	all := []tool{{
 		name: broker.ToolListPresets,
-		description: "List the APIs for proxy_http and what each allows. " +
-			"A path is exact or an anchored regex; the first matching rule decides, then allowed_paths. " +
+		description: "List the presets (APIs, servers) and what each allows. " +
+			"A path or command is exact or an anchored regex; the first matching rule decides, then allowed_paths. " +
 			`Approval "prompt" asks the user.`,
 		arguments: listArguments,
 		readOnly:  true,
