@@ -56,6 +56,14 @@ func TestTheServersRealKeyInKnownHostsDoesNoHarm(t *testing.T) {
 	expect(t, w.sh("", script), "^deploy\n1\n\nexit status 0$")
 }
 
+func TestSSHWithSettingsOfItsOwnKnowsTheHostKey(t *testing.T) {
+	keychaintest.Need(t, "/usr/bin/ssh")
+	w := newSSHWorld(t)
+	w.sshPreset("box", "auto", anyScript)
+	script := fmt.Sprintf("/usr/bin/ssh -F /dev/null -p %d deploy@box whoami", w.sshd.Port)
+	expect(t, w.sh("", script), "^deploy\n\nexit status 0$")
+}
+
 func TestAProgramGetsTheAccountAndServerThatItAskedFor(t *testing.T) {
 	w := newSSHWorld(t)
 	w.sshPreset("box", "prompt", anyScript)

@@ -1,7 +1,9 @@
 package run
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -81,7 +83,35 @@ func (f plannedFiles) Read(path string) ([]byte, bool) {
 func (f plannedFiles) Replace(path string, content []byte, why string) {
 	if resolved, isShown := f.resolve(path); isShown {
 		f.plan.Add(sandbox.Entry{Path: resolved, Access: sandbox.Generated, Content: content, Why: why})
+		return
 	}
+	_, err := os.Lstat(path)
+	dir, isShown := f.resolve(filepath.Dir(path))
+	if errors.Is(err, fs.ErrNotExist) && isShown && f.makeRoomIn(dir) == nil {
+		path = filepath.Join(dir, filepath.Base(path))
+		f.plan.Add(sandbox.Entry{Path: path, Access: sandbox.Generated, Content: content, Why: why})
+	}
+}
+
+// makeRoomIn shows a read-only folder's files one by one in a folder of the run's own, which can take a further file.
+func (f plannedFiles) makeRoomIn(dir string) error {
+	files, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		path := filepath.Join(dir, file.Name())
+		if !f.plan.Shows(path) {
+			continue
+		}
+		if target, err := os.Readlink(path); err == nil {
+			f.plan.Add(sandbox.Entry{Path: path, Access: sandbox.Link, Target: target})
+		} else {
+			f.plan.Add(sandbox.Entry{Path: path, Access: sandbox.Read})
+		}
+	}
+	f.plan.Add(sandbox.Entry{Path: dir})
+	return nil
 }
 
 func (f plannedFiles) Add(name string, content []byte, why string) string {

@@ -38,7 +38,10 @@ func Furnish(files kind.Files, logins []Login, hostKey ssh.PublicKey) {
 		}
 	}
 	line := knownhosts.Line(addresses, hostKey) + "\n"
-	knownHosts := files.Add("ssh_known_hosts", []byte(line), "the host key of Warden's SSH server")
+	const why = "has the host key of Warden's SSH server"
+	known, _ := files.Read(systemKnownHosts) // Most systems have none.
+	known = append([]byte(line), known...)
+	knownHosts := files.Add("ssh_known_hosts", known, why)
 
 	// ssh is content if any of its files has the key, so a host's real key in another does no harm.
 	settings := defaults(logins) + fmt.Sprintf(trust, strings.Join(hosts, ","), knownHosts)
@@ -48,10 +51,14 @@ func Furnish(files kind.Files, logins []Login, hostKey ssh.PublicKey) {
 			copyIncluded(files, original, filepath.Dir(path), maxIncludeDepth)
 		}
 	}
+	// This one serves `ssh -F`, which reads none of those settings.
+	files.Replace(systemKnownHosts, known, why)
 }
 
+const systemKnownHosts = "/etc/ssh/ssh_known_hosts"
+
 const trust = `Match host %s
-  GlobalKnownHostsFile %s /etc/ssh/ssh_known_hosts
+  GlobalKnownHostsFile %s
   CheckHostIP no
   ProxyCommand none
 Match all

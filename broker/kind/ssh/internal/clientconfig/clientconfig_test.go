@@ -61,7 +61,7 @@ func TestSSHGetsDefaultsForThePresetsAndKeepsItsOwnForTheRest(t *testing.T) {
 		{User: "two", Host: "shared", Port: 2200},
 	}, sshtest.NewKey(t, ssh.KeyAlgoED25519).PublicKey())
 
-	if got := strings.Join(p.replaced, " "); got != "ssh_config first.conf second" {
+	if got := strings.Join(p.replaced, " "); got != "ssh_config first.conf second ssh_known_hosts" {
 		t.Errorf("replaced %s", got)
 	}
 	p.Add("etc/d/first.conf", []byte("Port 99\n"), "") // With -F, ssh would look for the second in ~/.ssh.

@@ -58,6 +58,8 @@ func New(tell func(error)) (*Server, error) {
 		return nil, err
 	}
 	config := &ssh.ServerConfig{NoClientAuth: true, ServerVersion: version}
+	// ssh would choose ChaCha20, which takes Go twice the time.
+	config.Ciphers = []string{ssh.CipherAES128GCM, ssh.CipherAES256GCM, ssh.CipherAES128CTR, ssh.CipherAES256CTR}
 	config.AddHostKey(signer)
 	sessions := make(chan struct{}, maxSessions)
 	return &Server{config: config, hostKey: signer.PublicKey(), tell: tell, sessions: sessions}, nil
