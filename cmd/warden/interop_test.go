@@ -18,14 +18,14 @@ import (
 	"github.com/warden/warden/keychain/keychaintest"
 )
 
-// giteaConfig takes a folder and a port.
+// giteaConfig takes a folder, a port and further settings of the server.
 const giteaConfig = `I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
 WORK_PATH = %s
 [server]
 HTTP_ADDR = 127.0.0.1
 HTTP_PORT = %d
 ROOT_URL = http://127.0.0.1:%[2]d/
-DISABLE_SSH = true
+%[3]s
 OFFLINE_MODE = true
 LFS_START_SERVER = true
 [database]
@@ -37,14 +37,16 @@ ENABLED = false
 `
 
 // startGitea starts a real Gitea on the loopback, and returns a token of its user "dev".
-func startGitea(w *world) (baseURL, token string) {
+func startGitea(w *world) (baseURL, token string) { return startGiteaWith(w, "DISABLE_SSH = true") }
+
+func startGiteaWith(w *world, settings string) (baseURL, token string) {
 	keychaintest.Need(w, "gitea", "git")
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	must(w, err)
 	must(w, free.Close())
 	dir := w.TempDir()
 	config := filepath.Join(dir, "app.ini")
-	must(w, os.WriteFile(config, fmt.Appendf(nil, giteaConfig, dir, free.Addr().(*net.TCPAddr).Port), 0o600))
+	w.writePath(config, fmt.Sprintf(giteaConfig, dir, free.Addr().(*net.TCPAddr).Port, settings))
 	gitea := func(line string) string {
 		out, err := w.command("gitea", append([]string{"-c", config}, strings.Fields(line)...)...).CombinedOutput()
 		if err != nil {

@@ -145,6 +145,17 @@ func TestWhatGoesBeforeAPushOverSSHCanAsk(t *testing.T) {
 	expect(t, out, "'missing.git' does not appear to be a git repository", "exit status 128$")
 }
 
+func TestAHookMayListRefsOverSSHButAFetchStillAsks(t *testing.T) {
+	f := newSSHForge(t, "prompt", "", "app.git")
+	out := f.asks(`git init -q a; git init -q b; cd a; commit; git push -q box:app.git main
+		hook() { printf '#!/bin/sh\n%s\n' "$1" >.git/hooks/pre-push; chmod +x .git/hooks/pre-push; }
+		hook 'git ls-remote box:app.git'; git push -q box:app.git main:one
+		hook 'git --git-dir=../b/.git fetch -q box:app.git one:one'; git push -q box:app.git main:two
+		git -C ../b cat-file -t one`,
+		"create refs/heads/main", "create refs/heads/one", "Fetch from app.git", "create refs/heads/two")
+	expect(t, out, "\trefs/heads/main\ncommit\n", "exit status 0$")
+}
+
 func TestGitOverSSHGivesNoSecret(t *testing.T) {
 	f := newSSHForge(t, "auto", "", "app.git")
 	f.writePath(f.path("key"), f.ssh.deployKey.PEM)

@@ -30,10 +30,11 @@ func serveRun(run kind.Run) (kind.Service, error) {
 		}
 	}
 	service.Furnish = func(files kind.Files) { clientconfig.Furnish(files, logins, s.HostKey()) }
+	git := &gitRun{httpsRemote: run.HTTPSRemote}
 	service.Serve = func(ctx context.Context, address string, conn net.Conn) {
 		s.Serve(ctx, conn, func(user string) server.Handler {
 			return &visitor{
-				door: run.Door, httpsRemote: run.HTTPSRemote, address: address, user: user, presets: presetsAt[address],
+				door: run.Door, git: git, address: address, user: user, presets: presetsAt[address],
 			}
 		})
 	}
@@ -52,8 +53,8 @@ func (p *Rules) logins() []clientconfig.Login {
 
 // A visitor is a program's connection. It implements server.Handler.
 type visitor struct {
-	door        kind.Door
-	httpsRemote func(host, path string) string
+	door kind.Door
+	git  *gitRun
 	// address and user are what the program asked for.
 	address, user string
 	// presets had that address when the run began.
@@ -66,7 +67,7 @@ func (v *visitor) Serve(ctx context.Context, call *server.Call) *preset.Refusal 
 		v.Refused(call.Describe(), refusal)
 		return refusal
 	}
-	return (&programCall{Call: call, door: v.door, presets: presets, httpsRemote: v.httpsRemote}).serve(ctx)
+	return (&programCall{Call: call, door: v.door, presets: presets, git: v.git}).serve(ctx)
 }
 
 func (v *visitor) Refused(asked kind.Action, refusal *preset.Refusal) {

@@ -11,6 +11,13 @@ import (
 	"github.com/warden/warden/preset"
 )
 
+// A gitRun is what the git calls of one `warden run` share.
+type gitRun struct {
+	// httpsRemote is kind.Run's.
+	httpsRemote func(host, path string) string
+	begun       begunPushes
+}
+
 // A gitCall is a program's call of one of git's services. The server gets command, and never the program's own text.
 type gitCall struct {
 	*programCall
@@ -33,8 +40,10 @@ func (c *programCall) serveGit(ctx context.Context) *preset.Refusal {
 		return call.serveLFS()
 	case command.Service == gitwire.ReceivePack:
 		return call.servePush(ctx)
+	case command.Service == gitwire.UploadPack && call.isHooksLook():
+		return call.serveHooksLook(ctx)
 	default:
-		return c.do(ctx, &fetch{call})
+		return c.do(ctx, &fetch{gitCall: call, input: c.Stdin})
 	}
 }
 
@@ -55,7 +64,12 @@ func (g *gitGrant) Run(ctx context.Context, session kind.Session) (kind.Outcome,
 }
 
 // A fetch takes commits or an archive. Nothing that a client says to either service can change a repository.
-type fetch struct{ *gitCall }
+type fetch struct {
+	*gitCall
+	input io.Reader
+	// hasList is set if the program has had the list of refs already, in git's first protocol.
+	hasList bool
+}
 
 func (f *fetch) check(p *Rules) (kind.Grant, *preset.Refusal) {
 	action, refusal := p.checkGit(f.command)
@@ -68,13 +82,22 @@ func (f *fetch) check(p *Rules) (kind.Grant, *preset.Refusal) {
 }
 
 func (f *fetch) run(ctx context.Context, session kind.Session, p *Rules) (kind.Outcome, error) {
-	r, err := p.startGit(ctx, session, f.command, f.GitProtocol)
+	protocol := f.GitProtocol
+	if f.hasList {
+		protocol = ""
+	}
+	r, err := p.startGit(ctx, session, f.command, protocol)
 	if err != nil {
 		return kind.Outcome{}, err
 	}
 	defer r.close()
+	if f.hasList {
+		if err := gitwire.SkipAdvertisement(r.stdout); err != nil {
+			return kind.Outcome{}, err
+		}
+	}
 	go func() {
-		_, _ = io.Copy(r.stdin, f.Stdin) // If a side has hung up, the reply ends too.
+		_, _ = io.Copy(r.stdin, f.input) // If a side has hung up, the reply ends too.
 		_ = r.stdin.Close()
 	}()
 	return f.finish(r)

@@ -1,6 +1,7 @@
 package ssh
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
@@ -18,11 +19,12 @@ func (c *gitCall) serveLFS() *preset.Refusal {
 		c.Exit(1, "")
 		return nil
 	}
-	host := c.presets[0].Host
-	remote := c.httpsRemote(host, c.command.Path)
+	// The alias may be the forge's usual name, as github.com is for ssh.github.com.
+	p := c.presets[0]
+	remote := cmp.Or(c.git.httpsRemote(p.Host, c.command.Path), c.git.httpsRemote(p.Alias, c.command.Path))
 	if remote == "" {
-		return c.reject(CommandNotAllowed.Refuse("LFS needs a preset for git over HTTPS at %s, and this run has none; "+
-			"ask the user for one. To clone without the large files, set GIT_LFS_SKIP_SMUDGE=1", preset.Loggable(host)))
+		return c.reject(CommandNotAllowed.Refuse("LFS needs a preset for git over HTTPS at this forge, and the run " +
+			"has none; ask the user for one. To clone without the large files, set GIT_LFS_SKIP_SMUDGE=1"))
 	}
 	// This fails only if the program has gone.
 	_ = json.MarshalWrite(c.Stdout, map[string]string{"href": remote + "/info/lfs"})

@@ -20,6 +20,9 @@ import (
 // step has a git-receive-pack of its own, so no server waits while a hook runs here or a person thinks. The server
 // still holds each command to the old id in it.
 func (c *gitCall) servePush(ctx context.Context) *preset.Refusal {
+	// git's hook can start as soon as it has the list.
+	endHookTime := c.git.begun.add(c.repository())
+	defer endHookTime()
 	list := &refList{gitCall: c}
 	refusal := c.do(ctx, list)
 	if refusal == nil && list.isUnreadable {
@@ -31,9 +34,10 @@ func (c *gitCall) servePush(ctx context.Context) *preset.Refusal {
 	}
 
 	p := &push{gitCall: c, input: bufio.NewReader(c.Stdin)}
-	if start, _ := p.input.Peek(len(gitwire.Flush)); len(start) == 0 || string(start) == gitwire.Flush {
-		return nil // There is nothing to push, or git has given up.
+	if wantsNothing(p.input) {
+		return nil
 	}
+	endHookTime()
 	if refusal = p.read(); refusal != nil {
 		c.door.Reject(c.choose(list).name, p, refusal)
 	} else {
@@ -43,6 +47,12 @@ func (c *gitCall) servePush(ctx context.Context) *preset.Refusal {
 		return nil
 	}
 	return refusal
+}
+
+// wantsNothing waits for a client's answer to a list of refs, and reports whether it is content, or has given up.
+func wantsNothing(input *bufio.Reader) bool {
+	start, _ := input.Peek(len(gitwire.Flush)) // A client that has left has said all that it will.
+	return len(start) == 0 || string(start) == gitwire.Flush
 }
 
 // A refList is the server's list of refs, which git needs before it can say what it pushes.
@@ -60,22 +70,33 @@ func (l *refList) check(p *Rules) (kind.Grant, *preset.Refusal) {
 	if refusal != nil {
 		return nil, refusal
 	}
-	repository := kind.Mention(l.command.Path)
-	if l.mayCreate || p.pushApproval().Denies() {
-		action = p.asPush(action)
-		action.Sentence = "Begin a push to " + repository + ", which could not be read"
-		action.Effect = "If it does not exist, the server may create it. You are then asked about the refs."
-		action.Note = "before a push, to a repository that could not be read"
-		return &gitGrant{rules: p, action: action, run: l.run}, nil
+	if !l.mayCreate && !p.pushApproval().Denies() {
+		return &gitGrant{rules: p, action: p.asRefList(action), run: l.run}, nil
 	}
-	action.Sentence = "List the refs of " + repository + ", before a push"
-	action.Scope = "lists of the refs of " + l.command.Path
+	action = p.asPush(action)
+	action.Sentence = "Begin a push to " + kind.Mention(l.command.Path) + ", which could not be read"
+	action.Effect = "If it does not exist, the server may create it. You are then asked about the refs."
+	action.Note = "before a push, to a repository that could not be read"
+	return &gitGrant{rules: p, action: action, run: l.run}, nil
+}
+
+// listsRefsUnasked reports whether auto_before_push spares a question.
+func (p *Rules) listsRefsUnasked() bool {
+	return p.AutoBeforePush && p.approval == preset.Prompt && !p.pushApproval().Denies()
+}
+
+// asRefList makes a read's action that of a list of refs, before a push.
+func (p *Rules) asRefList(action kind.Action) kind.Action {
+	action.Sentence = "List the refs of " + kind.Mention(action.Object) + ", before a push"
+	action.Scope = "lists of the refs of " + action.Object
 	action.Note = "before a push"
-	if p.AutoBeforePush && p.approval == preset.Prompt {
+	// An answer to this must not be kept for a fetch, which has the same command.
+	action.Exact += " (only its list of refs)"
+	if p.listsRefsUnasked() {
 		action.Approval = preset.Auto
 		action.Rule = "auto_before_push"
 	}
-	return &gitGrant{rules: p, action: action, run: l.run}, nil
+	return action
 }
 
 // asPush makes a read's action that of a write, with the approval of a push.
@@ -96,15 +117,23 @@ func (l *refList) run(ctx context.Context, session kind.Session, p *Rules) (kind
 			return kind.Outcome{Status: status, Failed: true}, err
 		}
 	}
-	r, err := p.startGit(ctx, session, l.command, l.GitProtocol)
+	outcome, isGiven, err := l.giveList(ctx, session, p, l.GitProtocol)
+	l.isGiven = isGiven
+	return outcome, err
+}
+
+// giveList gives the program the list with which the service begins. Nothing of the program's reaches the server.
+func (c *gitCall) giveList(
+	ctx context.Context, session kind.Session, p *Rules, protocol string,
+) (_ kind.Outcome, isGiven bool, _ error) {
+	r, err := p.startGit(ctx, session, c.command, protocol)
 	if err != nil {
-		return kind.Outcome{}, err
+		return kind.Outcome{}, false, err
 	}
 	defer r.close()
 	askNothing(r)
-	outcome, err := l.finish(r)
-	l.isGiven = err == nil && !outcome.Failed && outcome.Streamed > 0
-	return outcome, err
+	outcome, err := c.finish(r)
+	return outcome, err == nil && !outcome.Failed && outcome.Streamed > 0, err
 }
 
 // tryReading begins a fetch, and returns its exit status. The program gets nothing of it.

@@ -15,8 +15,7 @@ type programCall struct {
 	door kind.Door
 	// presets lead to the account and server that it asked for, in order of preference. There is at least one.
 	presets []*Rules
-	// httpsRemote is kind.Run's.
-	httpsRemote func(host, path string) string
+	git     *gitRun
 }
 
 // serve hands the call to what speaks its protocol. That either calls Exit, or returns a refusal which it has logged.
