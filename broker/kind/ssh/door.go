@@ -114,7 +114,8 @@ func (v *visitor) candidates() ([]*Rules, *preset.Refusal) {
 		}
 	}
 	if len(found) == 0 {
-		return nil, cmp.Or(unusable, CommandNotAllowed.Refuse("no preset logs in here as %s; ask for %s, as in USER@HOST",
+		return nil, cmp.Or(unusable, CommandNotAllowed.Refuse(
+			"no preset logs in here as %s; ask for %s, as in USER@HOST",
 			kind.Mention(v.user), preset.Loggable(preset.Brief(otherUsers))))
 	}
 	for _, other := range found[1:] {

@@ -21,8 +21,11 @@ const (
 
 const howToMoveFiles = "to move a file, use sftp, or scp without -O"
 
-var errInput = CommandNotAllowed.Refuse("a command gets no input, since no question would show it; " +
-	"use `ssh -n` if it needs none, and " + howToMoveFiles)
+var (
+	errInput = CommandNotAllowed.Refuse("a command gets no input, since no question would show it; " +
+		"use `ssh -n` if it needs none, and " + howToMoveFiles)
+	errFileCopier = CommandNotAllowed.Refuse("rsync and `scp -O` do not say which files they move; " + howToMoveFiles)
+)
 
 // A programCommand is a program's own command, which is checked as an agent's is.
 type programCommand struct {
@@ -35,7 +38,7 @@ type programCommand struct {
 // serveCommand runs a command that must do without input.
 func (c *programCall) serveCommand(ctx context.Context) *preset.Refusal {
 	if isFileCopier(c.Command) {
-		return c.reject(CommandNotAllowed.Refuse("rsync and `scp -O` do not say which files they move; " + howToMoveFiles))
+		return c.reject(errFileCopier)
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -62,8 +65,8 @@ func (c *programCall) serveCommand(ctx context.Context) *preset.Refusal {
 
 // isFileCopier knows the far ends of rsync, and of scp's old protocol.
 func isFileCopier(command string) bool {
-	isSCP := strings.HasPrefix(command, "scp ") && (strings.Contains(command, " -t ") || strings.Contains(command, " -f "))
-	return isSCP || strings.Contains(command, "rsync --server ")
+	isToOrFrom := strings.Contains(command, " -t ") || strings.Contains(command, " -f ")
+	return strings.HasPrefix(command, "scp ") && isToOrFrom || strings.Contains(command, "rsync --server ")
 }
 
 func (r *programCommand) Describe() kind.Action { return r.call.Describe() }
