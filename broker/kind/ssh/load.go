@@ -36,13 +36,17 @@ func load(shared *preset.Preset, decode func(into any) error) (kind.Rules, error
 	if err := decode(&p.spec); err != nil {
 		return nil, err
 	}
+	// A scope may be a URL on the file's own host, whatever the environment.
+	if err := p.loadGit(); err != nil {
+		return nil, err
+	}
 	if host, isOverridden := shared.Override["host"]; isOverridden {
 		p.Host = host
 		p.Alias = "" // That is another server's.
 	}
 	budget := shared.PatternBudget()
 	for _, step := range []func() error{
-		p.loadRoute, p.loadHostKeys, p.Source.Clean, p.loadGit,
+		p.loadRoute, p.loadHostKeys, p.Source.Clean,
 		func() error { return p.loadLists(&budget) },
 		func() error { return p.loadNamedCommands(&budget) },
 	} {
