@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http/httputil"
 	"net/url"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -42,6 +43,26 @@ func TestTheSSHTemplatesHaveThePublishedKeysAndAllowOnlyGit(t *testing.T) {
 	}
 	expect(t, w.ok("preset", "add", "wide", "--template", "github-ssh", "--push-refs", "a", "--allowed-commands", "git .*"),
 		"Warning: preset wide has allowed_commands .* push_refs do not limit")
+}
+
+func TestAnSSHTemplateServesYourOwnForgeAndKeepsItInAnUpgrade(t *testing.T) {
+	w := newSSHWorld(t)
+	port := strconv.Itoa(w.sshd.Port)
+	w.write("known_hosts", "[127.0.0.1]:"+port+" "+sshkey.Line(w.sshd.HostKey)+"\n")
+	w.ok("preset", "add", "own", "--template", "gitlab-ssh", "--host", "127.0.0.1", "--port", port,
+		"--user", sshtest.User, "--secret", "deploy", "--known-hosts", w.home+"/known_hosts",
+		"--scope", "acme", "--push-refs", "main", "--approval", "auto", "--confirm-auto")
+	before := w.read("presets/own.toml")
+	w.ok("preset", "upgrade", "own")
+	if after := w.read("presets/own.toml"); after != before {
+		t.Errorf("the upgrade made it:\n%s", after)
+	}
+	expect(t, before, "!gitlab.com ssh-")
+
+	w.succeeds("git", "init", "-q", "--bare", w.sshd.Home+"/acme/app.git")
+	out := answerYes(w.world).asks("git clone -q deploy@127.0.0.1:acme/app.git; cd app; commit; git push origin HEAD:main",
+		"Push to acme/app.git: create refs/heads/main")
+	expect(t, out, "exit status 0$")
 }
 
 func TestAnSSHPresetForGitComesBeforeAnHTTPSOne(t *testing.T) {
