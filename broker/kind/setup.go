@@ -60,6 +60,8 @@ type Draft interface {
 	// Lacks reports whether a secret is neither stored nor entered. The person is asked for each one that is still
 	// lacking at the end.
 	Lacks(secret string) bool
+	// TokenHelp returns what the template says of where to get the secret, or "".
+	TokenHelp() string
 	// Enter takes a lacking secret from a file, or from a hidden prompt if file is "". It is stored with the preset.
 	Enter(secret, file string) error
 

@@ -33,6 +33,8 @@ type Draft struct {
 	Person
 	// Options are the values of the flags that set no key, by name.
 	Options map[string]string
+	// Template is what a new preset starts from, if anything.
+	Template preset.Template
 	// Settings are those that the kind has made, and Entered are the secrets that the person has given.
 	Settings []preset.Setting
 	Entered  []home.SecretChange
@@ -141,6 +143,9 @@ func (d *Draft) entered(secret string) (value keychain.Secret, found bool) {
 	return d.Entered[at].Value, true
 }
 
+// TokenHelp implements kind.Draft.
+func (d *Draft) TokenHelp() string { return d.Template.Token }
+
 // Enter implements kind.Draft.
 func (d *Draft) Enter(secret, file string) error {
 	id := home.SecretID{Name: secret}
@@ -162,7 +167,7 @@ func (d *Draft) readValue(secret, path string) (keychain.Secret, error) {
 	if path == "" {
 		return d.ReadSecret(secret)
 	}
-	file, err := os.Open(path) //nolint:gosec // The person has named it.
+	file, err := os.Open(path)
 	if err != nil {
 		return keychain.Secret{}, err
 	}

@@ -56,10 +56,10 @@ func ParseTargets(kinds kind.Set, usual *kind.Kind, hosts []string) ([]string, e
 }
 
 // FinishSecrets asks for each secret of p that is lacking, if a person is there, and has p's kind judge those that
-// were stored before. tokenHelp says where to get one.
-func (d *Draft) FinishSecrets(p *kind.Preset, tokenHelp string) error {
-	if tokenHelp != "" && slices.ContainsFunc(p.Secrets(), d.Lacks) {
-		d.Say("Token: " + tokenHelp)
+// were stored before.
+func (d *Draft) FinishSecrets(p *kind.Preset) error {
+	if d.TokenHelp() != "" && slices.ContainsFunc(p.Secrets(), d.Lacks) {
+		d.Say("Token: " + d.TokenHelp())
 	}
 	for _, name := range p.Secrets() {
 		var err error

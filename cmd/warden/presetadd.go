@@ -80,6 +80,7 @@ func (a *app) addPreset(c *cobra.Command, policy *home.Policy, name string, flag
 	if err != nil {
 		return err
 	}
+	draft.Template = start
 	draft.Options = givenOptions(c.Flags())
 	if err := draft.Complete(c.Context(), given); err != nil {
 		return fmt.Errorf("preset %s was not added: %w", name, asFlagError(err))
@@ -100,7 +101,7 @@ func (a *app) addPreset(c *cobra.Command, policy *home.Policy, name string, flag
 	if err := checkAutoInEachEnv(p, flags.confirmAuto); err != nil {
 		return err
 	}
-	if err := draft.FinishSecrets(p, start.Token); err != nil {
+	if err := draft.FinishSecrets(p); err != nil {
 		return fmt.Errorf("preset %s was not added: %w", name, err)
 	}
 	// This comes after the token, which is not to be pasted at a prompt that echoes.

@@ -33,7 +33,8 @@ func TestAKeyIsStoredAsPeopleSaveIt(t *testing.T) {
 		expect(t, w.exit(1, value, "secret", "add", "deploy"), "nothing was stored", want)
 	}
 	untidy := "\ufeff\r\n  " + strings.ReplaceAll(w.key.PEM, "\n", " \r\n  ")
-	expect(t, w.pipe(untidy, "secret", "add", "deploy", "--host", w.server.Address()), "ssh://"+w.server.Address(), "!http")
+	got := w.pipe(untidy, "secret", "add", "deploy", "--host", w.server.Address())
+	expect(t, got, "ssh://"+w.server.Address(), "!http")
 	w.ok(w.addingBox("--fingerprint", ssh.FingerprintSHA256(w.server.HostKey))...)
 	w.expectEcho("box")
 

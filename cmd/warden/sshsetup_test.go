@@ -192,6 +192,13 @@ func TestAnUpgradeKeepsWhatTheSetupFound(t *testing.T) {
 	expect(t, w.ok(append(echoCall("box"), "--env", "prod")...), "(?m)^hi$")
 }
 
+func TestATemplateBringsItsHostKeysAndSaysWhichKeyItNeeds(t *testing.T) {
+	w := newSetupWorld(t)
+	w.writeUserFile(".ssh/id_ed25519", w.key.PEM)
+	got := w.onTerminal("preset", "add", "github-ssh", "--approval", "prompt").reply("Store the key in", "y\n").ends(0)
+	expect(t, got, "It needs a private key", "taken from the template", "bound to ssh://github.com:22")
+}
+
 func TestAnSSHPresetReadsWellInEachCommand(t *testing.T) {
 	w := newSetupWorld(t)
 	w.storeKey()
@@ -200,7 +207,7 @@ func TestAnSSHPresetReadsWellInEachCommand(t *testing.T) {
 	w.ok(append(add, "none", "--allowed-commands", "")...)
 	expect(t, w.ok("preset", "show", "none"), `allowed_commands = \[\]`)
 	expect(t, w.onTerminal(append(add, "any")...).ends(0), "Each one asks you", "!reads go out")
-	expect(t, w.ok("preset", "test", "any", "ssh_exec", `{"command":"id; id"}`), "admitted: id; id", "a person is asked")
+	expect(t, w.ok("preset", "test", "any", "ssh_exec", `{"command":"id; id"}`), "admitted: id; id", "is asked")
 	expect(t, w.ok("preset", "add", "--help"), `(?s)Flags for --type http:.*--base-url.*--type ssh:.*--known-hosts`)
 	expect(t, w.fails("preset", "add", "github-read", "--known-hosts", "x"), "--known-hosts: is not for")
 

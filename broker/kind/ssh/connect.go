@@ -44,7 +44,7 @@ type remote struct {
 // openRemote returns a channel on a kept connection, or else on a new one. No command has been sent by then, so
 // nothing is ever repeated. When ctx ends, so does what runs on the channel. The caller must release it.
 func (p *Rules) openRemote(ctx context.Context, session kind.Session) (*remote, error) {
-	credential, err := p.Source.Read(ctx, session)
+	credential, err := p.Read(ctx, session)
 	if err != nil {
 		return nil, err
 	}

@@ -62,7 +62,8 @@ func (f *keyFinder) look(ctx context.Context, s *stop, through []*stop, algorith
 		if err != nil {
 			return nil, err
 		}
-		if client, err = jump.logIn(ctx, wire, client, authMethods(ctx, credential, credential.SignersOnTheWay)); err != nil {
+		auth := authMethods(ctx, credential, credential.SignersOnTheWay)
+		if client, err = jump.logIn(ctx, wire, client, auth); err != nil {
 			return nil, err
 		}
 	}
@@ -75,7 +76,8 @@ func (f *keyFinder) look(ctx context.Context, s *stop, through []*stop, algorith
 		shown = key
 		return errSeen
 	}
-	_, _, _, err = ssh.NewClientConn(way, s.address(), &ssh.ClientConfig{HostKeyAlgorithms: algorithms, HostKeyCallback: see})
+	config := &ssh.ClientConfig{HostKeyAlgorithms: algorithms, HostKeyCallback: see}
+	_, _, _, err = ssh.NewClientConn(way, s.address(), config)
 	switch {
 	case errors.Is(err, errSeen):
 		return shown, nil

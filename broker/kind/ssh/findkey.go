@@ -45,7 +45,7 @@ func newKeyFinder(draft kind.Draft, source *sshkey.Source, drafted []string) (*k
 	}
 	for _, fingerprint := range strings.Fields(strings.ReplaceAll(draft.Option(fingerprintOption), ",", " ")) {
 		if !fingerprintForm().MatchString(fingerprint) {
-			return nil, tomlfile.Errorf(fingerprintOption, "must be as `ssh-keygen -l` prints it, starting with SHA256:")
+			return nil, tomlfile.Errorf(fingerprintOption, "must be SHA256:…, as `ssh-keygen -l` prints it")
 		}
 		f.fingerprints = append(f.fingerprints, fingerprint)
 	}
@@ -60,15 +60,16 @@ func (f *keyFinder) find(ctx context.Context, s *stop, through []*stop) error {
 		return err
 	}
 	origin := "the template"
-	if known.isEmpty() || f.knownHosts != "" {
+	isFromTemplate := !known.isEmpty() && f.knownHosts == ""
+	if !isFromTemplate {
 		origin = "known_hosts"
 		if known, err = f.lookUp(s, s.port); err != nil {
 			return err
 		}
 	}
 	s.keys = known
-	// A fingerprint is there to be checked against what a host shows.
-	isSettled := len(known.own) > 0 || !known.isEmpty() && origin != "known_hosts"
+	// An authority in known_hosts may be for other hosts, and a fingerprint is there to be checked. Both need a look.
+	isSettled := isFromTemplate || len(known.own) > 0
 	if isSettled && len(f.unmatched) == 0 {
 		f.draft.Say(fmt.Sprintf("The host key of %s is taken from %s: %s.", s.address(), origin, known.describe()))
 	} else if s.keys, err = f.discover(ctx, s, through, known); err != nil {
@@ -85,7 +86,8 @@ func (f *keyFinder) keep(s *stop) {
 		}
 	}
 	for _, key := range s.keys.own {
-		f.unmatched = slices.DeleteFunc(f.unmatched, func(given string) bool { return given == ssh.FingerprintSHA256(key) })
+		kept := ssh.FingerprintSHA256(key)
+		f.unmatched = slices.DeleteFunc(f.unmatched, func(given string) bool { return given == kept })
 	}
 }
 

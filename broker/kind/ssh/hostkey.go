@@ -23,7 +23,7 @@ const (
 
 // hostKeys are what a person has confirmed for one host.
 type hostKeys struct {
-	// own are the host's keys. authorities are those that may vouch for another, by a certificate, unless it is revoked.
+	// own are the host's keys. authorities may vouch for another by a certificate, unless it is revoked.
 	own, authorities, revoked []ssh.PublicKey
 }
 

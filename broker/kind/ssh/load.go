@@ -46,7 +46,7 @@ func load(shared *preset.Preset, decode func(into any) error) (kind.Rules, error
 	}
 	budget := shared.PatternBudget()
 	for _, step := range []func() error{
-		p.loadRoute, p.loadHostKeys, p.Source.Clean,
+		p.loadRoute, p.loadHostKeys, p.Clean,
 		func() error { return p.loadLists(&budget) },
 		func() error { return p.loadNamedCommands(&budget) },
 	} {

@@ -29,7 +29,9 @@ func (h *hop) reach(ctx context.Context, wire net.Conn, before *ssh.Client) (net
 }
 
 // logIn reaches h, checks its key, and only then offers the credential.
-func (h *hop) logIn(ctx context.Context, wire net.Conn, before *ssh.Client, auth []ssh.AuthMethod) (*ssh.Client, error) {
+func (h *hop) logIn(
+	ctx context.Context, wire net.Conn, before *ssh.Client, auth []ssh.AuthMethod,
+) (*ssh.Client, error) {
 	way, err := h.reach(ctx, wire, before)
 	if err != nil {
 		return nil, err

@@ -105,7 +105,9 @@ func TestAWrongPasswordIsSentOnce(t *testing.T) {
 			tries.Add(1)
 			return nil, errors.New("wrong")
 		},
-		KeyboardInteractiveCallback: func(_ ssh.ConnMetadata, ask ssh.KeyboardInteractiveChallenge) (*ssh.Permissions, error) {
+		KeyboardInteractiveCallback: func(
+			_ ssh.ConnMetadata, ask ssh.KeyboardInteractiveChallenge,
+		) (*ssh.Permissions, error) {
 			if _, err := ask("", "", []string{"Password: "}, []bool{false}); err == nil {
 				tries.Add(1)
 			}

@@ -39,9 +39,8 @@ func TestACancelledCallKillsItsCommand(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	done := make(chan broker.Result)
-	go func() {
-		done <- b.CallTool(ctx, broker.Client{ID: "c"}, kinds.Tool("ssh_run"), []byte(`{"preset":"box","command":"hang"}`))
-	}()
+	arguments := []byte(`{"preset":"box","command":"hang"}`)
+	go func() { done <- b.CallTool(ctx, broker.Client{ID: "c"}, kinds.Tool("ssh_run"), arguments) }()
 	w.awaitStartOfCommand()
 	cancel()
 	result := <-done

@@ -91,7 +91,7 @@ func complete(ctx context.Context, draft kind.Draft) error {
 		return err
 	}
 	if len(finder.unmatched) > 0 {
-		return tomlfile.Errorf(fingerprintOption, "no host shows %s, so one may be another machine", finder.unmatched[0])
+		return tomlfile.Errorf(fingerprintOption, "no host shows %s; one may be another machine", finder.unmatched[0])
 	}
 	// Keys that are just as a template has them stay the template's, so that an upgrade can replace them.
 	if slices.Equal(finder.lines, d.HostKeys) {

@@ -30,7 +30,8 @@ const (
 
 var addressKeys = []preset.Key{
 	{
-		Name: "host", Role: preset.Address, Help: "the server as `[user@]name[:port]`, or an alias from your SSH config",
+		Name: "host", Role: preset.Address,
+		Help:    "the server as `[user@]name[:port]`, or an alias from your SSH config",
 		EnvHelp: "another server for one environment, as `env=name`",
 	},
 	{Name: "port", Type: preset.Number, Help: "the server's `port`"},

@@ -39,7 +39,7 @@ func Prepare(value string, person kind.Person) (string, error) {
 	case isPublic(text) || strings.HasPrefix(text, "-----BEGIN PUBLIC KEY"):
 		return "", errors.New("this is a public key; give the private one, whose file has no .pub at its end")
 	case isPuTTY(text):
-		return "", errors.New("this is PuTTY's form of a key; convert it with `puttygen KEY.ppk -O private-openssh -o KEY`")
+		return "", errors.New("this is a PuTTY key; convert it with `puttygen KEY.ppk -O private-openssh -o KEY`")
 	case strings.HasPrefix(text, "-----BEGIN ENCRYPTED PRIVATE KEY"):
 		return "", errors.New("this key is in encrypted PKCS #8; rewrite a copy with `ssh-keygen -p -f COPY`")
 	case mayBeKey(value):

@@ -66,7 +66,7 @@ func (s *Source) readPublicKeyFile(draft kind.Draft) error {
 }
 
 func readPublicKey(path string) (string, error) {
-	text, err := os.ReadFile(path) //nolint:gosec // The person or their configuration has named it.
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return "", err
 	}
@@ -89,6 +89,9 @@ func ExpandHome(path string) string {
 
 // enter asks where the secret is to come from. No file is read unless the person says so.
 func (s *Source) enter(draft kind.Draft, hints Hints) error {
+	if help := draft.TokenHelp(); help != "" {
+		draft.Say("It needs " + help)
+	}
 	isPrivateFile := func(path string) bool {
 		info, err := os.Stat(path)
 		return err == nil && info.Mode().IsRegular() && !strings.HasSuffix(path, ".pub")

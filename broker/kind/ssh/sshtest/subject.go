@@ -1,4 +1,4 @@
-// Package sshtest has SSH servers for tests: a real OpenSSH, and one in this process for what that cannot be made to do.
+// Package sshtest has SSH servers for tests: a real OpenSSH, and one in this process for what that cannot do.
 package sshtest
 
 import (

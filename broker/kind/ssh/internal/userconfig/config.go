@@ -54,7 +54,7 @@ func Resolve(ctx context.Context, name, login string) (Host, error) {
 	host := Host{Name: name, KnownHostsFiles: []string{sshkey.ExpandHome("~/.ssh/known_hosts")}}
 	program, notInstalled := exec.LookPath("ssh")
 	if notInstalled != nil {
-		return host, nil //nolint:nilerr // The name then stands for itself.
+		return host, nil // The name then stands for itself.
 	}
 	local, err := findAccount()
 	if err != nil {
@@ -72,7 +72,8 @@ func Resolve(ctx context.Context, name, login string) (Host, error) {
 	cmd.WaitDelay = time.Second
 	output, err := cmd.Output()
 	if err != nil {
-		return host, fmt.Errorf("ssh cannot read its configuration (%w): %.400s", err, strings.TrimSpace(complaint.String()))
+		reason := strings.TrimSpace(complaint.String())
+		return host, fmt.Errorf("ssh cannot read its configuration (%w): %.400s", err, reason)
 	}
 	return local.parse(string(output)), nil
 }
@@ -114,8 +115,9 @@ func (a account) parse(output string) Host {
 	for i, file := range h.IdentityFiles {
 		h.IdentityFiles[i] = a.path(tokens.Replace(file))
 	}
-	isUsual := func(file string) bool { return slices.Contains(h.IdentityFiles, file) }
-	if !slices.ContainsFunc(UsualIdentityFiles(), func(file string) bool { return !isUsual(file) }) {
+	// ssh prints its own list where the configuration has none.
+	isMissing := func(file string) bool { return !slices.Contains(h.IdentityFiles, file) }
+	if !slices.ContainsFunc(UsualIdentityFiles(), isMissing) {
 		h.IdentityFiles = nil
 	}
 	return h

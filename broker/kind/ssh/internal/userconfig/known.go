@@ -27,7 +27,7 @@ func LookUp(files []string, address string) (Known, error) {
 	var lines []string
 	var markers []string
 	for _, file := range files {
-		text, err := os.ReadFile(file) //nolint:gosec // The person or their configuration has named it.
+		text, err := os.ReadFile(file)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return Known{}, err
 		}
@@ -82,7 +82,7 @@ func matchingLines(lines []string, address string) ([]knownhosts.KnownKey, error
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(file.Name())
+	defer func() { _ = os.Remove(file.Name()) }() // It holds only public keys.
 	_, err = file.WriteString(strings.Join(lines, ""))
 	if err := errors.Join(err, file.Close()); err != nil {
 		return nil, err
