@@ -119,6 +119,10 @@ func TestTheUserStillChoosesWhatIsSigned(t *testing.T) {
 	expect(t, w.sh("", emptyCommit), quietly)
 	expect(t, w.onHost(signatures), "^N\nN\nG\nG\nG\n$")
 
+	w.onHost("git config --global --rename-section gpg.ssh aside")
+	expect(t, w.sh("", "git verify-commit HEAD~2"), `^Good "git" signature for preset-sign with`, "status 0$")
+	w.onHost("git config --global --rename-section aside gpg.ssh")
+
 	// A key of the command's own is none of Warden's business.
 	own := "ssh-keygen -q -N '' -t ed25519 -f /tmp/k; " + emptyCommit + " -S/tmp/k && " + emptyCommit + " -S/tmp/k.pub"
 	expect(t, w.sh("", own), quietly)

@@ -55,6 +55,8 @@ func (p *Rules) Check(asked kind.Request) (kind.Grant, *preset.Refusal) {
 	g.action.Target = target
 	g.action.Verb = "sign"
 	g.action.Exact = hex.EncodeToString(g.envelope.bytes())
+	// A commit that is made again has another time in it, so a late answer would fit no repeat.
+	g.action.NeedsCaller = true
 	g.action.Approval = p.approval
 	g.action.Rule = "the namespace git"
 	return g, nil

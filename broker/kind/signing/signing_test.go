@@ -105,6 +105,7 @@ func TestASignatureGoesThroughThePipeline(t *testing.T) {
 	w.expectLogged(audit.Auto, "")
 
 	w.home.Set("sign", "approval", "prompt")
+	w.expect(w.signCommit(), "^approval_pending: .* while it waits")
 	w.home.AnswerAll("approve")
 	w.expect(w.signCommit(), "^-----BEGIN SSH SIGNATURE")
 	w.expectLogged(audit.Approved, "")

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"github.com/warden/warden/broker/kind/sshkey"
 	"github.com/warden/warden/cmd/warden/internal/gitsign"
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 )
@@ -36,7 +37,7 @@ func (s *sandboxed) signWith(chosen signer) {
 	s.signer = &chosen
 	settings := chosen.gitSettings(s.binary)
 	// The variable counts after the project's config. The files serve a program that clears git's environment.
-	s.view.KeepSigning(settings)
+	s.view.KeepSigning(settings, "preset-"+chosen.name+" "+sshkey.Line(chosen.rules.Key()))
 	s.git.finder.ShowSigning()
 	s.env = withGitSettings(without(s.env, gitsign.SocketVariable), settings)
 	s.env = with(s.env, sandbox.SigningSocket, "SSH_AUTH_SOCK")

@@ -1,6 +1,8 @@
 package view
 
 import (
+	"slices"
+
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/git/gitconfig"
 )
@@ -10,6 +12,7 @@ import (
 const (
 	signingFilePrefix = sandbox.Dir + "/git-"
 	signingKeyFile    = signingFilePrefix + "signing-key"
+	signersFile       = signingFilePrefix + "allowed-signers"
 )
 
 // Signing is what the user's and the project's git configs say of signing, whatever their conditions.
@@ -21,12 +24,15 @@ type Signing struct {
 	// Keys are the values of user.signingKey. If the project has one, it is the only one.
 	Keys []string
 
+	// namesSigners is set if a config says whose signatures are good.
+	namesSigners bool
 	// switches are the user's entries that have git sign, by the file that stands for each.
 	switches map[string]gitconfig.Entry
 }
 
 func (s *Signing) read(config *gitconfig.File) {
 	s.IsOn = s.IsOn || config.Signs()
+	s.namesSigners = s.namesSigners || len(config.Get(gitconfig.AllowedSigners)) > 0
 	for _, format := range config.Get(gitconfig.SigningFormat) {
 		s.UsesSSH = s.UsesSSH || format.Value == "ssh"
 	}
@@ -58,14 +64,18 @@ func (s *Signing) shownEntries(config *gitconfig.File) []gitconfig.Entry {
 
 func including(file string) gitconfig.Entry { return gitconfig.Entry{Key: "include.path", Value: file} }
 
-// KeepSigning has git sign what the user's configs say, in the way that settings say.
-func (v *View) KeepSigning(settings []gitconfig.Entry) {
-	add := func(file string, entries ...gitconfig.Entry) {
-		content := gitconfig.Format(entries)
+// KeepSigning has git sign what the user's configs say, in the way that settings say. signer is a line for a file of
+// allowed signers. Without such a file, `git log --show-signature` would say that a signed commit has no signature.
+func (v *View) KeepSigning(settings []gitconfig.Entry, signer string) {
+	add := func(file string, content []byte) {
 		v.Plan.Add(sandbox.Entry{Path: file, Access: sandbox.Generated, Content: content, Why: "has git sign"})
 	}
-	add(signingKeyFile, settings...)
+	if !v.Signing.namesSigners {
+		add(signersFile, []byte(signer+"\n"))
+		settings = append(slices.Clip(settings), gitconfig.Entry{Key: gitconfig.AllowedSigners, Value: signersFile})
+	}
+	add(signingKeyFile, gitconfig.Format(settings))
 	for file, entry := range v.Signing.switches {
-		add(file, entry)
+		add(file, gitconfig.Format([]gitconfig.Entry{entry}))
 	}
 }

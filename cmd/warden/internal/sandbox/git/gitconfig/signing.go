@@ -10,6 +10,7 @@ const (
 	SigningFormat  Key = "gpg.format"
 	SigningKey     Key = "user.signingkey"
 	SigningProgram Key = "gpg.ssh.program"
+	AllowedSigners Key = "gpg.ssh.allowedsignersfile"
 )
 
 // signingSwitches have git sign unasked.
