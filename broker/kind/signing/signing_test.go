@@ -237,7 +237,8 @@ func TestTheSocketSignsOnlyAnEnvelopeForGit(t *testing.T) {
 	_, withOtherKey := client.Sign(other.PublicKey(), good.bytes())
 	_, extension := client.Extension("query", nil)
 	for name, err := range map[string]error{
-		"another key": withOtherKey, "extension": extension, "add": client.Add(agent.AddedKey{PrivateKey: other.Private}),
+		"another key": withOtherKey, "extension": extension,
+		"add":    client.Add(agent.AddedKey{PrivateKey: other.Private}),
 		"remove": client.RemoveAll(), "lock": client.Lock([]byte("x")),
 	} {
 		if err == nil {

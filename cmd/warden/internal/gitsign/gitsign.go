@@ -62,7 +62,8 @@ func sign(key ssh.PublicKey, textFile string) error {
 	if err != nil {
 		return err
 	}
-	conn, err := net.Dial("unix", cmp.Or(os.Getenv(SocketVariable), sandbox.SigningSocket))
+	socket := cmp.Or(os.Getenv(SocketVariable), sandbox.SigningSocket)
+	conn, err := net.Dial("unix", socket) //nolint:gosec // Whoever set the variable could connect there too.
 	if err != nil {
 		return fmt.Errorf("git can sign through Warden only under `warden run`, with a signing preset: %w", err)
 	}
