@@ -192,6 +192,35 @@ func TestALockLeavesAWholePushOverSSHToFinish(t *testing.T) {
 	expect(t, f.lockWhen("git push box:app.git main"), "remote: checked", "new branch", "exit status 0$")
 }
 
+func TestALockEndsHalfAPushOverSSHAndLeavesNothing(t *testing.T) {
+	f := newSSHForge(t, "auto", "", "app.git")
+	incoming := func() bool {
+		found, _ := filepath.Glob(f.path("app.git/objects/*incoming*"))
+		return len(found) > 0
+	}
+	done := make(chan string, 1)
+	go func() {
+		// This is a command, and a pack that says it has one object, and never brings it.
+		done <- f.sh("--only-presets", `mkfifo in; exec 3<>in
+			printf '0065%040d %040d refs/heads/main0000PACK\0\0\0\2\0\0\0\1' 0 1 >&3
+			ssh box git-receive-pack app.git <in >/dev/null`)
+	}()
+	eventually(t, "the pack", incoming)
+	f.ok("lock")
+	expect(t, <-done, "warden: locked: ", "exit status 255$")
+	eventually(t, "git to clean up", func() bool { return !incoming() })
+	expect(t, f.onServer("app.git", "branch"), "^$")
+}
+
+func TestShallowAndSHA256PushesOverSSH(t *testing.T) {
+	f := newSSHForge(t, "auto", "")
+	f.succeeds("git", "init", "-q", "--bare", "-b", "main", "--object-format=sha256", f.path("app.git"))
+	out := f.asks(`git init -q --object-format=sha256 a; cd a; commit; commit; git push -q box:app.git main
+		git clone -q --depth 1 box:app.git ../b; cd ../b; commit; git push -q --atomic origin main main:other`)
+	expect(t, out, "exit status 0$")
+	expect(t, f.onServer("app.git", "rev-list", "--count", "other"), "^3\n$")
+}
+
 func TestALockEndsAFetchOverSSH(t *testing.T) {
 	f := newSSHForge(t, "auto", "", "app.git")
 	f.hook("app.git", "slow", "touch ~/reached; sleep 20")

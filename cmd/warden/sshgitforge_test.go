@@ -41,8 +41,8 @@ func TestTheSSHTemplatesHaveThePublishedKeysAndAllowOnlyGit(t *testing.T) {
 			"narrowed to acme/shop", "list refs unasked", "!Warning")
 		expect(t, w.serve().tool("ssh_exec", `{"preset":"`+name+`","command":"id"}`), "command_not_allowed")
 	}
-	expect(t, w.ok("preset", "add", "wide", "--template", "github-ssh", "--push-refs", "a", "--allowed-commands", "git .*"),
-		"Warning: preset wide has allowed_commands .* push_refs do not limit")
+	expect(t, w.ok("preset", "add", "wide", "--template", "github-ssh", "--push-refs", "a",
+		"--allowed-commands", "git .*"), "Warning: preset wide has allowed_commands .* push_refs do not limit")
 }
 
 func TestAnSSHTemplateServesYourOwnForgeAndKeepsItInAnUpgrade(t *testing.T) {
@@ -60,8 +60,8 @@ func TestAnSSHTemplateServesYourOwnForgeAndKeepsItInAnUpgrade(t *testing.T) {
 	expect(t, before, "!gitlab.com ssh-")
 
 	w.succeeds("git", "init", "-q", "--bare", w.sshd.Home+"/acme/app.git")
-	out := answerYes(w.world).asks("git clone -q deploy@127.0.0.1:acme/app.git; cd app; commit; git push origin HEAD:main",
-		"Push to acme/app.git: create refs/heads/main")
+	out := answerYes(w.world).asks(`git clone -q deploy@127.0.0.1:acme/app.git; cd app; commit
+		git push origin HEAD:main`, "Push to acme/app.git: create refs/heads/main")
 	expect(t, out, "exit status 0$")
 }
 
@@ -117,7 +117,8 @@ func newGiteaSSHForge(t *testing.T) *forge {
 	for path, body := range map[string]string{
 		"repos": `{"name":"app","private":true}`, "keys": `{"title":"a","key":"` + sshkey.Line(key.PublicKey()) + `"}`,
 	} {
-		w.succeeds("curl", "-fsS", "-H", "Authorization: token "+giteaToken, "--json", body, baseURL+"/api/v1/user/"+path)
+		w.succeeds("curl", "-fsS", "-H", "Authorization: token "+giteaToken, "--json", body,
+			baseURL+"/api/v1/user/"+path)
 	}
 	kindtest.OpenHome(t, w.home, kinds).Add("ssh", fmt.Sprintf("version = 1\ntype = 'ssh'\nhost = '127.0.0.1'\n"+
 		"port = %d\nuser = 'git'\nalias = 'example.com'\nhost_keys = ['[127.0.0.1]:%[1]d %s']\nsecret = 'deploy'\n%s",

@@ -74,7 +74,7 @@ func checkPath(path string) error {
 	case plain == "" || len(path) > maxPathBytes:
 		return errors.New("the repository's path is empty, or over 1 KiB")
 	case strings.ContainsFunc(plain, isOutsidePath):
-		return errors.New("the repository's path may have only letters, digits, spaces and any of /._-~+@,=:")
+		return errors.New("the repository's path may have only letters, digits, any of /._-~+@,=: and spaces")
 	case strings.HasPrefix(strings.TrimLeft(plain, "/ "), "-"):
 		return errors.New("the repository's path could be taken for an option")
 	case slices.ContainsFunc(strings.Split(plain, "/"), leadsUp):

@@ -103,7 +103,8 @@ func TestAPackWithTheSecretIsRefused(t *testing.T) {
 func TestTextIsScrubbedHoweverItIsCut(t *testing.T) {
 	line := []byte("it is " + secret + "\n")
 	server := packet("ERR "+secret) + inBand(messageBand, line, 3) + packet("\x03"+secret) + Flush
-	want := packet("ERR [redacted]*****") + packet("\x02it is [redacted]*****\n") + packet("\x03[redacted]*****") + Flush
+	want := packet("ERR [redacted]*****") + packet("\x02it is [redacted]*****\n") +
+		packet("\x03[redacted]*****") + Flush
 	if got, err := relay(server, false); err != nil || got != want {
 		t.Errorf("got %q, %v", got, err)
 	}

@@ -73,7 +73,7 @@ func (r *Reply) copyPackets(server *bufio.Reader) error {
 	buffer := make([]byte, maxPacket)
 	for {
 		start, err := server.Peek(lengthBytes)
-		if len(start) == 0 && err == io.EOF {
+		if len(start) == 0 && errors.Is(err, io.EOF) {
 			return nil
 		}
 		if string(start) == PackSignature {
