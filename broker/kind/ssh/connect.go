@@ -11,6 +11,7 @@ import (
 
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/pool"
+	"github.com/warden/warden/broker/kind/ssh/internal/remotefs"
 	"github.com/warden/warden/broker/kind/sshkey"
 )
 
@@ -25,7 +26,9 @@ const (
 type connection struct {
 	client *ssh.Client
 	// wire leads to the first hop, so closing it ends them all.
-	wire kind.KeptConn
+	wire *undoingConn
+	// files is its SFTP session, once it has had a use for one.
+	files *remotefs.FS
 }
 
 func (c *connection) Close() error { return c.wire.Close() }
@@ -130,14 +133,15 @@ func (p *Rules) connect(ctx context.Context, lease kind.Lease, credential *sshke
 	if err != nil {
 		return nil, err
 	}
-	conn := &connection{wire: wire}
+	conn := &connection{wire: &undoingConn{KeptConn: wire}}
 	err = closingOnFailure(ctx, wire, func() (err error) {
 		for _, h := range p.route {
 			signers := credential.SignersOnTheWay
 			if h == p.server() {
 				signers = credential.Signers
 			}
-			if conn.client, err = h.logIn(ctx, wire, conn.client, authMethods(ctx, credential, signers)); err != nil {
+			methods := authMethods(ctx, credential, signers)
+			if conn.client, err = h.logIn(ctx, conn.wire, conn.client, methods); err != nil {
 				return err
 			}
 		}

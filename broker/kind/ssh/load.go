@@ -8,6 +8,8 @@ import (
 
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/gitpush"
+	"github.com/warden/warden/broker/kind/ssh/internal/files"
+	"github.com/warden/warden/broker/kind/ssh/internal/remotefs"
 	"github.com/warden/warden/preset"
 )
 
@@ -26,9 +28,10 @@ type Rules struct {
 	// route is the jump hosts in order, and then the server.
 	route []*hop
 	// allowed, reads and files are allowed_commands, read_commands and sftp_allowed_paths.
-	allowed, reads, files []preset.Pattern
-	named                 []*namedCommand
-	pushRefs              gitpush.Refs
+	allowed, reads []preset.Pattern
+	files          remotefs.Allowed
+	named          []*namedCommand
+	pushRefs       gitpush.Refs
 }
 
 func load(shared *preset.Preset, decode func(into any) error) (kind.Rules, error) {
@@ -64,7 +67,10 @@ func (p *Rules) loadLists(budget *preset.PatternBudget) (err error) {
 	if p.reads, err = compileAll(budget, p.ReadCommands); err != nil {
 		return preset.AtKey("read_commands", err)
 	}
-	p.files, err = compileAll(budget, p.SFTPAllowedPaths)
+	paths, err := compileAll(budget, p.SFTPAllowedPaths)
+	if err == nil {
+		p.files, err = remotefs.Allow(paths)
+	}
 	return preset.AtKey("sftp_allowed_paths", err)
 }
 
@@ -127,6 +133,9 @@ func (p *Rules) About() kind.About {
 	}
 	if !p.asksForAnyCommand() && len(p.allowed)+len(p.reads) == 0 {
 		about.UnusedTools = append(about.UnusedTools, execTool.Name)
+	}
+	if len(p.files) == 0 {
+		about.UnusedTools = append(about.UnusedTools, files.Tool.Name)
 	}
 	p.describeGit(&about)
 	return about

@@ -22,6 +22,8 @@ type programCall struct {
 // ssh then prints the refusal, and exits with 255.
 func (c *programCall) serve(ctx context.Context) *preset.Refusal {
 	switch {
+	case c.Subsystem == "sftp":
+		return c.serveFiles(ctx)
 	case c.Subsystem != "":
 		return c.reject(CommandNotAllowed.Refuse("there is no subsystem %s", kind.Mention(c.Subsystem)))
 	case gitwire.IsCommand(c.Command):

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/ssh/internal/files"
 	"github.com/warden/warden/broker/kind/sshkey"
 	"github.com/warden/warden/preset"
 )
@@ -16,7 +17,7 @@ import (
 var Kind = &kind.Kind{
 	Type:  "ssh",
 	Keys:  slices.Concat(addressKeys, sshkey.Keys, allowKeys, gitKeys),
-	Tools: []kind.Tool{runTool, execTool},
+	Tools: []kind.Tool{runTool, execTool, files.Tool},
 	Load:  load,
 	Setup: setup,
 	Serve: serveRun,
@@ -67,6 +68,9 @@ type request interface {
 
 // Check implements kind.Rules.
 func (p *Rules) Check(asked kind.Request) (kind.Grant, *preset.Refusal) {
+	if r, isFile := asked.(*files.Request); isFile {
+		return p.checkFile(r)
+	}
 	r, isOurs := asked.(request)
 	if !isOurs {
 		return nil, preset.InvalidRequest.Refuse("preset %s takes SSH requests", preset.Loggable(p.name))

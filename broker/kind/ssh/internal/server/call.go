@@ -68,10 +68,15 @@ func (c *Call) Ping() {
 	_, _ = c.channel.SendRequest("keepalive@openssh.com", true, nil) // Any answer will do.
 }
 
+// Tell has ssh print a refusal.
+func (c *Call) Tell(refusal *preset.Refusal) {
+	_, _ = io.WriteString(c.Stderr, sentence(refusal)+c.lineEnd) // It fails only if the program has gone.
+}
+
 // finish tells the program how its call has ended. Each step fails only if the program has gone.
 func (c *Call) finish(refusal *preset.Refusal) {
 	if refusal != nil {
-		_, _ = io.WriteString(c.Stderr, sentence(refusal)+c.lineEnd)
+		c.Tell(refusal)
 		c.Exit(refusedStatus, "")
 	}
 	_ = c.channel.CloseWrite()
