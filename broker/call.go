@@ -51,7 +51,7 @@ func (b *Broker) Do(ctx context.Context, client Client, call Call) Result {
 	for count := 1; result.Refusal == nil && current.next != nil && count < maxSteps; count++ {
 		next := &step{call: c, request: current.next.Request, previous: current}
 		nextResult := b.run(ctx, client, next)
-		if !next.begun && !current.next.Continues {
+		if !next.begun && !current.next.Continues && !current.next.Replaces {
 			break // The step was refused, so the agent gets the reply that led to it.
 		}
 		current = next

@@ -107,6 +107,11 @@ func (s *session) Lease() kind.Lease { return s.lease }
 var errSecretAndUnbound = errors.New("one run cannot both read a secret and connect to a host that it is not bound to")
 
 func (s *session) Secret(ctx context.Context, name string) (string, error) {
+	// Protocols drop the space around a value, and the rest is what could come back.
+	return s.SecretWithin(ctx, name, func(value string) []string { return []string{strings.TrimSpace(value)} })
+}
+
+func (s *session) SecretWithin(ctx context.Context, name string, forms func(string) []string) (string, error) {
 	if err := s.lease.checkSecretName(name); err != nil {
 		return "", err
 	}
@@ -124,8 +129,7 @@ func (s *session) Secret(ctx context.Context, name string) (string, error) {
 	if refusal := s.lastLook(); refusal != nil {
 		return "", refusal
 	}
-	// Protocols drop the space around a value, and the rest is what could come back.
-	s.Learn(strings.TrimSpace(value))
+	s.Learn(forms(value)...)
 	return value, nil
 }
 
@@ -215,6 +219,13 @@ func (s *session) Hold(ctx context.Context, reply io.Reader, length, limit int64
 		return nil, tooLarge()
 	}
 	return data, nil
+}
+
+func (s *session) Reserve(ctx context.Context, size int64) (err error) {
+	s.call.share.Release()
+	defer s.pauseClock()()
+	s.call.share, err = budget.Replies.Reserve(ctx, size)
+	return err
 }
 
 func (s *session) pauseClock() (resume func()) {

@@ -77,6 +77,9 @@ func (s *step) checkFollowing(how plan) (plan, *preset.Refusal) {
 	if s.admitted.Stamp != before.Stamp || s.admitted.Env != before.Env {
 		return plan{}, presetChanged(before.Name)
 	}
+	if s.previous.next.Replaces {
+		return how, nil
+	}
 	if !s.admitted.Action.Read {
 		return plan{}, NotFollowed.Refuse("only a read may follow from another request")
 	}

@@ -104,4 +104,7 @@ type Step struct {
 	// Continues is set if the step only finishes the request before it, as a retry does, and so goes under its
 	// approval. Any other step needs to be allowed by itself; if it is not, the call ends with the outcome before it.
 	Continues bool
+	// Replaces is set if the run sent nothing of its request, having learnt from the server that it needs a stricter
+	// check. The step then counts as the call's first: it may be a write, and may ask a person.
+	Replaces bool
 }

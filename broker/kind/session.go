@@ -21,6 +21,9 @@ type Session interface {
 
 	// Secret returns the value of one of the preset's secrets, which is scrubbed from then on.
 	Secret(ctx context.Context, name string) (string, error)
+	// SecretWithin is Secret for a value that may be too common a word to scrub wherever it stands. What is scrubbed
+	// from then on is the texts that forms returns for it.
+	SecretWithin(ctx context.Context, name string, forms func(value string) []string) (string, error)
 	// Learn has values that were derived from a secret scrubbed too.
 	Learn(derived ...string)
 	// Scrubber is for text that must be scrubbed before the kind decodes or cuts it.
@@ -43,6 +46,8 @@ type Session interface {
 	// Hold reads a reply to its end, once there is room for it in memory. length is the declared one, or -1. It fails
 	// with ErrTooLarge past limit. The reply counts against the budget until the next Hold, or the end of the call.
 	Hold(ctx context.Context, reply io.Reader, length, limit int64) ([]byte, error)
+	// Reserve is Hold for a reply that the kind builds itself. It waits until there is room for size bytes.
+	Reserve(ctx context.Context, size int64) error
 	// Stream scrubs a reply on its way to the client, and returns how many secrets there were. A stream is never
 	// left to finish.
 	Stream(client scrub.Flusher, reply io.ReadCloser, source scrub.Source) (redactions int, err error)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/warden/warden/broker/kind/ssh/internal/userconfig"
+	"github.com/warden/warden/preset"
 )
 
 // A stop is a hop with what the user's SSH config says of it.
@@ -38,7 +39,7 @@ func resolveStop(ctx context.Context, text string, given hop) (*stop, error) {
 	}
 	s.user = cmp.Or(s.user, s.config.User, s.config.LocalUser)
 	s.port = cmp.Or(parsed.port, given.port, s.config.Port, defaultPort)
-	if s.host, err = cleanHost(s.config.Name); err != nil {
+	if s.host, err = preset.CleanHost(s.config.Name); err != nil {
 		return nil, fmt.Errorf("the HostName of %s %w", s.typed, err)
 	}
 	return s, nil

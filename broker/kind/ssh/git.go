@@ -41,7 +41,7 @@ func (p *Rules) loadGit() (err error) {
 		return preset.AtKey(key, errors.New("is for git alone, and needs git = true"))
 	}
 	if p.Scope != "" {
-		host, _ := cleanHost(p.Host) // A bad one is refused with the route.
+		host, _ := preset.CleanHost(p.Host) // A bad one is refused with the route.
 		if p.Scope, err = reposcope.Clean(p.Scope, &url.URL{Host: host}, "host"); err != nil {
 			return err
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"strconv"
 	"strings"
 
@@ -14,7 +13,6 @@ import (
 
 const (
 	defaultPort = 22
-	maxPort     = 65535
 	maxJumps    = 4
 )
 
@@ -22,7 +20,6 @@ var (
 	errNotUser = errors.New("must be the name of an account on the server")
 	errNotHop  = errors.New("must be [user@]host[:port]")
 
-	hostName = preset.LazyRegexp(`^\w([\w.-]{0,251}\w)?$`)
 	userName = preset.LazyRegexp(`^\w[\w.@+$\\-]{0,99}$`)
 )
 
@@ -45,10 +42,10 @@ func (h *hop) String() string {
 }
 
 func (p *Rules) loadRoute() (err error) {
-	if p.Host, err = cleanHost(p.Host); err != nil {
+	if p.Host, err = preset.CleanHost(p.Host); err != nil {
 		return preset.AtKey("host", err)
 	}
-	if err := preset.CheckRange("port", p.Port, maxPort); err != nil {
+	if err := preset.CheckRange("port", p.Port, preset.MaxPort); err != nil {
 		return err
 	}
 	p.Port = cmp.Or(p.Port, defaultPort)
@@ -57,7 +54,7 @@ func (p *Rules) loadRoute() (err error) {
 		return preset.AtKey("user", errNotUser)
 	}
 	if p.Alias != "" {
-		if p.Alias, err = cleanHost(p.Alias); err != nil {
+		if p.Alias, err = preset.CleanHost(p.Alias); err != nil {
 			return preset.AtKey("alias", err)
 		}
 	}
@@ -73,19 +70,6 @@ func (p *Rules) loadRoute() (err error) {
 	}
 	p.route = append(p.route, &hop{user: p.User, host: p.Host, port: p.Port})
 	return nil
-}
-
-// cleanHost returns a name or an IP address in its normal form.
-func cleanHost(host string) (string, error) {
-	host = strings.ToLower(strings.TrimSpace(host))
-	if ip, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil && ip.Zone() == "" {
-		return ip.String(), nil
-	}
-	host = strings.TrimSuffix(host, ".")
-	if !hostName().MatchString(host) {
-		return "", errors.New("must be a host's name or address, with no user and no port")
-	}
-	return host, nil
 }
 
 // parseHop reads [user@]host[:port], and fills in what that leaves out.
@@ -118,12 +102,12 @@ func splitHop(text string) (hopParts, error) {
 	}
 	if host, port, err := net.SplitHostPort(text); err == nil {
 		text = host
-		if parts.port, err = strconv.Atoi(port); err != nil || parts.port < 1 || parts.port > maxPort {
+		if parts.port, err = strconv.Atoi(port); err != nil || parts.port < 1 || parts.port > preset.MaxPort {
 			return hopParts{}, errNotHop
 		}
 	}
 	var err error
-	if parts.host, err = cleanHost(text); err != nil {
+	if parts.host, err = preset.CleanHost(text); err != nil {
 		return hopParts{}, errNotHop
 	}
 	parts.typedHost = strings.Trim(strings.TrimSpace(text), "[]")

@@ -136,7 +136,7 @@ func (d *drafted) resolveServer(ctx context.Context) (*stop, error) {
 	if d.Host == "" {
 		return nil, tomlfile.Errorf("host", "is needed: the server's name, or an alias from your SSH config")
 	}
-	if err := preset.CheckRange("port", d.Port, maxPort); err != nil {
+	if err := preset.CheckRange("port", d.Port, preset.MaxPort); err != nil {
 		return nil, err
 	}
 	d.User = strings.TrimSpace(d.User)

@@ -1,0 +1,76 @@
+package db
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/pool"
+	"github.com/warden/warden/preset"
+)
+
+// Login reads the secret, and returns how to connect to the preset's server.
+func (p *Rules) Login(ctx context.Context, session kind.Session) (Login, error) {
+	lease := session.Lease()
+	login := Login{User: p.User, Database: p.Database}
+	login.Dial = func(ctx context.Context) (kind.KeptConn, error) { return lease.Dial(ctx, p.address()) }
+	if p.TLS != tlsOff {
+		login.TLS = lease.TLSConfig()
+		login.TLS.ServerName = p.Host
+	}
+	var err error
+	login.Password, err = p.password(ctx, session)
+	return login, err
+}
+
+// withConn has work use a kept connection, or else a new one. It tries a second only if nothing was sent on the first.
+func (p *Rules) withConn(ctx context.Context, session kind.Session, work func(Conn, *Result) error) (*Result, error) {
+	login, err := p.Login(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	idle := pool.Of[Conn](session.Lease())
+	limit := cmp.Or(p.MaxDownloadBytes, defaultResultBytes)
+	use := func(conn Conn) (*Result, error) {
+		result := NewResult(limit, func() error { return session.Reserve(ctx, int64(limit)) })
+		err := work(conn, result)
+		if conn.Reusable() {
+			idle.Put(conn)
+		} else {
+			_ = conn.Close() // The work's own result is what to report.
+		}
+		return result, err
+	}
+	if kept, found := idle.Take(); found {
+		if result, err := use(kept); !errors.Is(err, ErrStale) {
+			return result, err
+		}
+	}
+	conn, err := p.engine.Connect(ctx, login)
+	if err != nil {
+		return nil, err
+	}
+	return use(conn)
+}
+
+func asPrivileged(err error) (*PrivilegedError, bool) { return errors.AsType[*PrivilegedError](err) }
+
+// isBroken reports whether err is neither the server's answer nor Warden's own.
+func isBroken(err error) bool {
+	_, isAnswer := errors.AsType[*ServerError](err)
+	_, isRefusal := errors.AsType[*preset.Refusal](err)
+	return err != nil && !isAnswer && !isRefusal
+}
+
+// outcomeOf gives a server's error to the agent as a result, which keeps its text out of the log.
+func outcomeOf(verb string, result *Result, err error) (kind.Outcome, error) {
+	if answer, isAnswer := errors.AsType[*ServerError](err); isAnswer {
+		return kind.Outcome{Failed: true, Head: verb + " failed", Body: []byte(answer.Error())}, nil
+	}
+	if err != nil {
+		return kind.Outcome{}, err
+	}
+	return kind.Outcome{Head: strings.TrimSuffix(verb+": "+result.counts(), ": "), Body: result.Body()}, nil
+}
