@@ -194,9 +194,11 @@ func TestAnUpgradeKeepsWhatTheSetupFound(t *testing.T) {
 
 func TestATemplateBringsItsHostKeysAndSaysWhichKeyItNeeds(t *testing.T) {
 	w := newSetupWorld(t)
+	w.env = append(w.env, "HTTPS_PROXY="+w.api.URL) // Even by a fault, nothing reaches the template's host.
 	w.writeUserFile(".ssh/id_ed25519", w.key.PEM)
 	got := w.onTerminal("preset", "add", "github-ssh", "--approval", "prompt").reply("Store the key in", "y\n").ends(0)
 	expect(t, got, "It needs a private key", "taken from the template", "bound to ssh://github.com:22")
+	w.expectSent(0)
 }
 
 func TestAnSSHPresetReadsWellInEachCommand(t *testing.T) {

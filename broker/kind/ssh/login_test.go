@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -122,15 +121,30 @@ func TestAWrongPasswordIsSentOnce(t *testing.T) {
 	}
 }
 
+// A relayed connection can stop passing anything on, as a router does that has forgotten it.
+type relayed struct {
+	net.Conn
+	isSilent atomic.Bool
+}
+
+func (r *relayed) Read(p []byte) (int, error) {
+	n, err := r.Conn.Read(p)
+	if r.isSilent.Load() {
+		return 0, err
+	}
+	return n, err
+}
+
 // startRelay leads to address. Each connection that it accepts is sent on the channel.
-func startRelay(t *testing.T, address string) (port string, accepted chan net.Conn) {
+func startRelay(t *testing.T, address string) (port string, accepted chan *relayed) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	accepted = make(chan net.Conn, 8)
+	accepted = make(chan *relayed, 8)
 	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			if far, err := net.Dial("tcp", address); err == nil {
+				near := &relayed{Conn: conn}
 				accepted <- near
 				go func() { _, _ = io.Copy(far, near) }()
 				go func() { _, _ = io.Copy(near, far) }()
@@ -141,10 +155,9 @@ func startRelay(t *testing.T, address string) (port string, accepted chan net.Co
 }
 
 func TestADeadKeptConnectionIsReplaced(t *testing.T) {
-	for name, spoil := range map[string]func(net.Conn) error{
-		"closed": net.Conn.Close,
-		// The relay stops passing anything on, as a router does that has forgotten the connection.
-		"silent": func(conn net.Conn) error { return conn.SetReadDeadline(time.Now()) },
+	for name, spoil := range map[string]func(*relayed){
+		"closed": func(conn *relayed) { _ = conn.Close() },
+		"silent": func(conn *relayed) { conn.isSilent.Store(true) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, ssh.KeyAlgoED25519)
@@ -152,7 +165,7 @@ func TestADeadKeptConnectionIsReplaced(t *testing.T) {
 			w.home.Add("box", echoes+fmt.Sprintf("port = %s\nhost_keys = ['[127.0.0.1]:%[1]s %s']\n",
 				port, sshkey.Line(w.server.HostKey)))
 			expect(t, w.echo("box"), "exit status 0")
-			must(t, spoil(<-accepted))
+			spoil(<-accepted)
 			expect(t, w.echo("box"), "exit status 0")
 			if count := w.server.Connections.Load(); count != 2 {
 				t.Errorf("there were %d connections", count)

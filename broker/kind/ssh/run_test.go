@@ -62,7 +62,8 @@ func TestAReadDoesNotStartAgainWhenItsPresetChanges(t *testing.T) {
 func TestACommandWhoseConnectionEndsIsNotRepeated(t *testing.T) {
 	w := newWorld(t, ssh.KeyAlgoED25519)
 	w.preset(countsItsRuns)
-	expect(t, w.call("ssh_run", `{"command":"cut"}`), "no exit status")
+	// The server may be gone before it has acknowledged the command.
+	expect(t, w.call("ssh_run", `{"command":"cut"}`), "no exit status|did not say that the command has started")
 	expect(t, w.serverFile("runs"), "^run\n$")
 }
 
