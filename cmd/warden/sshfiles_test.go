@@ -54,11 +54,24 @@ func TestCopyingOneFileIsOneQuestion(t *testing.T) {
 	}
 }
 
+func TestALinkThatIsSwappedInDuringTheQuestionIsNotFollowed(t *testing.T) {
+	w := newFilesWorld(t, "prompt", "")
+	w.approveBy(fmt.Sprintf("cd %s/app; ln -sf $(cat target) f", w.sshd.Home))
+	for target, want := range map[string]string{"../outside": "path_not_allowed", "other": "through a link"} {
+		for _, script := range []string{"scp box:app/f got; cat got", "echo new >f; scp f box:app/f"} {
+			w.onServer("cd app; rm -f f; echo old >f; echo private >other; echo " + target + " >target")
+			expect(t, w.sh("", script), want, "!private")
+			expect(t, w.onServer("cat outside app/other"), "^private\nprivate\n$")
+		}
+	}
+}
+
 func TestSftpStaysWithinTheAllowedPaths(t *testing.T) {
 	w := newFilesWorld(t, "auto", "")
 	w.onServer("mkdir app/linked; ln -s ../../outside app/linked/l; echo 12 >app/f")
-	expect(t, w.sh("", `echo 12345 >f; printf 12 >part; printf '%s\n' 'mkdir app/d' 'put f app/d/f' 'rename app/d app/e' \
-		'reget app/e/f part' 'chmod 600 app/e/f' 'ls -l app/e' 'ls' 'rm app/e/f' 'rmdir app/e' | sftp -b - box; cat part`),
+	expect(t, w.sh("", `echo 12345 >f; printf 12 >part; printf '%s\n' 'mkdir app/d' 'put f app/d/f' \
+		'rename app/d app/e' 'reget app/e/f part' 'chmod 600 app/e/f' 'ls -l app/e' 'ls' \
+		'rm app/e/f' 'rmdir app/e' | sftp -b - box; cat part`),
 		"-rw------- .* 6 ", "12345\n\nexit status 0$", "!outside", "!warden:")
 	for command, want := range map[string]string{
 		"get outside":             "path_not_allowed",

@@ -34,7 +34,8 @@ func (w *world) get(name string) string {
 }
 
 func (w *world) put(name, text string) string {
-	return w.call("sftp_transfer", fmt.Sprintf(`{"direction":"put","remote":%q,"text":%q}`, w.server.Home+"/"+name, text))
+	remote := w.server.Home + "/" + name
+	return w.call("sftp_transfer", fmt.Sprintf(`{"direction":"put","remote":%q,"text":%q}`, remote, text))
 }
 
 func TestAPutReplacesAFileAndKeepsItsMode(t *testing.T) {

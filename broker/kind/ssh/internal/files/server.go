@@ -47,7 +47,8 @@ func Serve(ctx context.Context, program Program) *preset.Refusal {
 		Program
 		io.Closer
 	}{program, io.NopCloser(nil)}
-	if err := sftp.NewRequestServer(stream, handlers, sftp.WithStartDirectory(s.home)).Serve(); err != io.EOF {
+	err := sftp.NewRequestServer(stream, handlers, sftp.WithStartDirectory(s.home)).Serve()
+	if !errors.Is(err, io.EOF) {
 		refusal := preset.InvalidRequest.Refuse("the SFTP session broke off")
 		program.Reject(kind.Action{Verb: "subsystem", Object: "sftp"}, refusal)
 		return refusal

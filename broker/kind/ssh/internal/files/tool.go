@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io/fs"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -137,7 +136,7 @@ func holdFile(ctx context.Context, run Run, name string) (kind.Outcome, error) {
 	if err != nil {
 		return kind.Outcome{}, err
 	}
-	outcome := kind.Outcome{Head: fmt.Sprintf("%s, %d bytes", strconv.Quote(name), len(content)), Body: content}
+	outcome := kind.Outcome{Head: fmt.Sprintf("%q, %d bytes", name, len(content)), Body: content}
 	isText := utf8.Valid(content) && !bytes.Contains(content, []byte{0})
 	if isText {
 		outcome.Body, outcome.Redactions = run.Session.Scrubber().Bytes(content)
@@ -156,7 +155,7 @@ func holdFile(ctx context.Context, run Run, name string) (kind.Outcome, error) {
 
 func listFolder(ctx context.Context, run Run, name string) (kind.Outcome, error) {
 	entries, err := run.FS.List(ctx, name)
-	outcome := kind.Outcome{Head: fmt.Sprintf("%s, a folder with %d allowed entries", strconv.Quote(name), len(entries))}
+	outcome := kind.Outcome{Head: fmt.Sprintf("%q, a folder with %d allowed entries", name, len(entries))}
 	for _, entry := range entries {
 		clean, count := run.Session.Scrubber().String(entry.Name())
 		outcome.Redactions += count

@@ -1,6 +1,7 @@
 package remotefs
 
 import (
+	"errors"
 	"io"
 
 	"github.com/pkg/sftp"
@@ -58,8 +59,12 @@ func (r *fileReader) Read(p []byte) (int, error) {
 	p = p[:min(int64(len(p)), max(r.Size-r.offset, packetBytes))]
 	n, err := r.file.ReadAt(p, r.offset)
 	r.offset += int64(n)
+	// A lost connection can wrap io.EOF too, and must not pass for the end of the file.
+	if errors.Is(err, sftp.ErrSSHFxConnectionLost) {
+		return n, sftp.ErrSSHFxConnectionLost
+	}
 	// The library takes a short answer within a long read for the end of the file. The next read tells.
-	if err == io.EOF && n > 0 && len(p) > packetBytes {
+	if errors.Is(err, io.EOF) && n > 0 && len(p) > packetBytes {
 		return n, nil
 	}
 	return n, err

@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	maxLinks = 40
+	maxLinks      = 40
+	longReadBytes = 255 << 10
 	// maxListBytes bounds the server's list of one folder, which is held outside the memory budget.
 	maxListBytes = 16 << 20
 )
@@ -43,6 +44,12 @@ func Start(output io.Reader, input io.WriteCloser, allowed Allowed) (*FS, error)
 	var err error
 	if f.client, err = sftp.NewClientPipe(f.received, input); err != nil {
 		return nil, err
+	}
+	// OpenSSH gives far more in one read than the protocol promises. A server that gives less is only slower.
+	if _, isRoomy := f.client.HasExtension("limits@openssh.com"); isRoomy {
+		if err := sftp.MaxPacketUnchecked(longReadBytes)(f.client); err != nil {
+			return nil, err
+		}
 	}
 	return f, f.Ping()
 }
