@@ -85,7 +85,11 @@ func (b *Broker) ask(
 	defer stopAsking()
 	stopReporting := client.reportWaiting()
 	defer stopReporting()
-	return b.desk.Ask(ctx, question, wait)
+	askDesk := func() approval.Decision { return b.desk.Ask(ctx, question, wait) }
+	if p.answerStands {
+		return b.answers.decide(ctx, question, askDesk)
+	}
+	return askDesk()
 }
 
 // explainDecision tells an agent what to do about a decision that lets nothing go.

@@ -34,6 +34,7 @@ type Broker struct {
 	dialers dialerCache
 	rates   rateLimiter
 	results resultCache
+	answers standingAnswers
 
 	stopAnchoring context.CancelFunc
 	anchoring     sync.WaitGroup

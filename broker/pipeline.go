@@ -27,6 +27,8 @@ type plan struct {
 	question func() approval.Question
 	// unattended is set if no person may be asked, so that only an open window can approve the task.
 	unattended bool
+	// answerStands is set if one answer serves each identical task of the client's.
+	answerStands bool
 	// inherited is the consent that was given to an earlier step, which this one only finishes.
 	inherited consent
 	// limit is how long act can take.

@@ -60,7 +60,7 @@ func (s *step) check(policy *home.Policy) (plan, *preset.Refusal) {
 	action := &s.admitted.Action
 	how := plan{
 		policy: p.Policy, stamp: p.Stamp, limit: p.TimeLimit(), counted: p.Preset.Preset,
-		durable: !action.Read, act: s.act,
+		durable: !action.Read, answerStands: action.AnswerStands, act: s.act,
 	}
 	if action.Approval != preset.Auto {
 		how.question = s.question

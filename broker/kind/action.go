@@ -24,6 +24,9 @@ type Action struct {
 	Effect, Note string
 	// NeedsCaller is set if an approval cannot be kept for a repeat, since nothing would show that it is the same.
 	NeedsCaller bool
+	// AnswerStands is set if a person's yes or no also answers each identical request of the same client, until a lock
+	// or a change to the preset. Effect must say so.
+	AnswerStands bool
 	// Streams is set if the request has no bound on its length. The kind then applies the preset's timeout to pauses.
 	Streams bool
 	// Once keeps a read from starting again when its preset changes under it. A write never does.

@@ -66,6 +66,10 @@ type About struct {
 	Variables []string
 	// ServerVariables tell programs where the server is. The sandbox sets those that the user has not.
 	ServerVariables map[string]string
+	// ToolsOnly is set if the kind's Serve has nothing to give programs with this preset. Otherwise TLSHost, if set, is
+	// the name under which Serve answers them in TLS.
+	ToolsOnly bool
+	TLSHost   string
 	// UnusedTools are those of the kind's tools that can admit nothing with this preset. They are not listed for it.
 	UnusedTools []string
 	// OwnApprovals are those that parts of the preset have in place of the preset's.

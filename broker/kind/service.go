@@ -2,6 +2,7 @@ package kind
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 )
 
@@ -10,6 +11,8 @@ type Run struct {
 	Door Door
 	// Presets are the kind's own that the run serves, as they are at its start, in order of preference.
 	Presets []*Preset
+	// Certificate is valid for each preset's TLSHost, and is signed by the authority that the run's programs trust.
+	Certificate *tls.Certificate
 	// Tell gives the user a hint that no program can be given. Each is shown once.
 	Tell func(error)
 	// HTTPSRemote returns the URL at which another of the run's presets serves the git repository that has path on
@@ -26,7 +29,7 @@ type Service struct {
 	Serve func(ctx context.Context, address string, conn net.Conn)
 	// Furnish adds the files that programs need. It changes nothing on disk.
 	Furnish func(Files)
-	// Variables are set for the command.
+	// Variables are set for the command, but for those that the user passes in.
 	Variables map[string]string
 }
 

@@ -23,6 +23,7 @@ func NewKind(engine *Engine) *kind.Kind {
 		Type:  engine.Type,
 		Keys:  slices.Clone(keys),
 		Tools: []kind.Tool{queryTool, schemaTool},
+		Serve: engine.Serve,
 		Load: func(shared *preset.Preset, decode func(into any) error) (kind.Rules, error) {
 			return Load(engine, shared, decode)
 		},

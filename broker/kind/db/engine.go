@@ -25,6 +25,8 @@ type Engine struct {
 	Connect func(context.Context, Login) (Conn, error)
 	// ReadOnlyAccount returns the few lines, in the server's language, that make an account which can only read.
 	ReadOnlyAccount func(database string) string
+	// Serve is kind.Kind's, and gives programs their sessions. Without it, the engine's presets have the tools only.
+	Serve func(kind.Run) (kind.Service, error)
 }
 
 // Statement is one statement or command, as it will be sent.

@@ -35,7 +35,7 @@ func Load(engine *Engine, shared *preset.Preset, decode func(into any) error) (*
 	if err := decode(&p.spec); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{p.loadServer, p.loadSecret, p.loadTLS} {
+	for _, step := range []func() error{p.loadServer, p.loadSecret, p.loadTLS, p.loadSessions} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -104,7 +104,10 @@ func (p *Rules) Targets() []preset.Target {
 
 // About implements kind.Rules.
 func (p *Rules) About() kind.About {
-	return kind.About{Address: p.place(), Secrets: []string{p.secretName()}, Login: p.User, Writes: p.AllowWrite}
+	return kind.About{
+		Address: p.place(), Secrets: []string{p.secretName()}, Login: p.User, Writes: p.AllowWrite || p.AllowSessions,
+		ToolsOnly: !p.AllowSessions, TLSHost: p.Host,
+	}
 }
 
 // summary is what an agent is told about a preset, beside its shared keys.

@@ -22,6 +22,10 @@ type spec struct {
 	AllowWrite bool `toml:"allow_write,omitempty" json:"allow_write,omitzero"`
 	NamedOnly  bool `toml:"named_only,omitempty" json:"named_only,omitzero"`
 
+	// AllowSessions lets the programs of a run connect, and URLEnv is the variable that tells them where.
+	AllowSessions bool   `toml:"allow_sessions,omitempty" json:"allow_sessions,omitzero"`
+	URLEnv        string `toml:"url_env,omitempty" json:"url_env,omitempty"`
+
 	MaxDownloadBytes int `toml:"max_download_bytes,omitzero" json:"max_download_bytes,omitzero"`
 }
 
@@ -39,5 +43,7 @@ var keys = []preset.Key{
 	{Name: "privileged", Type: preset.Switch},
 	{Name: "allow_write", Type: preset.Switch, Help: "let an agent ask for writes"},
 	{Name: "named_only", Type: preset.Switch, Help: "allow only the named queries"},
+	{Name: "allow_sessions", Type: preset.Switch, Help: "let programs connect under warden run (PostgreSQL only)"},
+	{Name: "url_env", Help: "the `variable` that gives those programs a URL with no real password"},
 	{Name: "max_download_bytes", Type: preset.Number},
 }

@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,6 +33,8 @@ type Config struct {
 	// Presets are the names of those that are served, by origin.
 	Presets map[string][]string
 	Hosts   *Hosts
+	// ServiceHosts are the further names that the run's certificate must have, for services that answer in TLS.
+	ServiceHosts []string
 	// SpoolDir is where a large upload waits for a person. The command must not be able to write there.
 	SpoolDir string
 	Warn     func(error)
@@ -75,7 +78,7 @@ type connKey struct{}
 
 // New returns a proxy, which the caller must close. Its calls are cancelled when ctx ends.
 func New(ctx context.Context, config Config) (*Proxy, error) {
-	var hostNames []string
+	hostNames := slices.Clone(config.ServiceHosts)
 	for origin := range config.Presets {
 		if u, err := url.Parse(origin); err == nil && u.Scheme == "https" {
 			hostNames = append(hostNames, u.Hostname())
@@ -125,6 +128,9 @@ func withConn(ctx context.Context, conn net.Conn) context.Context {
 
 // Authority returns, in PEM, the certificate that the command must trust.
 func (p *Proxy) Authority() []byte { return p.authority.pem }
+
+// Certificate returns the one certificate that the authority has signed.
+func (p *Proxy) Certificate() *tls.Certificate { return &p.authority.leaf }
 
 // Serve answers as an HTTP proxy on listener, until Close.
 func (p *Proxy) Serve(listener net.Listener) {

@@ -92,7 +92,7 @@ func (r *run) serve(name string, p *kind.Preset) {
 	if rules, isSigning := p.Rules.(*signing.Rules); isSigning && !p.Approval.Denies() {
 		r.signers = append(r.signers, signer{name: name, rules: rules})
 	}
-	if p.Kind.Serve != nil {
+	if p.Kind.Serve != nil && !p.Rules.About().ToolsOnly {
 		r.servedByKind = append(r.servedByKind, p)
 	}
 }

@@ -99,13 +99,14 @@ func Run(host Host, options Options) (process.Exit, error) {
 	defer cancel()
 	var err error
 	r.proxy, err = proxy.New(ctx, proxy.Config{
-		Broker:   r.broker,
-		Client:   r.Client,
-		Presets:  r.presetsByOrigin(),
-		Hosts:    r.hosts,
-		SpoolDir: r.Home.Dir,
-		Warn:     ui.Warn,
-		Hint:     r.hints.tell,
+		Broker:       r.broker,
+		Client:       r.Client,
+		Presets:      r.presetsByOrigin(),
+		Hosts:        r.hosts,
+		ServiceHosts: r.serviceHosts(),
+		SpoolDir:     r.Home.Dir,
+		Warn:         ui.Warn,
+		Hint:         r.hints.tell,
 	})
 	if err != nil {
 		return process.Exit{}, err

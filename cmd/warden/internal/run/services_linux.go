@@ -20,6 +20,7 @@ func (s *sandboxed) planServices() error {
 		k := presets[0].Kind
 		service, err := k.Serve(kind.Run{
 			Door: s.broker.DoorFor(s.Client, k), Presets: presets, Tell: s.hints.tell, HTTPSRemote: s.httpsRemote,
+			Certificate: s.proxy.Certificate(),
 		})
 		if err != nil {
 			return fmt.Errorf("serving the %s presets: %w", k.Type, err)
@@ -30,6 +31,9 @@ func (s *sandboxed) planServices() error {
 		s.places = append(s.places, service.Places...)
 		if service.Furnish != nil {
 			service.Furnish(plannedFiles{s.view.Plan})
+		}
+		for _, name := range s.Pass {
+			delete(service.Variables, name)
 		}
 		s.env = withVariables(s.env, service.Variables)
 	}

@@ -16,11 +16,22 @@ func (r *run) roots() (trust.Roots, error) {
 		return trust.Roots{}, err
 	}
 	roots := trust.Roots{Configured: configured}
-	if slices.ContainsFunc(r.served, servedPreset.isSecure) {
+	if slices.ContainsFunc(r.served, servedPreset.isSecure) || len(r.serviceHosts()) > 0 {
 		roots.Authority = r.proxy.Authority()
 		roots.AuthorityHash = proxy.AuthorityHash
 	}
 	return roots, nil
+}
+
+// serviceHosts returns the names under which kinds answer programs in TLS.
+func (r *run) serviceHosts() []string {
+	var hosts []string
+	for _, p := range r.servedByKind {
+		if host := p.Rules.About().TLSHost; host != "" {
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
 }
 
 func (p servedPreset) isSecure() bool { return strings.HasPrefix(p.rules.Origin(), "https:") }
