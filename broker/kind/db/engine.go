@@ -18,6 +18,9 @@ type Engine struct {
 	DefaultPort int
 	// NeedsUser is set if the server has no account without a name.
 	NeedsUser bool
+	// IsKeyValue is set if the server has numbered databases, and keys in place of tables. A key is data, so the log
+	// never has one.
+	IsKeyValue bool
 
 	// Check refuses a statement that must not be sent, and describes any other. It does no I/O.
 	Check func(Statement) (Checked, *preset.Refusal)

@@ -53,6 +53,13 @@ func (p *Rules) loadServer() (err error) {
 	p.Port = cmp.Or(p.Port, p.engine.DefaultPort)
 	p.User = strings.TrimSpace(p.User)
 	p.Database = strings.TrimSpace(p.Database)
+	if p.Database != "" && p.engine.IsKeyValue {
+		number, err := strconv.ParseUint(p.Database, 10, 31)
+		if err != nil {
+			return tomlfile.Errorf("database", "must be a number, such as 0")
+		}
+		p.Database = strconv.FormatUint(number, 10)
+	}
 	if p.User == "" && p.engine.NeedsUser {
 		return tomlfile.Errorf("user", "must be the name of an account on the server")
 	}

@@ -23,6 +23,9 @@ type Result struct {
 	limit int
 	// reserve waits for room for limit bytes. It is nil once it has been called.
 	reserve func() error
+	// mask takes the secrets out of a value, and redactions counts them.
+	mask       func(value []byte) (clean []byte, count int)
+	redactions int
 
 	body       []byte
 	hasColumns bool
@@ -37,6 +40,17 @@ func NewResult(limit int, reserve func() error) *Result {
 
 // Room returns how many more bytes fit. An engine should not hold a row that is much larger.
 func (r *Result) Room() int { return r.limit - len(r.body) }
+
+// Scrub returns value without the secrets. The whole result is scrubbed later, so this is only for a value that the
+// engine cuts, or encodes as hex or base64, beneath which an escaped secret would not be found.
+func (r *Result) Scrub(value []byte) []byte {
+	if r.mask == nil {
+		return value
+	}
+	clean, count := r.mask(value)
+	r.redactions += count
+	return clean
+}
 
 // Columns starts a table. It is called at most once, before any row.
 func (r *Result) Columns(names []string) error {

@@ -35,6 +35,7 @@ func (p *Rules) withConn(ctx context.Context, session kind.Session, work func(Co
 	limit := cmp.Or(p.MaxDownloadBytes, defaultResultBytes)
 	use := func(conn Conn) (*Result, error) {
 		result := NewResult(limit, func() error { return session.Reserve(ctx, int64(limit)) })
+		result.mask = session.Scrubber().Bytes
 		err := work(conn, result)
 		if conn.Reusable() {
 			idle.Put(conn)
@@ -72,5 +73,6 @@ func outcomeOf(verb string, result *Result, err error) (kind.Outcome, error) {
 	if err != nil {
 		return kind.Outcome{}, err
 	}
-	return kind.Outcome{Head: strings.TrimSuffix(verb+": "+result.counts(), ": "), Body: result.Body()}, nil
+	head := strings.TrimSuffix(verb+": "+result.counts(), ": ")
+	return kind.Outcome{Head: head, Body: result.Body(), Redactions: result.redactions}, nil
 }

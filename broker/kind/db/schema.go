@@ -27,8 +27,9 @@ var schemaTool = kind.Tool{
 // A schemaRequest is a call of db_schema. Warden writes its statements, so it is a read for any account.
 type schemaRequest struct{ table string }
 
+// Describe does not name the table, since without the preset it may be a key.
 func (r *schemaRequest) Describe() kind.Action {
-	return kind.Action{Verb: "schema", Object: cmp.Or(r.table, "all tables"), Exact: r.table, Read: true}
+	return kind.Action{Verb: "schema", Object: "of the database", Exact: r.table, Read: true}
 }
 
 func (r *schemaRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
@@ -39,6 +40,12 @@ func (r *schemaRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
 		return nil, preset.InvalidRequest.Refuse("that is not a table's name")
 	}
 	action := r.Describe()
+	if !p.engine.IsKeyValue {
+		action.Object = cmp.Or(r.table, "all tables")
+	} else if r.table != "" {
+		action.Object = "of one key"
+		action.Body = []byte(r.table)
+	}
 	action.Target = p.place()
 	action.Approval = p.approval
 	action.Rule = "a read"
