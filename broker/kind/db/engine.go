@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/preset"
@@ -80,6 +81,8 @@ type Login struct {
 	// TLS is nil if the preset goes without. Otherwise the password must not be sent before its handshake.
 	TLS                      *tls.Config
 	User, Password, Database string
+	// Timeout is the preset's, for a server that can hold a statement to it by itself.
+	Timeout time.Duration
 }
 
 // Conn is logged in, and serves one run at a time.

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/preset"
@@ -27,11 +28,12 @@ type Rules struct {
 	// These are from the shared keys.
 	name     string
 	approval preset.Approval
+	timeout  time.Duration
 }
 
 // Load is kind.Kind's Load, for an engine.
 func Load(engine *Engine, shared *preset.Preset, decode func(into any) error) (*Rules, error) {
-	p := &Rules{engine: engine, name: shared.Name, approval: shared.Approval}
+	p := &Rules{engine: engine, name: shared.Name, approval: shared.Approval, timeout: shared.TimeLimit()}
 	if err := decode(&p.spec); err != nil {
 		return nil, err
 	}

@@ -19,6 +19,8 @@ var ErrFull = errors.New("the result is full")
 type Result struct {
 	// Affected is the count of rows that a write changed, or -1 if the server does not say.
 	Affected int64
+	// Note is what else an agent must know to read the rows. It holds no value.
+	Note string
 
 	limit int
 	// reserve waits for room for limit bytes. It is nil once it has been called.
@@ -108,6 +110,9 @@ func (r *Result) counts() string {
 	}
 	if r.isFull {
 		parts = append(parts, fmt.Sprintf("stopped at the limit of %d bytes, and there is more", r.limit))
+	}
+	if r.Note != "" {
+		parts = append(parts, r.Note)
 	}
 	return strings.Join(parts, "; ")
 }

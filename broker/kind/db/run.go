@@ -14,7 +14,7 @@ import (
 // Login reads the secret, and returns how to connect to the preset's server.
 func (p *Rules) Login(ctx context.Context, session kind.Session) (Login, error) {
 	lease := session.Lease()
-	login := Login{User: p.User, Database: p.Database}
+	login := Login{User: p.User, Database: p.Database, Timeout: p.timeout}
 	login.Dial = func(ctx context.Context) (kind.KeptConn, error) { return lease.Dial(ctx, p.address()) }
 	if p.TLS != tlsOff {
 		login.TLS = lease.TLSConfig()

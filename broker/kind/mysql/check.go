@@ -1,0 +1,136 @@
+package mysql
+
+import (
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/warden/warden/broker/kind/db"
+	"github.com/warden/warden/preset"
+)
+
+// A class says how the statements that start with one word behave in a transaction.
+type class int
+
+const (
+	// refused is any word that classOf does not list.
+	refused class = iota
+	// query cannot end its transaction, so a read-only one holds it.
+	query
+	// change changes rows within its transaction.
+	change
+	// procedure may end its transaction, and the server counts only the rows of its last statement.
+	procedure
+	// standalone commits by itself.
+	standalone
+)
+
+func classOf(verb string) class {
+	switch verb {
+	case "SELECT", "WITH", "SHOW", "EXPLAIN", "DESCRIBE", "DESC", "TABLE", "VALUES":
+		return query
+	case "INSERT", "UPDATE", "DELETE", "REPLACE", "DO":
+		return change
+	case "CALL":
+		return procedure
+	case "CREATE", "ALTER", "DROP", "TRUNCATE", "RENAME", "GRANT", "REVOKE", "ANALYZE", "OPTIMIZE", "REPAIR", "CHECK",
+		"CHECKSUM", "FLUSH", "KILL":
+		return standalone
+	default:
+		return refused
+	}
+}
+
+// check only keeps out what a read-only transaction does not hold. Whether a statement writes is left to the server.
+func check(statement db.Statement) (db.Checked, *preset.Refusal) {
+	if !utf8.ValidString(statement.Text) {
+		return db.Checked{}, preset.InvalidRequest.Refuse("the query is not UTF-8")
+	}
+	if refusal := checkParams(statement.Params); refusal != nil {
+		return db.Checked{}, refusal
+	}
+	var verb string
+	hasSeveral := true
+	writesFile := false
+	for _, d := range dialects {
+		tokens, refusal := d.tokens(statement.Text)
+		if refusal != nil {
+			return db.Checked{}, refusal
+		}
+		if refusal := checkTokens(tokens, statement.Write); refusal != nil {
+			return db.Checked{}, refusal
+		}
+		verb = verbOf(tokens) // No quote comes before it, so the dialects agree.
+		hasSeveral = hasSeveral && goesOnAfterSemicolon(tokens)
+		writesFile = writesFile || hasKeyword(tokens, "OUTFILE") || hasKeyword(tokens, "DUMPFILE")
+	}
+	// This is only for a clear message, since the server takes one statement. A routine's body has semicolons.
+	if hasSeveral && verb != "CREATE" && verb != "ALTER" {
+		return db.Checked{}, db.StatementNotAllowed.Refuse("a call takes one statement; send each by itself")
+	}
+	checked := db.Checked{Verb: verb}
+	if statement.Write {
+		checked.Irreversible = irreversible(verb, statement.MaxAffected, writesFile)
+	}
+	return checked, nil
+}
+
+func checkTokens(tokens []string, write bool) *preset.Refusal {
+	verb := verbOf(tokens)
+	switch {
+	case classOf(verb) == refused:
+		return db.StatementNotAllowed.Refuse("a statement must be a query, a change of rows, CALL or DDL. Each call " +
+			"is a transaction and a session of its own, so BEGIN, COMMIT, SET, USE, LOCK, PREPARE and LOAD are refused")
+	case verb == "SHOW" && showsPasswordHash(tokens):
+		return db.StatementNotAllowed.Refuse("that can show a password's hash; an account's rights are in " +
+			"information_schema.user_privileges and schema_privileges")
+	case write:
+		return nil
+	case classOf(verb) != query:
+		return db.StatementNotAllowed.Refuse("%s is not a read, so it needs write: true", preset.Loggable(verb))
+	case hasKeyword(tokens, "INTO"):
+		return db.StatementNotAllowed.Refuse("a read cannot have INTO. If that is a name, put it in backticks; if it " +
+			"is in a string with a backslash, pass the string in params")
+	default:
+		return nil
+	}
+}
+
+// verbOf returns the first token that is not an opening parenthesis.
+func verbOf(tokens []string) string {
+	for _, token := range tokens {
+		if token != "(" {
+			return token
+		}
+	}
+	return ""
+}
+
+func showsPasswordHash(tokens []string) bool {
+	rest := tokens[slices.Index(tokens, "SHOW")+1:]
+	if len(rest) > 1 && rest[0] == "CREATE" {
+		return rest[1] == "USER" || rest[1] == "SERVER"
+	}
+	return len(rest) > 0 && rest[0] == "GRANTS"
+}
+
+func goesOnAfterSemicolon(tokens []string) bool {
+	first := slices.Index(tokens, ";")
+	return first >= 0 && slices.ContainsFunc(tokens[first:], func(token string) bool { return token != ";" })
+}
+
+// irreversible is never empty, since only the server knows what a table's engine and triggers are.
+func irreversible(verb string, maxAffected int64, writesFile bool) string {
+	switch {
+	case classOf(verb) == standalone:
+		return fmt.Sprintf("The server cannot roll back %s, so max_affected does not apply.", verb)
+	case classOf(verb) == procedure:
+		return "A procedure can commit by itself, so it may not be possible to roll it back, and max_affected does " +
+			"not apply."
+	case writesFile:
+		return "It may write a file on the server, which cannot be rolled back."
+	default:
+		return fmt.Sprintf("It is rolled back if it changes more rows than %d, not counting what triggers, cascades "+
+			"and functions change. A table without transactions, such as MyISAM, cannot be rolled back.", maxAffected)
+	}
+}
