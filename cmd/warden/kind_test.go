@@ -14,6 +14,8 @@ import (
 	"github.com/warden/warden/broker/kind/httpapi/httpapitest"
 	"github.com/warden/warden/broker/kind/kindtest"
 	"github.com/warden/warden/broker/kind/kindtest/toy"
+	"github.com/warden/warden/broker/kind/postgres"
+	"github.com/warden/warden/broker/kind/postgres/postgrestest"
 	"github.com/warden/warden/broker/kind/ssh"
 	"github.com/warden/warden/broker/kind/ssh/sshtest"
 	"github.com/warden/warden/keychain/keychaintest"
@@ -21,9 +23,10 @@ import (
 
 // subjects has an entry for each of kinds.
 var subjects = map[string]kindtest.Subject{
-	httpapi.Kind.Type: httpapitest.Subject,
-	ssh.Kind.Type:     sshtest.Subject,
-	toy.Kind.Type:     toy.Subject,
+	httpapi.Kind.Type:  httpapitest.Subject,
+	ssh.Kind.Type:      sshtest.Subject,
+	postgres.Kind.Type: postgrestest.Subject,
+	toy.Kind.Type:      toy.Subject,
 }
 
 func TestEachKindPassesTheSuiteThroughEachDoor(t *testing.T) {

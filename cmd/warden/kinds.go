@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/httpapi"
+	"github.com/warden/warden/broker/kind/postgres"
 	"github.com/warden/warden/broker/kind/signing"
 	"github.com/warden/warden/broker/kind/ssh"
 )
@@ -12,4 +13,5 @@ var kinds = kind.Set{
 	httpapi.Kind,
 	ssh.Kind,
 	signing.Kind,
+	postgres.Kind,
 }
