@@ -35,6 +35,7 @@ func TestAPlaceholderMustStandWhereQuotingHolds(t *testing.T) {
 	for _, source := range []string{
 		`a "{x}"`, `a '{x}'`, `a \{x}`, `a ${x}`, "a `b {x}`", `a $(b {x})`, `a $(({x}))`, `a # {x}`, "a <<E\n{x}\nE",
 		`[[ {x} -eq 1 ]]`, `a $'\'' {x}`, `a '\' {x}`, `a {x} "`, `a {x} {y}`, `a`,
+		`a[{x}]=1`, `echo $a[{x}]`,
 	} {
 		if _, err := ParseTemplate(source, []string{"x"}); err == nil {
 			t.Errorf("%s was accepted", source)
@@ -51,19 +52,47 @@ func TestAPlaceholderMustStandWhereQuotingHolds(t *testing.T) {
 	}
 }
 
+// installedShells returns sh and bash, and the others that this machine has.
+func installedShells() []string {
+	shells := []string{"sh", "bash"}
+	for _, name := range []string{"dash", "ksh", "zsh", "fish", "tcsh"} {
+		if _, err := exec.LookPath(name); err == nil {
+			shells = append(shells, name)
+		}
+	}
+	return shells
+}
+
+func TestARealShellReadsAPlainCommandAsItsWords(t *testing.T) {
+	pieces := rapid.SampledFrom(append(strings.Split(plainMarks+"=%a1éà", ""), "self", "sh"))
+	shells := installedShells()
+	rapid.Check(t, func(t *rapid.T) {
+		word := strings.Join(rapid.SliceOfN(pieces, 1, 5).Draw(t, "word"), "")
+		command, err := PlainCommand("env printf :%s: " + word)
+		if err != nil {
+			return
+		}
+		got, err := exec.Command(rapid.SampledFrom(shells).Draw(t, "shell"), "-c", command).Output()
+		if err != nil || string(got) != ":"+word+":" {
+			t.Fatalf("%s gave %s, %v", command, got, err)
+		}
+	})
+}
+
 func TestARealShellReadsAValueAsOneWord(t *testing.T) {
 	template, err := ParseTemplate(`printf '<%s>' {x} a={x} {x}{x}`, []string{"x"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	pieces := rapid.SampledFrom(append(strings.Split(`'"\ $;&|<>()*?[]{}~#!=%^-+a1é`+"`", ""), "$(id)", "{x}"))
+	pieces := rapid.SampledFrom(append(strings.Split(`'"\ $;&|<>()*?[]{}~#!=%^-+a1éà@,:`+"`", ""), "$(id)", "{x}"))
+	shells := installedShells()
 	rapid.Check(t, func(t *rapid.T) {
 		value := strings.Join(rapid.SliceOfN(pieces, 1, 6).Draw(t, "value"), "")
 		if CheckValue(value) != nil {
 			return
 		}
 		command, _ := template.Fill(map[string]string{"x": value})
-		shell := rapid.SampledFrom([]string{"sh", "bash"}).Draw(t, "shell")
+		shell := rapid.SampledFrom(shells).Draw(t, "shell")
 		got, err := exec.Command(shell, "-c", command).Output()
 		if want := "<" + value + "><a=" + value + "><" + value + value + ">"; err != nil || string(got) != want {
 			t.Fatalf("%s gave %s, %v", command, got, err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/warden/warden/preset"
 )
@@ -17,8 +18,9 @@ type Template struct {
 
 var (
 	placeholder = preset.LazyRegexp(`\{\w+\}`)
-	// hardSyntax finds the syntax after which Warden cannot tell how a shell would read a quoted value.
-	hardSyntax = preset.LazyRegexp("[`#\n\r]|\\$[({['\"]|\\(\\(|\\[\\[|<<")
+	// hardSyntax finds the syntax after which Warden cannot tell how a shell would read a quoted value. In a
+	// subscript, as in a[…], bash and zsh run what is in quotes too.
+	hardSyntax = preset.LazyRegexp("[`#\n\r]|\\$[({['\"]|\\(\\(|[[\\w]\\[|<<")
 )
 
 // ParseTemplate finds each "{name}" in source whose name is one of params. It fails if one stands where quoting would
@@ -87,6 +89,9 @@ func isQuotedAfter(text string) bool {
 	return open != 0
 }
 
+// needsQuotes is true of all but ASCII, since a server in another locale may read such a letter as a space or a quote.
+func needsQuotes(r rune) bool { return r > unicode.MaxASCII || !isPlain(r) }
+
 // Fill returns the command with values, each of which must have passed CheckValue. A value is left bare only if it is
 // a plain word of its own.
 func (t Template) Fill(values map[string]string) (command string, hasQuotes bool) {
@@ -97,7 +102,7 @@ func (t Template) Fill(values map[string]string) (command string, hasQuotes bool
 		after := t.texts[i+1]
 		endsWord := strings.HasPrefix(after, " ") || after == "" && i == len(t.names)-1
 		isOwnWord := strings.HasSuffix(t.texts[i], " ") && endsWord
-		if !isOwnWord || strings.ContainsFunc(value, func(r rune) bool { return !isPlain(r) }) {
+		if !isOwnWord || strings.ContainsFunc(value, needsQuotes) {
 			value = quote(value)
 			hasQuotes = true
 		}
