@@ -17,9 +17,6 @@ import (
 	"github.com/warden/warden/cmd/warden/internal/sandbox/tree"
 )
 
-// systemConfig is the config of all users.
-const systemConfig = "/etc/gitconfig"
-
 // gitFolderSigns are the names whose arrival can make a git folder of the folder that they are in.
 var gitFolderSigns = []string{"HEAD", "objects", "refs", "commondir", "config"}
 
@@ -52,7 +49,7 @@ func NewFinder(project sandbox.Project, writable []string, folders *tree.Tree) *
 		tree:       folders,
 		writable:   writable,
 		userHome:   project.UserHome,
-		userFiles:  append([]string{systemConfig}, gitconfig.UserFiles(project.UserHome, os.Getenv)...),
+		userFiles:  append([]string{gitconfig.UsualSystemFile}, gitconfig.UserFiles(project.UserHome, os.Getenv)...),
 		listPath:   filepath.Join(project.State, "git-folders"),
 		gitFolders: map[string]bool{},
 		wasClosed:  map[string]bool{},

@@ -15,7 +15,7 @@ const (
 	signersFile       = signingFilePrefix + "allowed-signers"
 )
 
-// Signing is what the user's and the project's git configs say of signing, whatever their conditions.
+// Signing is what the system's, the user's and the project's git configs say of signing, whatever their conditions.
 type Signing struct {
 	// IsOn is set if git signs anything unasked.
 	IsOn bool

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// UsualSystemFile is the system's config, unless a variable says otherwise.
+const UsualSystemFile = "/etc/gitconfig"
+
 // namingKeys are the keys, beside the includes, whose value is a file or folder of plain settings.
 var namingKeys = []Key{
 	"core.excludesfile", "core.attributesfile", "core.hookspath", "commit.template", "init.templatedir",
@@ -49,6 +52,17 @@ func ExpandPath(value, dir, userHome string) string {
 		return filepath.Clean(value)
 	}
 	return filepath.Join(dir, value)
+}
+
+// SystemFile returns where git looks for the system's config, or "" if it is told not to.
+func SystemFile(getenv func(string) string) string {
+	if isTrue(getenv("GIT_CONFIG_NOSYSTEM")) {
+		return ""
+	}
+	if path := getenv("GIT_CONFIG_SYSTEM"); filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return UsualSystemFile
 }
 
 // UserFiles returns where git looks for the user's own config, in the order in which it reads them.

@@ -42,8 +42,12 @@ func (f *File) WithSigningAs(replace func(Entry) Entry) []Entry {
 }
 
 func (e Entry) turnsSigningOn() bool {
-	isOff := !e.NoValue && slices.Contains([]string{"false", "no", "off", "0", ""}, strings.ToLower(e.Value))
-	return slices.Contains(signingSwitches, e.Key) && !isOff
+	return slices.Contains(signingSwitches, e.Key) && (e.NoValue || isTrue(e.Value))
+}
+
+// isTrue reports whether value is anything but one of git's words for false.
+func isTrue(value string) bool {
+	return !slices.Contains([]string{"false", "no", "off", "0", ""}, strings.ToLower(value))
 }
 
 func (e Entry) asSwitch() Entry {
