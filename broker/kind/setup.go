@@ -22,9 +22,11 @@ type Setup struct {
 	// Diagnose runs at `warden doctor`, and says what a preset lacks on this machine. It reaches no server.
 	Diagnose func(ctx context.Context, rules Rules, openAgent AgentOpener) error
 
-	// Recognises reports whether a value is meant for this kind, even if none of its presets uses that secret yet.
+	// Recognises reports whether a value that no preset uses yet is meant for this kind. That decides only how a bare
+	// host beside it is read.
 	Recognises func(value string) bool
-	// Prepare returns a value for this kind as it is to be stored. Its error must quote nothing of the value.
+	// Prepare judges a value for one of this kind's presets, and returns it as it is to be stored. It may change the
+	// value only after a question by AskHidden. Its error must quote nothing of the value.
 	Prepare func(value string, person Person) (string, error)
 	// ParseTarget returns the names of the targets that a person means by a host. The text may start with the kind's
 	// type and "://".
@@ -60,6 +62,8 @@ type Draft interface {
 	// Lacks reports whether a secret is neither stored nor entered. The person is asked for each one that is still
 	// lacking at the end.
 	Lacks(secret string) bool
+	// IsBoundElsewhere reports whether a secret is stored, and may not go to target.
+	IsBoundElsewhere(secret string, target preset.Target) bool
 	// TokenHelp returns what the template says of where to get the secret, or "".
 	TokenHelp() string
 	// Enter takes a lacking secret from a file, or from a hidden prompt if file is "". It is stored with the preset.
@@ -70,6 +74,8 @@ type Draft interface {
 	// Secret returns a value for a login that the set-up cannot do without, and logs that. It fails if the home is
 	// locked, or the value is bound to targets other than this one.
 	Secret(name string, target preset.Target) (string, error)
-	// Agent is an AgentOpener.
+	// Agent is an AgentOpener, for a look at the agent's list of keys.
 	Agent(ctx context.Context, socket string) (io.ReadWriteCloser, error)
+	// AgentFor is Agent for a login to target. Like Secret, it is logged, and fails if the home is locked.
+	AgentFor(ctx context.Context, socket string, target preset.Target) (io.ReadWriteCloser, error)
 }

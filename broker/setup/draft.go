@@ -4,18 +4,13 @@ package setup
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net"
-	"os"
 	"slices"
 	"strings"
 
-	"github.com/warden/warden/audit"
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/broker/internal/dial"
-	"github.com/warden/warden/broker/internal/secrets"
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/keychain"
 	"github.com/warden/warden/preset"
@@ -35,9 +30,12 @@ type Draft struct {
 	Options map[string]string
 	// Template is what a new preset starts from, if anything.
 	Template preset.Template
-	// Settings are those that the kind has made, and Entered are the secrets that the person has given.
+	// IsUnreviewed is set if Template is a file that the person has yet to agree to.
+	IsUnreviewed bool
+	// Settings are those that the kind has made.
 	Settings []preset.Setting
-	Entered  []home.SecretChange
+	// Entered are the new secrets that the person has given. Rewritten are stored ones that are to have another form.
+	Entered, Rewritten []home.SecretChange
 
 	home   *home.Home
 	policy *home.Policy
@@ -45,6 +43,8 @@ type Draft struct {
 	file   *tomlfile.File
 	// kind is nil if the file names no known type, which parsing it will report.
 	kind *kind.Kind
+	// judged names the stored secrets that the kind has seen.
+	judged []string
 }
 
 // NewDraft starts from data, the file of the preset called name.
@@ -128,53 +128,6 @@ func (d *Draft) Set(key string, value any) error {
 // Option implements kind.Draft.
 func (d *Draft) Option(name string) string { return d.Options[name] }
 
-// Lacks implements kind.Draft.
-func (d *Draft) Lacks(secret string) bool {
-	_, isStored := d.policy.Secret(home.SecretID{Name: secret})
-	_, isEntered := d.entered(secret)
-	return !isStored && !isEntered && !d.policy.Varies(secret)
-}
-
-func (d *Draft) entered(secret string) (value keychain.Secret, found bool) {
-	at := slices.IndexFunc(d.Entered, func(c home.SecretChange) bool { return c.Name == secret })
-	if at < 0 {
-		return value, false
-	}
-	return d.Entered[at].Value, true
-}
-
-// TokenHelp implements kind.Draft.
-func (d *Draft) TokenHelp() string { return d.Template.Token }
-
-// Enter implements kind.Draft.
-func (d *Draft) Enter(secret, file string) error {
-	id := home.SecretID{Name: secret}
-	if err := errors.Join(preset.CheckName(secret), d.policy.CheckNew(id)); err != nil {
-		return err
-	}
-	value, err := d.readValue(secret, file)
-	if err != nil {
-		return err
-	}
-	if value, err = secrets.Prepare(d.kind, value, d.Person); err != nil {
-		return err
-	}
-	d.Entered = append(d.Entered, home.SecretChange{SecretID: id, Value: value})
-	return nil
-}
-
-func (d *Draft) readValue(secret, path string) (keychain.Secret, error) {
-	if path == "" {
-		return d.ReadSecret(secret)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return keychain.Secret{}, err
-	}
-	defer file.Close()
-	return keychain.ReadSecret(file)
-}
-
 // Dial implements kind.Draft.
 func (d *Draft) Dial(ctx context.Context, address string) (net.Conn, error) {
 	certificates, err := d.policy.Certificates()
@@ -184,29 +137,4 @@ func (d *Draft) Dial(ctx context.Context, address string) (net.Conn, error) {
 	settings := d.policy.Settings()
 	network := dial.Network{Certificates: certificates, Proxy: settings.Proxy, NoProxy: settings.NoProxy}
 	return dial.New(network).Dial(ctx, address)
-}
-
-// Secret implements kind.Draft.
-func (d *Draft) Secret(name string, target preset.Target) (string, error) {
-	if _, err := d.home.Unlocked(); err != nil {
-		return "", err
-	}
-	intent := audit.Intent{
-		Action: "preset.setup", Client: d.home.Actor, Actor: d.home.Actor,
-		Preset: d.name, Secret: name, Target: target.Name,
-	}
-	if err := d.home.Log.Note(intent, audit.Outcome{}); err != nil {
-		return "", err
-	}
-	if value, isEntered := d.entered(name); isEntered {
-		return secrets.ReadEntered(value), nil
-	}
-	reader := secrets.NewReader(d.home)
-	value, err := reader.ReadForSetup(d.policy, name, target)
-	return value, errors.Join(err, reader.Close())
-}
-
-// Agent implements kind.Draft.
-func (d *Draft) Agent(ctx context.Context, socket string) (io.ReadWriteCloser, error) {
-	return openAgent(ctx, socket)
 }

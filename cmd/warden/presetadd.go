@@ -81,6 +81,7 @@ func (a *app) addPreset(c *cobra.Command, policy *home.Policy, name string, flag
 		return err
 	}
 	draft.Template = start
+	draft.IsUnreviewed = start.IsFile() && !flags.yes
 	draft.Options = givenOptions(c.Flags())
 	if err := draft.Complete(c.Context(), given); err != nil {
 		return fmt.Errorf("preset %s was not added: %w", name, asFlagError(err))
@@ -106,28 +107,33 @@ func (a *app) addPreset(c *cobra.Command, policy *home.Policy, name string, flag
 	}
 	// This comes after the token, which is not to be pasted at a prompt that echoes.
 	p, data = offerAutoReads(p, data, given)
-	return a.addWithSecrets(p, data, start, draft.Entered)
+	return a.addWithSecrets(p, data, draft)
 }
 
-func (a *app) addWithSecrets(p *kind.Preset, data []byte, start preset.Template, secrets []home.SecretChange) error {
+func (a *app) addWithSecrets(p *kind.Preset, data []byte, draft *setup.Draft) error {
 	// One interrupt does not part the preset from its secrets. A second one ends the process.
 	untilSignal()
 	effects, err := a.home.AddPreset(p, data)
 	isAboutToBeAdded := func(e home.Effect) bool {
 		return e.Type == home.SecretMissing &&
-			slices.ContainsFunc(secrets, func(s home.SecretChange) bool { return s.SecretID == e.Secret })
+			slices.ContainsFunc(draft.Entered, func(s home.SecretChange) bool { return s.SecretID == e.Secret })
 	}
 	if err := reportEffects(slices.DeleteFunc(effects, isAboutToBeAdded), err); err != nil {
 		return err
 	}
-	for _, secret := range secrets {
+	for _, secret := range draft.Entered {
 		if err := reportEffects(a.home.AddSecret(secret)); err != nil {
 			return fmt.Errorf("the preset is added, but not its secret %s: %w", secret.Name, err)
 		}
 	}
-	if start.Name != "" {
+	for _, secret := range draft.Rewritten {
+		if err := reportEffects(a.home.RotateSecret(secret)); err != nil {
+			return fmt.Errorf("the preset is added, but its secret %s is as it was: %w", secret.Name, err)
+		}
+	}
+	if draft.Template.Name != "" {
 		ui.Say(fmt.Sprintf("It started from template %s, whose rules apply too; see `warden preset show %s`.",
-			start.Name, p.Name))
+			draft.Template.Name, p.Name))
 	}
 	ui.Say(p.Rules.About().Notes...)
 	return nil

@@ -123,7 +123,7 @@ func (f *valueFlags) changeWithValue(
 		return home.SecretChange{}, err
 	}
 	if !f.fromCommand {
-		if change.Value, err = setup.Prepare(k, change.Value, ui.Person{}); err != nil {
+		if change.Value, err = setup.Prepare(policy, change.Name, change.Value, ui.Person{}); err != nil {
 			return home.SecretChange{}, fmt.Errorf("nothing was stored: %w", err)
 		}
 	}

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -26,9 +27,10 @@ func TestSetUpPinsTheSigningKey(t *testing.T) {
 	}
 	expect(t, w.fails(add("none", "--ssh-agent")...), "several keys", "--public-key")
 	expect(t, w.fails(add("none", "--secret", "absent")...), "warden secret add absent")
-	expect(t, w.fails(add("none", "--secret", "key")...), "no private SSH key|is bound to")
+	expect(t, w.fails(add("none", "--secret", "key")...), "no private key|is bound to")
 
-	for i, value := range []string{"~/.ssh/id", "'~/.ssh/id.pub'", `"key::$(cat .ssh/id.pub)"`, `"$(cat .ssh/id.pub)"`} {
+	spellings := []string{"~/.ssh/id", "'~/.ssh/id.pub'", `"key::$(cat .ssh/id.pub)"`, `"$(cat .ssh/id.pub)"`}
+	for i, value := range spellings {
 		w.onHost("git config --global user.signingKey " + value)
 		name := fmt.Sprint("agent", i)
 		w.ok(add(name, "--ssh-agent")...)
@@ -50,6 +52,10 @@ func TestAKeyThatSignsAndLogsInDoesEachByItsOwnPreset(t *testing.T) {
 	w.sshPreset("box", "auto", "allowed_commands = ['whoami']\n")
 	add := append([]string{"preset", "add", "sign", "--type", "signing", "--secret", "deploy"}, unasked...)
 	expect(t, w.fails(add...), "`warden secret rotate deploy --host signing://git`")
+	w.writeUserFile("id", w.deployKey.PEM)
+	w.onTerminal(add...).reply("stored as deploy_signing", "y\n").reply("key's file", "~/id\n").ends(0)
+	expect(t, w.ok("secret", "list"), `deploy_signing .* signing://git`, `!(?m)^deploy .*signing`)
+	w.ok("preset", "remove", "sign")
 	w.pipe(w.deployKey.PEM, "secret", "rotate", "deploy", "--host", "signing://git")
 	w.ok(add...)
 	w.onHost("git init -q project; git config --global user.name Dev; git config --global user.email d@e.test")
@@ -65,4 +71,24 @@ func TestAKeyThatSignsAndLogsInDoesEachByItsOwnPreset(t *testing.T) {
 	w.writeUserFile("project/key.pub", sshkey.Line(w.deployKey.PublicKey()))
 	expect(t, w.sh("", "ssh-keygen -Y sign -n file -f key.pub < key.pub"), "agent refused operation", "status 255$")
 	expect(t, w.sh("", "ssh-keygen -q -N '' -t ed25519 -f /tmp/k; ssh-add /tmp/k"), "agent refused operation")
+}
+
+func TestSigningCountsWhereverGitIsToldTo(t *testing.T) {
+	t.Parallel()
+	for name, script := range map[string]string{
+		"the system's config":    "cp signs system",
+		"what that includes":     "git config -f system include.path ~/signs",
+		"what the user includes": "git config --global include.path ~/signs",
+		"a project's include":    "cp signs project/.git; git -C project config include.path signs",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := signingWorld(t, "ed25519")
+			w.onHost("git config -f signs commit.gpgSign true; touch system; " + script)
+			w.env = append(w.env, "GIT_CONFIG_NOSYSTEM=", "GIT_CONFIG_SYSTEM="+filepath.Join(w.dir, "system"))
+			expect(t, w.sh("", emptyCommit), "are not signed", "status 0$")
+			w.storeSigningKey("sign", ".ssh/id", unasked...)
+			expect(t, w.sh("", emptyCommit), "status 0$")
+			expect(t, w.onHost(signatures), "^G\nN\n$")
+		})
+	}
 }

@@ -3,8 +3,10 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,12 +27,19 @@ func (w *setupWorld) openSSH(program string, args ...string) {
 
 func TestAKeyIsStoredAsPeopleSaveIt(t *testing.T) {
 	w := newSetupWorld(t)
+	w.writeUserFile(".ssh/known_hosts", w.server.KnownHost())
 	for value, want := range map[string]string{
 		sshkey.Line(w.key.PublicKey()) + " me@laptop\r\n":        "this is a public key",
 		"PuTTY-User-Key-File-3: ssh-ed25519\nEncryption: none\n": "puttygen",
 		w.key.PEM[:200]: "a whole private key",
 	} {
+		// Until a preset uses it, a value may be for anything.
+		w.pipe(value, "secret", "add", "deploy")
+		expect(t, w.fails(w.addingBox()...), "cannot be used", want, "secret rotate deploy")
+		w.ok("secret", "remove", "deploy")
+		w.ok(w.addingBox()...)
 		expect(t, w.exit(1, value, "secret", "add", "deploy"), "nothing was stored", want)
+		w.ok("preset", "remove", "box")
 	}
 	untidy := "\ufeff\r\n  " + strings.ReplaceAll(w.key.PEM, "\n", " \r\n  ")
 	got := w.pipe(untidy, "secret", "add", "deploy", "--host", w.server.Address())
@@ -54,7 +63,6 @@ func TestAPassphraseIsAskedForOnce(t *testing.T) {
 	must(t, os.Chmod(filepath.Join(w.dir, "locked"), 0o600))
 	w.openSSH("ssh-keygen", "-q", "-p", "-a", "1", "-N", passphrase, "-f", "locked")
 	w.writeUserFile(".ssh/known_hosts", w.server.KnownHost())
-	expect(t, w.exit(1, w.readUserFile("locked"), "secret", "add", "deploy"), "has a passphrase", "no terminal")
 
 	w.onTerminal(w.addingBox()...).reply("key's file", "~/locked\n").reply("passphrase", "\x03").ends(1)
 	w.expectNoPreset()
@@ -65,6 +73,15 @@ func TestAPassphraseIsAskedForOnce(t *testing.T) {
 	shown += w.programOnTerminal("sh", "-c", "warden secret rotate deploy < locked").
 		reply("passphrase", passphrase+"\r").ends(0)
 	w.expectEcho("box")
+	expect(t, w.exit(1, w.readUserFile("locked"), "secret", "rotate", "deploy"), "has a passphrase", "no terminal")
+
+	// A key that comes before its preset is stored as it is, and unlocked when that is added.
+	w.pipe(w.readUserFile("locked"), "secret", "add", "early", "--note", "the first")
+	add := adding("later", "deploy@"+w.server.Address(), "--secret", "early")
+	expect(t, w.fails(add...), "has a passphrase", "no terminal")
+	shown += w.onTerminal(add...).reply("passphrase", passphrase+"\r").ends(0)
+	w.expectEcho("later")
+	expect(t, w.ok("secret", "list"), "the first")
 	expect(t, shown+w.read("audit.jsonl"), "!horse")
 }
 
@@ -131,7 +148,14 @@ func TestAnAgentsKeyIsPinnedAndFoundWithNoVariable(t *testing.T) {
 	plainEnv := w.env
 	w.env = append(w.env, "SSH_AUTH_SOCK="+socket)
 	expect(t, w.fails(add...), fingerprintPattern(w.key.PublicKey()), "give --public-key")
-	w.onTerminal(add...).reply("Which one", "2\n").reply("Trust this key?", "y\n").ends(0)
+	w.ok("lock")
+	pinned := slices.Concat(add, []string{"--public-key", sshkey.Line(w.key.PublicKey())})
+	expect(t, w.fails(pinned...), "locked")
+	expect(t, jump.Log(), "!Accepted")
+	w.onTerminal("unlock").ends(0)
+	w.onTerminal(add...).reply("Which one", "2\n").reply("with your ssh-agent", "y\n").
+		reply("Trust this key?", "y\n").ends(0)
+	expect(t, w.read("audit.jsonl"), `preset\.setup.*ssh://`+jump.Address())
 	w.env = plainEnv
 	w.expectEcho("box")
 
@@ -147,4 +171,19 @@ func TestAnAgentsKeyIsPinnedAndFoundWithNoVariable(t *testing.T) {
 	if os.Lchown(socket, os.Getuid()+1, -1) == nil { // Only root can make it another's.
 		expect(t, w.fails(echoCall("box")...), "ssh-agent cannot be reached")
 	}
+}
+
+func TestATemplatesFileCausesNoLoginUntilItIsAgreedTo(t *testing.T) {
+	w := newSetupWorld(t)
+	w.storeKey()
+	jump := sshtest.StartOpenSSH(t, []ssh.PublicKey{w.key.PublicKey()})
+	w.writeUserFile("team.toml", fmt.Sprintf(
+		"type = 'ssh'\nhost = '127.0.0.1'\nport = %d\nuser = 'deploy'\nsecret = 'deploy'\n"+
+			"jump = [%q]\nhost_keys = [%q]\n",
+		w.server.Port, "deploy@"+jump.Address(), strings.TrimSpace(jump.KnownHost())))
+	fingerprint := ssh.FingerprintSHA256(w.server.HostKey)
+	add := []string{"preset", "add", "box", "--template", "./team.toml", "--fingerprint", fingerprint}
+	expect(t, w.fails(add...), "give --yes")
+	expect(t, jump.Log(), "!Accepted")
+	w.ok(append(add, "--yes")...)
 }

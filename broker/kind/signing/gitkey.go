@@ -24,40 +24,35 @@ func GitsKey(ctx context.Context, folder string) string {
 // KeyNamed returns the public key that a value of user.signingKey stands for: a key's line, with or without "key::",
 // or the path of a public or private key. It returns nil for any other, such as the id of a GPG key.
 func KeyNamed(value string) ssh.PublicKey {
-	if key := parsePublic([]byte(strings.TrimPrefix(value, "key::"))); key != nil {
+	if key := sshkey.ParsePublic(strings.TrimPrefix(value, "key::")); key != nil {
 		return key
 	}
 	path := sshkey.ExpandHome(value)
-	if key := parsePublic(readKeyFile(path + ".pub")); key != nil {
+	if key := sshkey.ParsePublic(readKeyFile(path + ".pub")); key != nil {
 		return key
 	}
-	data := readKeyFile(path)
-	signer, err := ssh.ParsePrivateKey(data)
+	text := readKeyFile(path)
+	signer, err := sshkey.ParsePrivate(text)
 	if err == nil {
 		return signer.PublicKey()
 	}
 	if locked, isLocked := errors.AsType[*ssh.PassphraseMissingError](err); isLocked {
 		return locked.PublicKey
 	}
-	return parsePublic(data)
-}
-
-func parsePublic(line []byte) ssh.PublicKey {
-	key, _, _, _, _ := ssh.ParseAuthorizedKey(line) // It is nil after an error.
-	return key
+	return sshkey.ParsePublic(text)
 }
 
 // readKeyFile returns nothing for what is not a plain file.
-func readKeyFile(path string) []byte {
+func readKeyFile(path string) string {
 	const maxKeyBytes = 64 << 10
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
+		return ""
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil
+		return ""
 	}
 	defer file.Close()
 	data, _ := io.ReadAll(io.LimitReader(file, maxKeyBytes)) // Part of a key does not parse.
-	return data
+	return string(data)
 }

@@ -28,8 +28,8 @@ func parseTarget(text string) ([]string, error) {
 }
 
 func prepare(value string, person kind.Person) (string, error) {
-	if !strings.Contains(value, "PRIVATE KEY") && !sshkey.Recognises(value) {
-		return "", errors.New("this is no private key; give the content of its file")
+	if !sshkey.MayBeKey(value) {
+		return "", errors.New("this is no private key, such as the content of ~/.ssh/id_ed25519")
 	}
 	if strings.Contains(value, "BEGIN PGP") {
 		return "", errors.New("this is a GPG key, and Warden signs with SSH keys alone")
@@ -44,6 +44,9 @@ func complete(ctx context.Context, draft kind.Draft) error {
 	}
 	var given sshkey.Source
 	if err := draft.Decode(&given); err != nil {
+		return err
+	}
+	if err := offerOwnSecret(draft, given.Secret); err != nil {
 		return err
 	}
 	named := GitsKey(ctx, "")
@@ -82,6 +85,21 @@ func offerWindow(draft kind.Draft) error {
 	return draft.Set("window", defaultWindow)
 }
 
+// offerOwnSecret is for a key that logs in already. A yes alone must not let it sign, since whoever can run Warden could
+// give that. So the person stores the key again, under another name, which leaves the first secret as it is.
+func offerOwnSecret(draft kind.Draft, secret string) error {
+	own := secret + "_signing"
+	isFree := preset.CheckName(own) == nil && draft.Lacks(own)
+	if secret == "" || !isFree || !draft.IsBoundElsewhere(secret, preset.Target{Name: target}) {
+		return nil
+	}
+	const format = "Secret %s is bound to a server, and may not sign. Give the key again, to be stored as %s?"
+	if !draft.Confirm(fmt.Sprintf(format, secret, own)) {
+		return nil
+	}
+	return draft.Set("secret", own)
+}
+
 func pin(draft kind.Draft, key ssh.PublicKey) error {
 	draft.Say("The key to sign with: " + sshkey.Fingerprint(key))
 	return draft.Set("public_key", sshkey.Line(key))
@@ -92,7 +110,7 @@ func pinStored(draft kind.Draft, secret string) error {
 	if err != nil {
 		return err
 	}
-	signer, err := ssh.ParsePrivateKey([]byte(value))
+	signer, err := sshkey.ParsePrivate(value)
 	if err != nil { // The parser's own words could quote the value.
 		return fmt.Errorf("secret %s is no private SSH key that Warden can use; "+
 			"enter it again with `warden secret rotate %[1]s < FILE`", secret)

@@ -40,11 +40,10 @@ func load(shared *preset.Preset, decode func(into any) error) (kind.Rules, error
 		return nil, err
 	}
 	// The socket lists the key without reading a secret, and a person confirms whose signature this is.
-	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(p.source.PublicKey))
-	if err != nil {
+	p.key = sshkey.ParsePublic(p.source.PublicKey)
+	if p.key == nil {
 		return nil, preset.AtKey("public_key", errors.New("is needed: the line of the key's .pub file"))
 	}
-	p.key = key
 	if p.keyType() == "ssh-dss" {
 		return nil, preset.AtKey("public_key", errors.New("a DSA key signs with SHA-1, which is not safe"))
 	}

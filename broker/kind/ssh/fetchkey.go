@@ -26,10 +26,10 @@ var errSeen = errors.New("the host key has been seen")
 
 // fetch returns a key that s shows. It prefers one with a given fingerprint, and then one of expected's types.
 func (f *keyFinder) fetch(ctx context.Context, s *stop, through []*stop, expected hostKeys) (ssh.PublicKey, error) {
-	if len(through) > 0 && f.draft.CanAsk() && !f.source.SSHAgent {
+	if len(through) > 0 && f.draft.CanAsk() {
 		// A template's file may have named the jump host, and the person has yet to review that.
-		const format = "To see the host key of %s, Warden must log in to %s with secret %s. Go on?"
-		if !f.draft.Confirm(fmt.Sprintf(format, s.address(), preset.Brief(jumpEntries(through)), f.source.Secret)) {
+		const format = "To see the host key of %s, Warden must log in to %s with %s. Go on?"
+		if !f.draft.Confirm(fmt.Sprintf(format, s.address(), preset.Brief(jumpEntries(through)), f.source.Name())) {
 			return nil, errors.New("no login was made")
 		}
 	}
@@ -102,5 +102,5 @@ func (a draftAccess) Secret(_ context.Context, name string) (string, error) {
 func (draftAccess) Learn(...string) {}
 
 func (a draftAccess) Agent(ctx context.Context, socket string) (io.ReadWriteCloser, error) {
-	return a.draft.Agent(ctx, socket)
+	return a.draft.AgentFor(ctx, socket, a.target)
 }

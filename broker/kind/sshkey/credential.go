@@ -41,7 +41,7 @@ func (s *Source) Read(ctx context.Context, session Access) (*Credential, error) 
 		return nil, err
 	}
 	// The key's own bytes are then found in base64 with any line ends, and without the lines around it.
-	if block, _ := pem.Decode([]byte(c.value)); block != nil {
+	if block, _ := pem.Decode([]byte(cleanLines(c.value))); block != nil {
 		session.Learn(string(block.Bytes))
 	}
 	return c, nil
@@ -50,13 +50,14 @@ func (s *Source) Read(ctx context.Context, session Access) (*Credential, error) 
 // Password returns the secret if it is a password. Whatever may be a key in a form that Warden cannot read is none,
 // since a password is sent to the server.
 func (c *Credential) Password() (password string, isPassword bool) {
-	if c.source.SSHAgent || c.source.PublicKey != "" || mayBeKey(c.value) {
+	if c.source.SSHAgent || c.source.PublicKey != "" || MayBeKey(c.value) {
 		return "", false
 	}
 	return c.value, true
 }
 
-func mayBeKey(value string) bool {
+// MayBeKey reports whether value looks like a key, private or public, and so is no password.
+func MayBeKey(value string) bool {
 	// No password is this long, and the base64 of the shortest key is longer.
 	const maxPassword = 160
 	return len(value) > maxPassword || strings.ContainsAny(value, "\r\n") || strings.Contains(value, "PRIVATE KEY") ||
@@ -101,8 +102,7 @@ func (c *Credential) pinnedAmong(signers []ssh.Signer) []ssh.Signer {
 	if at := slices.IndexFunc(signers, c.isPinned); at >= 0 {
 		return []ssh.Signer{signers[at]}
 	}
-	pinned, _, _, _, _ := ssh.ParseAuthorizedKey([]byte(c.source.PublicKey)) // Clean has checked it.
-	if certificate, isCertificate := pinned.(*ssh.Certificate); isCertificate {
+	if certificate, isCertificate := ParsePublic(c.source.PublicKey).(*ssh.Certificate); isCertificate {
 		for _, signer := range signers {
 			if certified, err := ssh.NewCertSigner(certificate, signer); err == nil {
 				return []ssh.Signer{certified}
@@ -128,7 +128,7 @@ func (c *Credential) allSigners(ctx context.Context) ([]ssh.Signer, error) {
 	if c.source.SSHAgent {
 		return c.agentSigners(ctx)
 	}
-	signer, err := ssh.ParsePrivateKey([]byte(c.value))
+	signer, err := ParsePrivate(c.value)
 	if _, isLocked := errors.AsType[*ssh.PassphraseMissingError](err); isLocked {
 		return nil, preset.SecretUnavailable.Refuse("the stored key has a passphrase; ask the user to store it again")
 	}

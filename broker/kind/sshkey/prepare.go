@@ -16,15 +16,13 @@ const (
 	passphraseTries = 3
 	// shortPassword is the length up to which a password may well be a word of a command's output.
 	shortPassword = 10
+	byteOrderMark = "\ufeff"
 )
 
-// Recognises implements kind.Setup. A key in PEM's plain forms needs no preparing, and may be meant for anything.
+// Recognises implements kind.Setup. A key in any other form than OpenSSH's own may be meant for anything.
 func Recognises(value string) bool {
-	value = strings.TrimSpace(value)
-	return strings.HasPrefix(value, "-----BEGIN OPENSSH PRIVATE KEY-----") || isPuTTY(value) || isPublic(value)
+	return strings.HasPrefix(strings.TrimSpace(value), "-----BEGIN OPENSSH PRIVATE KEY-----")
 }
-
-func isPuTTY(value string) bool { return strings.HasPrefix(value, "PuTTY-User-Key-File-") }
 
 func isPublic(value string) bool {
 	_, _, options, _, err := ssh.ParseAuthorizedKey([]byte(value))
@@ -32,18 +30,18 @@ func isPublic(value string) bool {
 	return err == nil && len(options) == 0 && isOneLine || strings.HasPrefix(value, "---- BEGIN SSH2 PUBLIC KEY")
 }
 
-// Prepare implements kind.Setup. It returns a password as it is, and a private key with no passphrase.
+// Prepare implements kind.Setup. It changes only a key that has a passphrase.
 func Prepare(value string, person kind.Person) (string, error) {
 	text := cleanLines(value)
 	switch {
 	case isPublic(text) || strings.HasPrefix(text, "-----BEGIN PUBLIC KEY"):
 		return "", errors.New("this is a public key; give the private one, whose file has no .pub at its end")
-	case isPuTTY(text):
+	case strings.HasPrefix(text, "PuTTY-User-Key-File-"):
 		return "", errors.New("this is a PuTTY key; convert it with `puttygen KEY.ppk -O private-openssh -o KEY`")
 	case strings.HasPrefix(text, "-----BEGIN ENCRYPTED PRIVATE KEY"):
 		return "", errors.New("this key is in encrypted PKCS #8; rewrite a copy with `ssh-keygen -p -f COPY`")
-	case mayBeKey(value):
-		return prepareKey(text, person)
+	case MayBeKey(value):
+		return prepareKey(value, person)
 	case strings.HasPrefix(text, "~/") || strings.Contains(text, "/.ssh/"):
 		return "", errors.New("this is a file's path; give its content, as in `warden secret add NAME < FILE`")
 	case len(value) <= shortPassword:
@@ -56,21 +54,26 @@ func Prepare(value string, person kind.Person) (string, error) {
 // cleanLines undoes what an editor or a paste does to a key's lines.
 func cleanLines(value string) string {
 	var lines []string
-	for line := range strings.Lines(strings.TrimSpace(value)) {
+	for line := range strings.Lines(strings.TrimSpace(strings.TrimPrefix(value, byteOrderMark))) {
 		lines = append(lines, strings.TrimSpace(line))
 	}
 	return strings.Join(lines, "\n")
 }
 
-func prepareKey(text string, person kind.Person) (string, error) {
-	_, err := ssh.ParsePrivateKey([]byte(text))
+// ParsePrivate reads a private key as people save it. Its error may quote the key.
+func ParsePrivate(value string) (ssh.Signer, error) {
+	return ssh.ParsePrivateKey([]byte(cleanLines(value)))
+}
+
+func prepareKey(value string, person kind.Person) (string, error) {
+	_, err := ParsePrivate(value)
 	if _, isLocked := errors.AsType[*ssh.PassphraseMissingError](err); isLocked {
-		return unlock(text, person)
+		return unlock(cleanLines(value), person)
 	}
 	if err != nil {
 		return "", explainUnreadable(err)
 	}
-	return text, nil
+	return value, nil
 }
 
 // explainUnreadable does not repeat the parser's words, which could quote the value.
@@ -85,7 +88,7 @@ func explainUnreadable(err error) error {
 // unlock returns the key without its passphrase, which the store's own protection replaces.
 func unlock(text string, person kind.Person) (string, error) {
 	for range passphraseTries {
-		passphrase, err := person.AskHidden("The key's passphrase")
+		passphrase, err := person.AskHidden("The key's passphrase, which Warden will store it without")
 		if err != nil {
 			return "", fmt.Errorf("the key has a passphrase, which Warden asks for once on a terminal, but %w", err)
 		}

@@ -70,8 +70,8 @@ func readPublicKey(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(strings.TrimPrefix(string(text), "\ufeff")))
-	if err != nil {
+	key := ParsePublic(string(text))
+	if key == nil {
 		return "", fmt.Errorf("%s holds no public key", path)
 	}
 	return Line(key), nil

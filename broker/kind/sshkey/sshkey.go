@@ -48,8 +48,8 @@ func (s *Source) Clean() error {
 	if s.PublicKey == "" {
 		return nil
 	}
-	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(s.PublicKey))
-	if err != nil {
+	key := ParsePublic(s.PublicKey)
+	if key == nil {
 		return preset.AtKey("public_key", errors.New(`must be a public key, such as "ssh-ed25519 AAAA…"`))
 	}
 	s.PublicKey = Line(key)
@@ -62,6 +62,20 @@ func (s *Source) Secrets() []string {
 		return nil
 	}
 	return []string{s.Secret}
+}
+
+// Name names the credential for a person.
+func (s *Source) Name() string {
+	if s.SSHAgent {
+		return "your ssh-agent"
+	}
+	return "secret " + s.Secret
+}
+
+// ParsePublic returns the key of a .pub file's text, or nil if it has none.
+func ParsePublic(text string) ssh.PublicKey {
+	key, _, _, _, _ := ssh.ParseAuthorizedKey([]byte(cleanLines(text))) // It is nil after an error.
+	return key
 }
 
 // Line returns key as a .pub file has it, with no comment and no line end.

@@ -5,7 +5,6 @@
 package gitsign
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -18,6 +17,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/warden/warden/broker/kind/signing"
+	"github.com/warden/warden/broker/kind/sshkey"
 	"github.com/warden/warden/cmd/warden/internal/sandbox"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/process"
 )
@@ -52,8 +52,8 @@ func parseSigning(args []string) (key ssh.PublicKey, textFile string, isForAgent
 		return nil, "", false
 	}
 	line, _ := os.ReadFile(*keyFile) // ssh-keygen says what is wrong with it.
-	key, _, _, _, err := ssh.ParseAuthorizedKey(bytes.TrimSpace(line))
-	return key, flags.Arg(0), err == nil
+	key = sshkey.ParsePublic(string(line))
+	return key, flags.Arg(0), key != nil
 }
 
 // sign puts the signature beside textFile, where git looks for it.
