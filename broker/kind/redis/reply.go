@@ -1,7 +1,7 @@
 package redis
 
 import (
-	"encoding/base64"
+	"encoding/hex"
 	"strconv"
 	"unicode/utf8"
 
@@ -93,13 +93,13 @@ func (r *reader) appendItems(row []byte, count int64, result *db.Result, depth i
 	return append(row, ']'), nil
 }
 
-// appendString appends text as a JSON string, and any other bytes as an object that holds their base64.
+// appendString appends text as a JSON string, and any other bytes as an object that holds their hex.
 func appendString(row, value []byte, result *db.Result) []byte {
 	if utf8.Valid(value) {
 		row, _ = jsontext.AppendQuote(row, value) // It fails only on invalid UTF-8.
 		return row
 	}
-	row = append(row, `{"base64":"`...)
-	row = base64.StdEncoding.AppendEncode(row, result.Scrub(value))
+	row = append(row, `{"hex":"`...)
+	row = hex.AppendEncode(row, result.Scrub(value))
 	return append(row, `"}`...)
 }

@@ -1,0 +1,85 @@
+//go:build linux
+
+package redis
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/broker/kind/db/dbtest"
+	"github.com/warden/warden/broker/kind/kindtest"
+	"github.com/warden/warden/keychain"
+)
+
+func (r *rig) addSecret(name, value string) {
+	_, err := r.home.AddSecret(home.SecretChange{SecretID: home.SecretID{Name: name}, Value: keychain.NewSecret(value)})
+	r.must(err)
+}
+
+func TestAUserAndADatabaseNumber(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.cli("ACL SETUSER reader on >" + kindtest.Secret + " ~app:* +@read +select\nSELECT 3\nMSET app:a three other 1")
+	r.addPreset("reader", "secret = 'key'\nuser = 'reader'\ndatabase = '03'")
+	r.equal(r.readBy("reader", "GET app:a"), "GET\n\"three\"")
+	r.expect(r.readBy("reader", "GET other"), "NOPERM")
+	r.equal(r.schema("reader", ""), "schema\nkeys: 2; sampled: 2; prefixes: 1\n1 string \"app:a\"")
+	r.equal(r.read("GET app:a"), "GET\nnull")
+
+	r.addPreset("stranger", "secret = 'key'\nuser = 'stranger'")
+	r.expect(r.readBy("stranger", "PING"), "WRONGPASS")
+	r.addPreset("beyond", "secret = 'key'\ndatabase = '99'")
+	r.expect(r.readBy("beyond", "PING"), "out of range")
+	_, err := kinds.Parse("named", []byte("type = 'redis'\nhost = 'localhost'\nsecret = 'key'\ndatabase = 'shop'"))
+	r.expect(fmt.Sprint(err), "must be a number")
+}
+
+func TestAURLWithNoPassword(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "--requirepass", "")
+	r.addSecret("url", fmt.Sprintf("redis://127.0.0.1:%d", r.port))
+	r.addPreset("open", "from_url = 'url'")
+	r.equal(r.readBy("open", "PING"), "PING\n\"PONG\"")
+}
+
+func TestTLSIsVerified(t *testing.T) {
+	t.Parallel()
+	certificate, key := writeCertificate(t)
+	tlsPort := dbtest.FreePort(t)
+	r := newRig(t, "--tls-port", fmt.Sprint(tlsPort), "--tls-cert-file", certificate, "--tls-key-file", key,
+		"--tls-auth-clients", "no")
+	r.addSecret("other", kindtest.Secret)
+	r.home.Add("secure", fmt.Sprintf(
+		"type = 'redis'\napproval = 'auto'\nhost = '127.0.0.1'\nport = %d\nsecret = 'other'\ntls = 'verify'", tlsPort))
+	r.expect(r.readBy("secure", "PING"), "certificate")
+	r.expect(r.cli("INFO commandstats"), "cmdstat_auth:calls=1,") // That one is redis-cli's.
+
+	_, err := r.home.SetConfig("ca_file", []string{certificate})
+	r.must(err)
+	r.expect(r.readBy("secure", "PING"), "PONG")
+	r.expect(r.readBy("secure", "PING"), "PONG")
+}
+
+// writeCertificate writes httptest's certificate for the loopback, and its key.
+func writeCertificate(t *testing.T) (certificate, key string) {
+	server := httptest.NewTLSServer(nil)
+	server.Close()
+	private, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	write := func(sort string, content []byte) string {
+		path := filepath.Join(t.TempDir(), "file.pem")
+		if err := os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: sort, Bytes: content}), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	return write("CERTIFICATE", server.Certificate().Raw), write("PRIVATE KEY", private)
+}
