@@ -60,7 +60,7 @@ func TestTLSIsVerified(t *testing.T) {
 	r.expect(r.readBy("secure", "PING"), "certificate")
 	r.expect(r.cli("INFO commandstats"), "cmdstat_auth:calls=1,") // That one is redis-cli's.
 
-	_, err := r.home.SetConfig("ca_file", []string{certificate})
+	_, err := r.home.SetConfig("ca_file", certificate)
 	r.must(err)
 	r.expect(r.readBy("secure", "PING"), "PONG")
 	r.expect(r.readBy("secure", "PING"), "PONG")

@@ -92,7 +92,7 @@ func TestResultsAreExact(t *testing.T) {
 	} {
 		r.equal(r.read(query), want)
 	}
-	r.equal(r.write("INCRBY n", "9223372036854775807"), "INCRBY\n9223372036854775807")
+	r.equal(r.write("INCRBY n", "9223372036854775807"), "INCRBY\n\"9223372036854775807\"")
 	r.expect(r.read("GET h"), "GET failed", "WRONGTYPE: ")
 	r.expect(r.cli("INFO commandstats"), "cmdstat_ping:calls=12,") // Each call but the first had a kept connection.
 }
