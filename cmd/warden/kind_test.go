@@ -16,6 +16,8 @@ import (
 	"github.com/warden/warden/broker/kind/kindtest/toy"
 	"github.com/warden/warden/broker/kind/postgres"
 	"github.com/warden/warden/broker/kind/postgres/postgrestest"
+	"github.com/warden/warden/broker/kind/redis"
+	"github.com/warden/warden/broker/kind/redis/redistest"
 	"github.com/warden/warden/broker/kind/ssh"
 	"github.com/warden/warden/broker/kind/ssh/sshtest"
 	"github.com/warden/warden/keychain/keychaintest"
@@ -26,6 +28,7 @@ var subjects = map[string]kindtest.Subject{
 	httpapi.Kind.Type:  httpapitest.Subject,
 	ssh.Kind.Type:      sshtest.Subject,
 	postgres.Kind.Type: postgrestest.Subject,
+	redis.Kind.Type:    redistest.Subject,
 	toy.Kind.Type:      toy.Subject,
 }
 

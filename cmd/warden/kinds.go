@@ -4,6 +4,7 @@ import (
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/httpapi"
 	"github.com/warden/warden/broker/kind/postgres"
+	"github.com/warden/warden/broker/kind/redis"
 	"github.com/warden/warden/broker/kind/signing"
 	"github.com/warden/warden/broker/kind/ssh"
 )
@@ -14,4 +15,5 @@ var kinds = kind.Set{
 	ssh.Kind,
 	signing.Kind,
 	postgres.Kind,
+	redis.Kind,
 }

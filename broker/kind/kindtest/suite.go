@@ -130,12 +130,17 @@ func (tr *trial) lock() {
 	must(tr, tr.home.Lock(""))
 }
 
+// approveWrites lets the subject's write through. Some kinds ask about one even on an auto preset, so all are made to.
+func (tr *trial) approveWrites() {
+	tr.home.Set(PresetName, "approval", "prompt")
+	tr.home.AnswerAll("approve")
+}
+
 func testAdmitted(tr *trial) {
 	tr.expect(tr.call(tr.subject.Read), "the reply")
 	tr.expectLogged(audit.Auto, "")
 
-	tr.home.Set(PresetName, "approval", "prompt")
-	tr.home.AnswerAll("approve")
+	tr.approveWrites()
 	tr.expect(tr.call(tr.subject.Write), "the reply")
 	tr.expectLogged(audit.Approved, "")
 	if got := tr.received(); len(got) != 2 || got[0] != Secret || got[1] != Secret {
@@ -166,13 +171,14 @@ func testLogUnwritable(tr *trial) {
 }
 
 func testLockedDuringSlowSecret(tr *trial) {
+	tr.approveWrites()
 	await, finish := tr.home.SlowSecret()
 	got := tr.start(tr.subject.Write)
 	await()
 	tr.lock()
 	finish()
 	tr.expect(<-got, "locked: ")
-	tr.expectLogged(audit.Auto, "locked")
+	tr.expectLogged(audit.Approved, "locked")
 	tr.expectNothingSent()
 }
 
@@ -194,6 +200,7 @@ func testLockedMidStream(tr *trial) {
 }
 
 func testLockedAfterWholeWrite(tr *trial) {
+	tr.approveWrites()
 	locked := make(chan struct{})
 	tr.replyWith(Output, func() io.Reader {
 		<-locked
@@ -206,7 +213,7 @@ func testLockedAfterWholeWrite(tr *trial) {
 	close(locked)
 	must(tr, err)
 	tr.expect(<-got, "it was made")
-	tr.expectLogged(audit.Auto, "")
+	tr.expectLogged(audit.Approved, "")
 }
 
 func testSecretEchoed(tr *trial) {
