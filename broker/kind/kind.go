@@ -26,6 +26,9 @@ type Kind struct {
 	// Serve is optional. It lets the programs in a sandbox use the kind's presets in their own protocol. It is called
 	// only if the run has such a preset, and for --explain too, so it must start nothing.
 	Serve func(Run) (Service, error)
+	// Furnish is optional. It adds the files that the kind's programs need in every sandbox, with a preset or without.
+	// It changes nothing on disk, and its time is part of each run's start.
+	Furnish func(Files)
 	// KeyOrder is optional. A digest is taken over a preset's keys in this order, and then alphabetically. Changing
 	// the order of keys that have been released would unconfirm users' presets.
 	KeyOrder []string

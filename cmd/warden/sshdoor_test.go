@@ -118,10 +118,26 @@ func TestInputIsRefusedAndNeverDropped(t *testing.T) {
 
 	const idle = "mkfifo /tmp/idle; exec 3<>/tmp/idle; "
 	expect(t, w.sh("", idle+"ssh box whoami <&3; ssh box cat </dev/null; ssh box cat <&-"), "^deploy\n\nexit status 0$")
-	expect(t, w.sh("", idle+"ssh box cat <&3"), refused+".*seemed to wait", "status 255")
-	w.script("late", "echo ready; cat")
-	expect(t, w.sh("", idle+"set -o pipefail; ssh box sh late <&3 | { read; echo x >&3; cat; }"),
-		refused+".*was stopped", "status 255")
+	w.sshPreset("hasty", "auto", "timeout = 1\n"+anyScript)
+	expect(t, w.sh("", idle+"ssh hasty cat <&3"), "nothing moved for 1s.*use `ssh -n`", "status 255")
+	w.script("late", "echo ready; cat; touch ended")
+	for _, input := range []string{"echo x", "seq 1000; cat"} {
+		script := "mkfifo /tmp/ready; ssh box sh late < <(exec </tmp/ready; read; " + input + ") >/tmp/ready"
+		expect(t, w.sh("", script), refused+".*was stopped", "status 255")
+	}
+	expect(t, w.onServer("ls"), "!ended")
+}
+
+func TestAStrayKeyIsRefusedAndLeavesTheCommandToFinish(t *testing.T) {
+	w := newSSHWorld(t)
+	w.sshPreset("box", "auto", anyScript)
+	w.script("work", "echo begun; until [ -e go ]; do sleep 0.02; done; echo finished; exit 7")
+	run := w.startLiveRun("")
+	run.do(`mkfifo /tmp/keys; exec 8<>/tmp/keys; ssh box sh work <&8 >/tmp/out 2>&1 &
+		until [ -s /tmp/out ]; do sleep 0.02; done; echo >&8; until grep -q warden /tmp/out; do sleep 0.02; done`)
+	w.script("go", "")
+	expect(t, run.do("wait $!; echo $?; cat /tmp/out"), "^7\nbegun\nwarden: .*has not been given this.*\nfinished\n")
+	expect(t, w.ok("audit"), "input sh work")
 }
 
 func TestWhatNoQuestionWouldShowIsRefusedInWords(t *testing.T) {

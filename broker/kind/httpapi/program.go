@@ -10,6 +10,7 @@ import (
 
 	"github.com/warden/warden/broker/budget"
 	"github.com/warden/warden/broker/kind/gitpush"
+	"github.com/warden/warden/broker/kind/idle"
 	"github.com/warden/warden/preset"
 )
 
@@ -147,13 +148,13 @@ func (p *Program) Receive(dir string) *preset.Refusal {
 }
 
 // upload returns the streamed body as grant lets it go.
-func (p *Program) upload(grant *Grant, idle *idleTimer) (*checkedUpload, *preset.Refusal) {
-	upload := grant.newUpload(watched{io.NopCloser(p.stream), idle})
+func (p *Program) upload(grant *Grant, timer *idle.Timer) (*checkedUpload, *preset.Refusal) {
+	upload := grant.newUpload(watched{io.NopCloser(p.stream), timer})
 	// A body that was held in part has room enough already.
 	if p.share == nil {
-		idle.pause()
+		timer.Pause()
 		share, err := budget.Requests.Reserve(p.request.Context(), upload.room())
-		idle.resume()
+		timer.Resume()
 		if err != nil {
 			return nil, brokenBody(err)
 		}

@@ -1,10 +1,8 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"sync"
@@ -14,6 +12,7 @@ import (
 	"github.com/warden/warden/broker/internal/shape"
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/httpapi/internal/relay"
+	"github.com/warden/warden/broker/kind/idle"
 	"github.com/warden/warden/preset"
 )
 
@@ -29,7 +28,7 @@ type programReceiver struct {
 	// ctx ends with the run, when nothing has moved for too long, or when the check stops the upload.
 	ctx    context.Context //nolint:containedctx // A receiver lasts for one run.
 	cancel context.CancelCauseFunc
-	idle   *idleTimer
+	idle   *idle.Timer
 	// stopWatching keeps the end of ctx from touching the program's connection.
 	stopWatching func() bool
 
@@ -43,8 +42,7 @@ func (g *Grant) newProgramReceiver(ctx context.Context, session kind.Session) (*
 	r := &programReceiver{grant: g, session: session, program: g.request.Program}
 	r.program.running = true
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
-	limit := cmp.Or(time.Duration(g.rules.idleSeconds)*time.Second, defaultIdle)
-	r.idle = newIdleTimer(limit, func() { r.cancel(fmt.Errorf("nothing moved for %s", limit)) })
+	r.idle = idle.Start(g.rules.idleSeconds, r.cancel)
 	r.stopWatching = context.AfterFunc(r.ctx, r.interrupt)
 
 	options := relay.Options{Wanted: g.byteRange, HiddenFields: g.hiddenFields(), Limit: g.rules.downloadLimit()}
@@ -76,7 +74,7 @@ func (r *programReceiver) interrupt() {
 
 func (r *programReceiver) close() {
 	r.stopWatching()
-	r.idle.pause()
+	r.idle.Stop()
 	r.mu.Lock()
 	r.closed = true
 	r.mu.Unlock()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/ssh/internal/clientconfig"
+	"github.com/warden/warden/broker/kind/ssh/internal/files"
 	"github.com/warden/warden/broker/kind/ssh/internal/server"
 	"github.com/warden/warden/preset"
 )
@@ -30,12 +31,10 @@ func serveRun(run kind.Run) (kind.Service, error) {
 		}
 	}
 	service.Furnish = func(files kind.Files) { clientconfig.Furnish(files, logins, s.HostKey()) }
-	git := &gitRun{httpsRemote: run.HTTPSRemote}
+	shared := &sharedByRun{door: run.Door, httpsRemote: run.HTTPSRemote, openFiles: new(files.OpenCount)}
 	service.Serve = func(ctx context.Context, address string, conn net.Conn) {
 		s.Serve(ctx, conn, func(user string) server.Handler {
-			return &visitor{
-				door: run.Door, git: git, address: address, user: user, presets: presetsAt[address],
-			}
+			return &visitor{sharedByRun: shared, address: address, user: user, presets: presetsAt[address]}
 		})
 	}
 	return service, nil
@@ -51,10 +50,18 @@ func (p *Rules) logins() []clientconfig.Login {
 	return logins
 }
 
+// sharedByRun is what all the calls of one `warden run` have in common.
+type sharedByRun struct {
+	door kind.Door
+	// httpsRemote is kind.Run's.
+	httpsRemote func(host, path string) string
+	begunPushes begunPushes
+	openFiles   *files.OpenCount
+}
+
 // A visitor is a program's connection. It implements server.Handler.
 type visitor struct {
-	door kind.Door
-	git  *gitRun
+	*sharedByRun
 	// address and user are what the program asked for.
 	address, user string
 	// presets had that address when the run began.
@@ -67,7 +74,7 @@ func (v *visitor) Serve(ctx context.Context, call *server.Call) *preset.Refusal 
 		v.Refused(call.Describe(), refusal)
 		return refusal
 	}
-	return (&programCall{Call: call, door: v.door, presets: presets, git: v.git}).serve(ctx)
+	return (&programCall{Call: call, sharedByRun: v.sharedByRun, presets: presets}).serve(ctx)
 }
 
 func (v *visitor) Refused(asked kind.Action, refusal *preset.Refusal) {

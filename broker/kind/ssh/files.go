@@ -1,16 +1,14 @@
 package ssh
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/idle"
 	"github.com/warden/warden/broker/kind/ssh/internal/files"
 	"github.com/warden/warden/broker/kind/ssh/internal/remotefs"
 	"github.com/warden/warden/preset"
@@ -20,12 +18,20 @@ import (
 func (c *programCall) serveFiles(ctx context.Context) *preset.Refusal {
 	c.Exit(0, "")
 	return files.Serve(ctx, files.Program{
-		Reader: c.Stdin, Writer: c.Stdout, Tell: c.Tell,
+		Reader: c.Stdin, Writer: c.Stdout, Tell: c.Tell, Open: c.openFiles,
 		Do: func(ctx context.Context, r *files.Request) *preset.Refusal { return c.do(ctx, r) },
 		Reject: func(asked kind.Action, refusal *preset.Refusal) {
 			c.door.Reject(c.presets[0].name, turnedAway(asked), refusal)
 		},
 	})
+}
+
+// describeFiles adds to about what a program may do unasked although the preset asks.
+func (p *Rules) describeFiles(about *kind.About) {
+	if len(p.files) > 0 && p.approval.For(true) == preset.Prompt {
+		about.Notes = append(about.Notes,
+			"So that a copy is one question, a program may look up an allowed path's size, mode and time unasked.")
+	}
 }
 
 func (p *Rules) checkFile(r *files.Request) (kind.Grant, *preset.Refusal) {
@@ -67,16 +73,15 @@ func (g *fileGrant) Run(ctx context.Context, session kind.Session) (kind.Outcome
 			abort() // This waits for the one that is under way.
 		}
 	}()
-	idleLimit := cmp.Or(g.rules.idleLimit, defaultIdle)
-	idle := time.AfterFunc(idleLimit, func() { stop(fmt.Errorf("nothing moved for %s", idleLimit)) })
-	defer idle.Stop()
+	timer := idle.Start(g.rules.idleSeconds, stop)
+	defer timer.Stop()
 	if err := r.startFiles(g.rules.files); err != nil {
 		stop(fmt.Errorf("the server did not start SFTP: %w", err))
 		return kind.Outcome{}, context.Cause(ctx)
 	}
 	return g.request.Run(ctx, files.Run{
 		FS: r.conn.files, Session: session, Limit: g.rules.downloadLimit(),
-		Moved:   func() { idle.Reset(idleLimit) },
+		Moved:   timer.Moved,
 		OnAbort: func(cleanUp func()) func() { return wire.onAbort(cleanUp, stop) },
 	})
 }
@@ -95,55 +100,4 @@ func (r *remote) startFiles(allowed remotefs.Allowed) (err error) {
 	go func() { _, _ = io.Copy(io.Discard, stderr) }() // It ends with the channel.
 	r.conn.files, err = remotefs.Start(stdout, stdin, allowed)
 	return err
-}
-
-// An undoingConn can undo a run's work when a lock ends it. SSH cannot go on after a failed write, so while there is
-// something to undo, a write that the last look refuses ends the run, and waits to go out just before the undoing.
-type undoingConn struct {
-	kind.KeptConn
-	undo atomic.Pointer[undo]
-}
-
-type undo struct {
-	cleanUp func()
-	stop    context.CancelCauseFunc
-	// settled is closed when the abort has begun, or there is nothing to undo any more.
-	settled chan struct{}
-	settle  func()
-}
-
-// onAbort implements files.Run.OnAbort. stop must lead to abortUndoing.
-func (c *undoingConn) onAbort(cleanUp func(), stop context.CancelCauseFunc) (keep func()) {
-	u := &undo{cleanUp: cleanUp, stop: stop, settled: make(chan struct{})}
-	u.settle = sync.OnceFunc(func() { close(u.settled) })
-	c.undo.Store(u)
-	return func() {
-		c.undo.Store(nil)
-		u.settle()
-	}
-}
-
-func (c *undoingConn) Write(p []byte) (int, error) {
-	n, err := c.KeptConn.Write(p)
-	refusal, isRefusal := errors.AsType[*preset.Refusal](err)
-	u := c.undo.Load()
-	if !isRefusal || u == nil {
-		return n, err
-	}
-	u.stop(refusal)
-	<-u.settled
-	return c.KeptConn.Write(p)
-}
-
-func (c *undoingConn) abortUndoing() {
-	u := c.undo.Load()
-	if u == nil {
-		_ = c.Close() // It may be closed already.
-		return
-	}
-	defer u.settle()
-	c.Abort(func() {
-		u.settle()
-		u.cleanUp()
-	})
 }

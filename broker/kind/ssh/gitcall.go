@@ -11,13 +11,6 @@ import (
 	"github.com/warden/warden/preset"
 )
 
-// A gitRun is what the git calls of one `warden run` share.
-type gitRun struct {
-	// httpsRemote is kind.Run's.
-	httpsRemote func(host, path string) string
-	begun       begunPushes
-}
-
 // A gitCall is a program's call of one of git's services. The server gets command, and never the program's own text.
 type gitCall struct {
 	*programCall

@@ -46,7 +46,7 @@ func (c *gitCall) repository() string { return c.presets[0].server().String() + 
 // isHooksLook reports whether a fetch may be LFS's hook, which lists the refs once more, and would add a question to a
 // push that auto_before_push keeps to one.
 func (c *gitCall) isHooksLook() bool {
-	if !c.git.begun.has(c.repository()) {
+	if !c.begunPushes.has(c.repository()) {
 		return false
 	}
 	return c.choose(&hooksLook{gitCall: c}).listsRefsUnasked()

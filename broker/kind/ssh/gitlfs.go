@@ -21,7 +21,7 @@ func (c *gitCall) serveLFS() *preset.Refusal {
 	}
 	// The alias may be the forge's usual name, as github.com is for ssh.github.com.
 	p := c.presets[0]
-	remote := cmp.Or(c.git.httpsRemote(p.Host, c.command.Path), c.git.httpsRemote(p.Alias, c.command.Path))
+	remote := cmp.Or(c.httpsRemote(p.Host, c.command.Path), c.httpsRemote(p.Alias, c.command.Path))
 	if remote == "" {
 		return c.reject(CommandNotAllowed.Refuse("LFS needs a preset for git over HTTPS at this forge, and the run " +
 			"has none; ask the user for one. To clone without the large files, set GIT_LFS_SKIP_SMUDGE=1"))

@@ -21,7 +21,7 @@ import (
 // still holds each command to the old id in it.
 func (c *gitCall) servePush(ctx context.Context) *preset.Refusal {
 	// git's hook can start as soon as it has the list.
-	endHookTime := c.git.begun.add(c.repository())
+	endHookTime := c.begunPushes.add(c.repository())
 	defer endHookTime()
 	list := &refList{gitCall: c}
 	refusal := c.do(ctx, list)

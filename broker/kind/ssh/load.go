@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/gitpush"
@@ -22,8 +21,8 @@ type Rules struct {
 	// These are from the shared keys.
 	name     string
 	approval preset.Approval
-	// idleLimit is how long nothing may move in a program's request, or 0 for the default.
-	idleLimit time.Duration
+	// idleSeconds is how long nothing may move in a program's request, or 0 for the default.
+	idleSeconds int
 
 	// route is the jump hosts in order, and then the server.
 	route []*hop
@@ -35,7 +34,7 @@ type Rules struct {
 }
 
 func load(shared *preset.Preset, decode func(into any) error) (kind.Rules, error) {
-	p := &Rules{name: shared.Name, approval: shared.Approval, idleLimit: time.Duration(shared.Timeout) * time.Second}
+	p := &Rules{name: shared.Name, approval: shared.Approval, idleSeconds: shared.Timeout}
 	if err := decode(&p.spec); err != nil {
 		return nil, err
 	}
@@ -137,6 +136,7 @@ func (p *Rules) About() kind.About {
 	if len(p.files) == 0 {
 		about.UnusedTools = append(about.UnusedTools, files.Tool.Name)
 	}
+	p.describeFiles(&about)
 	p.describeGit(&about)
 	return about
 }

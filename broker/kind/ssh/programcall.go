@@ -12,10 +12,9 @@ import (
 // A programCall is a command or a subsystem that a program under `warden run` has asked for.
 type programCall struct {
 	*server.Call
-	door kind.Door
+	*sharedByRun
 	// presets lead to the account and server that it asked for, in order of preference. There is at least one.
 	presets []*Rules
-	git     *gitRun
 }
 
 // serve hands the call to what speaks its protocol. That either calls Exit, or returns a refusal which it has logged.

@@ -3,27 +3,26 @@ package ssh
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
-	"time"
+	"sync/atomic"
 
 	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/idle"
 	"github.com/warden/warden/preset"
 )
 
-const (
-	// inputPatience is how long a silent command's input stays open, while the program neither uses nor closes it.
-	// It is no round number, so that it is not when a `sleep` ends.
-	inputPatience = 3400 * time.Millisecond
-	// reactionTime is how soon a command that waits for input ends, once the server has closed that.
-	reactionTime = 200 * time.Millisecond
-)
+// maxTypedBytes is more than a person types by mistake while a command runs.
+const maxTypedBytes = 256
 
 const howToMoveFiles = "to move a file, use sftp, or scp without -O"
 
 var (
 	errInput = CommandNotAllowed.Refuse("a command gets no input, since no question would show it; " +
 		"use `ssh -n` if it needs none, and " + howToMoveFiles)
+	errLateInput = CommandNotAllowed.Refuse("a command gets no input, so it has not been given this; " +
+		"if it waits for some, stop ssh")
 	errFileCopier = CommandNotAllowed.Refuse("rsync and `scp -O` do not say which files they move; " + howToMoveFiles)
 )
 
@@ -32,7 +31,7 @@ type programCommand struct {
 	call *programCall
 	// inputEnded is closed once the program has closed its input without using it.
 	inputEnded chan struct{}
-	hasStarted bool
+	hasStarted atomic.Bool
 }
 
 // serveCommand runs a command that must do without input.
@@ -43,13 +42,7 @@ func (c *programCall) serveCommand(ctx context.Context) *preset.Refusal {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	request := &programCommand{call: c, inputEnded: make(chan struct{})}
-	go func() {
-		if n, _ := io.CopyN(io.Discard, c.Stdin, 1); n > 0 {
-			stop(errInput)
-		} else {
-			close(request.inputEnded)
-		}
-	}()
+	go request.watchInput(ctx, stop)
 	// ssh looks at its input between two answers, so what was ready at the start is refused before anything is run.
 	c.Ping()
 	c.Ping()
@@ -57,10 +50,26 @@ func (c *programCall) serveCommand(ctx context.Context) *preset.Refusal {
 	if !errors.Is(context.Cause(ctx), errInput) {
 		refusal = c.do(ctx, request)
 	}
-	if errors.Is(context.Cause(ctx), errInput) && !request.hasStarted {
+	if errors.Is(context.Cause(ctx), errInput) && !request.hasStarted.Load() {
 		return c.reject(errInput)
 	}
 	return refusal
+}
+
+// watchInput passes none of the program's input on. The command's own input is closed only when the program has closed
+// its unused, so a command that ends by itself has never taken withheld input for an empty one.
+func (r *programCommand) watchInput(ctx context.Context, stop context.CancelCauseFunc) {
+	if n, _ := io.CopyN(io.Discard, r.call.Stdin, 1); n == 0 {
+		close(r.inputEnded)
+		return
+	}
+	// A stray key in a terminal must not kill a command halfway. A pipe's input goes on, or comes to an end.
+	if r.hasStarted.Load() && ctx.Err() == nil {
+		r.call.door.Reject(r.call.presets[0].name, turnedAway{Verb: "input", Object: r.call.Command}, errLateInput)
+		r.call.Tell(errLateInput)
+		_, _ = io.CopyN(io.Discard, r.call.Stdin, maxTypedBytes) // However it returns, the command is stopped.
+	}
+	stop(errInput)
 }
 
 // isFileCopier knows the far ends of rsync, and of scp's old protocol.
@@ -96,45 +105,23 @@ func (g *programGrant) Run(ctx context.Context, session kind.Session) (kind.Outc
 		return kind.Outcome{}, err
 	}
 	defer r.close()
-	g.hasStarted = true
+	g.hasStarted.Store(true)
 	session.Sent()
 
-	ended := make(chan struct{})
-	waitedForInput := make(chan bool, 1)
-	go func() { waitedForInput <- g.closeInput(r, ended) }()
+	go func() {
+		select {
+		case <-g.inputEnded:
+			_ = r.stdin.Close() // The command may have ended.
+		case <-r.ctx.Done():
+		}
+	}()
 	outcome, err := r.finish(g.call.Call)
-	close(ended)
 	switch {
 	case errors.Is(err, errInput):
 		return outcome, errInput.Then(". The command had started, and was stopped")
-	case err == nil && <-waitedForInput:
-		return outcome, errInput.Then(". The command seemed to wait for some, and has run without it")
+	case errors.Is(err, idle.ErrStalled):
+		return outcome, fmt.Errorf("%w, so the command was stopped; if it waited for input, use `ssh -n`", err)
 	default:
 		return outcome, err
-	}
-}
-
-// closeInput closes the command's input when the program does. If the program is slow to, it does so itself, or a
-// command that reads would hang. It then reports whether that ended the command, which must not pass for a success:
-// the program's input may yet come.
-func (g *programGrant) closeInput(r *relay, ended <-chan struct{}) (endedCommand bool) {
-	for wait := inputPatience; wait > 0; wait = inputPatience - time.Since(time.Unix(0, r.movedAt.Load())) {
-		select {
-		case <-ended:
-			return false
-		case <-g.inputEnded:
-			_ = r.stdin.Close() // The command may have ended.
-			return false
-		case <-time.After(wait):
-		}
-	}
-	_ = r.stdin.Close()
-	// The answer shows that the server has got that far.
-	_, _ = r.remote.SendRequest("keepalive@openssh.com", true, nil)
-	select {
-	case <-ended:
-		return true
-	case <-time.After(reactionTime):
-		return false
 	}
 }

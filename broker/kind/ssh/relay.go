@@ -8,15 +8,12 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/warden/warden/broker/internal/scrub"
 	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/idle"
 	"github.com/warden/warden/broker/kind/ssh/internal/server"
 )
-
-// defaultIdle is how long nothing may move, where the preset sets no timeout.
-const defaultIdle = 5 * time.Minute
 
 var errNoExit = errors.New("the connection ended first, so it is not known how far the command got")
 
@@ -33,24 +30,21 @@ type relay struct {
 	// stop kills the command, and has finish return the cause.
 	stop context.CancelCauseFunc
 
-	idleLimit time.Duration
-	idle      *time.Timer
-	// movedAt is when a byte last passed, in Unix nanoseconds.
-	movedAt     atomic.Int64
+	idle        *idle.Timer
 	hasFinished bool
 }
 
 // startRelay starts command, with GIT_PROTOCOL if gitProtocol is not "". The command is killed when ctx ends, or
 // nothing has moved for the preset's timeout. The caller must close the relay, and its action must have Streams set.
 func (p *Rules) startRelay(ctx context.Context, session kind.Session, command, gitProtocol string) (*relay, error) {
-	r := &relay{session: session, idleLimit: cmp.Or(p.idleLimit, defaultIdle)}
+	r := &relay{session: session}
 	r.ctx, r.stop = context.WithCancelCause(ctx)
 	var err error
 	if r.remote, err = p.openRemote(r.ctx, session); err != nil {
 		r.stop(nil)
 		return nil, err
 	}
-	r.idle = time.AfterFunc(r.idleLimit, func() { r.stop(fmt.Errorf("nothing moved for %s", r.idleLimit)) })
+	r.idle = idle.Start(p.idleSeconds, r.stop)
 	if err := r.start(command, gitProtocol); err != nil {
 		err = cmp.Or(context.Cause(r.ctx), err)
 		r.close()
@@ -66,22 +60,17 @@ func (r *relay) start(command, gitProtocol string) error {
 	if err := errors.Join(badStdin, badStdout, badStderr); err != nil {
 		return err
 	}
-	r.stdin = watchedWriter{stdin, r}
-	r.stdout = watchedReader{stdout, r}
-	r.stderr = watchedReader{stderr, r}
+	r.stdin = watchedWriter{stdin, r.idle}
+	r.stdout = watchedReader{stdout, r.idle}
+	r.stderr = watchedReader{stderr, r.idle}
 	if gitProtocol != "" {
 		_ = r.remote.Setenv("GIT_PROTOCOL", gitProtocol) // If the server declines it, git speaks its first version.
 	}
 	if err := r.remote.Start(command); err != nil {
 		return fmt.Errorf("the server did not say that the command has started: %w", err)
 	}
-	r.moved()
+	r.idle.Moved()
 	return nil
-}
-
-func (r *relay) moved() {
-	r.movedAt.Store(time.Now().UnixNano())
-	r.idle.Reset(r.idleLimit)
 }
 
 // finish scrubs the command's output on its way to the program, and gives call its exit.
@@ -165,24 +154,24 @@ func (r *relay) close() {
 
 type watchedReader struct {
 	source io.Reader
-	relay  *relay
+	idle   *idle.Timer
 }
 
 func (w watchedReader) Read(p []byte) (int, error) {
 	n, err := w.source.Read(p)
 	if n > 0 {
-		w.relay.moved()
+		w.idle.Moved()
 	}
 	return n, err
 }
 
 type watchedWriter struct {
 	io.WriteCloser
-	relay *relay
+	idle *idle.Timer
 }
 
 func (w watchedWriter) Write(p []byte) (int, error) {
-	defer w.relay.moved()
+	defer w.idle.Moved()
 	return w.WriteCloser.Write(p)
 }
 

@@ -8,24 +8,27 @@ import (
 	"slices"
 
 	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/ssh/internal/clientconfig"
 	"github.com/warden/warden/broker/kind/ssh/internal/files"
+	"github.com/warden/warden/broker/kind/ssh/internal/server"
 	"github.com/warden/warden/broker/kind/sshkey"
 	"github.com/warden/warden/preset"
 )
 
 // Kind is the type "ssh".
 var Kind = &kind.Kind{
-	Type:  "ssh",
-	Keys:  slices.Concat(addressKeys, sshkey.Keys, allowKeys, gitKeys),
-	Tools: []kind.Tool{runTool, execTool, files.Tool},
-	Load:  load,
-	Setup: setup,
-	Serve: serveRun,
+	Type:    "ssh",
+	Keys:    slices.Concat(addressKeys, sshkey.Keys, allowKeys, gitKeys),
+	Tools:   []kind.Tool{runTool, execTool, files.Tool},
+	Load:    load,
+	Setup:   setup,
+	Serve:   serveRun,
+	Furnish: clientconfig.CopyIncluded,
 }
 
 // The codes that this kind adds.
 const (
-	CommandNotAllowed preset.Code = "command_not_allowed"
+	CommandNotAllowed             = server.NotAllowed
 	HostKeyChanged    preset.Code = "host_key_changed"
 )
 

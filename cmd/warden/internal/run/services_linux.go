@@ -16,6 +16,11 @@ import (
 
 // planServices lets each kind that speaks its own protocol to programs take its place in the sandbox.
 func (s *sandboxed) planServices() error {
+	for _, k := range s.broker.Kinds() {
+		if k.Furnish != nil {
+			k.Furnish(plannedFiles{s.view.Plan})
+		}
+	}
 	for _, presets := range s.presetsByKind() {
 		k := presets[0].Kind
 		service, err := k.Serve(kind.Run{

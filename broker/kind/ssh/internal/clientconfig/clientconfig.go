@@ -48,7 +48,6 @@ func Furnish(files kind.Files, logins []Login, hostKey ssh.PublicKey) {
 	for _, path := range systemConfigs() {
 		if original, isShown := files.Read(path); isShown {
 			files.Replace(path, append([]byte(settings), original...), "leads ssh to the SSH presets")
-			copyIncluded(files, original, filepath.Dir(path), maxIncludeDepth)
 		}
 	}
 	// This one serves `ssh -F`, which reads none of those settings.
@@ -92,7 +91,12 @@ func defaults(logins []Login) string {
 func systemConfigs() []string {
 	paths := []string{"/etc/ssh/ssh_config", "/usr/etc/ssh/ssh_config"}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		program, err := filepath.EvalSymlinks(filepath.Join(dir, "ssh"))
+		program := filepath.Join(dir, "ssh")
+		// Each run's start pays for this loop, and most folders have no ssh.
+		if _, err := os.Lstat(program); err != nil {
+			continue
+		}
+		program, err := filepath.EvalSymlinks(program)
 		if err != nil {
 			continue
 		}
@@ -107,8 +111,16 @@ func systemConfigs() []string {
 
 const maxIncludeDepth = 4
 
-// copyIncluded replaces each file that config includes with a copy. ssh gives up at one that is neither the user's
-// nor root's, and in a sandbox root's files seem to be nobody's.
+// CopyIncluded replaces each file that the system's settings include with a copy. ssh gives up at one that is neither
+// the user's nor root's, and in a sandbox root's files seem to be nobody's.
+func CopyIncluded(files kind.Files) {
+	for _, path := range systemConfigs() {
+		if config, isShown := files.Read(path); isShown {
+			copyIncluded(files, config, filepath.Dir(path), maxIncludeDepth)
+		}
+	}
+}
+
 func copyIncluded(files kind.Files, config []byte, dir string, depth int) {
 	if depth == 0 {
 		return

@@ -55,13 +55,14 @@ func TestSSHGetsDefaultsForThePresetsAndKeepsItsOwnForTheRest(t *testing.T) {
 	p.Add("etc/d/first.conf", []byte("Port 99\nInclude second\n"), "")
 	p.Add("etc/second", nil, "")
 
+	clientconfig.CopyIncluded(p)
 	clientconfig.Furnish(p, []clientconfig.Login{
 		{User: "deploy", Host: "box", Port: 2222},
 		{User: "one", Host: "shared", Port: 2200},
 		{User: "two", Host: "shared", Port: 2200},
 	}, sshtest.NewKey(t, ssh.KeyAlgoED25519).PublicKey())
 
-	if got := strings.Join(p.replaced, " "); got != "ssh_config first.conf second ssh_known_hosts" {
+	if got := strings.Join(p.replaced, " "); got != "first.conf second ssh_config ssh_known_hosts" {
 		t.Errorf("replaced %s", got)
 	}
 	p.Add("etc/d/first.conf", []byte("Port 99\n"), "") // With -F, ssh would look for the second in ~/.ssh.

@@ -27,7 +27,7 @@ type handle struct {
 
 // begin starts the pass, and returns once that has called serve, or has failed.
 func (h *handle) begin(verb, name string, act func(context.Context, Run) (kind.Outcome, error)) error {
-	if err := h.server.checkRoom(verb, name); err != nil {
+	if err := h.server.takeRoom(verb, name); err != nil {
 		return err
 	}
 	h.jobs = make(chan func() error)
@@ -37,9 +37,9 @@ func (h *handle) begin(verb, name string, act func(context.Context, Run) (kind.O
 		h.err = h.server.pass(&Request{verb: verb, paths: []string{name}}, act)
 	}()
 	if err := h.submit(func() error { return nil }); err != nil {
+		h.server.freeRoom()
 		return err
 	}
-	h.server.open++
 	return nil
 }
 
@@ -82,7 +82,7 @@ func (h *handle) submit(job func() error) error {
 
 // close needs the server's lock.
 func (h *handle) close() error {
-	h.server.open--
+	defer h.server.freeRoom()
 	close(h.jobs)
 	<-h.ended
 	return h.server.status(h.err)

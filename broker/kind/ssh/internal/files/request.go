@@ -185,36 +185,3 @@ func serversAnswer(err error) (_ answer, found bool) {
 	}
 	return answer{}, false
 }
-
-// replace runs an upload. fill writes its content, and returns the attributes that it is to have.
-func replace(
-	ctx context.Context, run Run, upload *remotefs.Upload, newMode fs.FileMode,
-	fill func() (remotefs.Attributes, error),
-) error {
-	keep := run.OnAbort(upload.Discard)
-	defer keep()
-	write := func() error {
-		if err := upload.Begin(ctx, newMode); err != nil {
-			return err
-		}
-		attributes, err := fill()
-		if err != nil {
-			return err
-		}
-		if err := upload.Finish(attributes); err != nil {
-			return err
-		}
-		if cause := context.Cause(ctx); cause != nil {
-			return cause
-		}
-		keep()
-		run.Session.Sent()
-		return upload.Commit()
-	}
-	err := write()
-	if err != nil {
-		upload.Discard()
-		upload.Close()
-	}
-	return err
-}

@@ -3,13 +3,10 @@ package files
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"path"
-	"strings"
 	"sync"
-	"time"
 
 	"github.com/pkg/sftp"
 
@@ -17,9 +14,6 @@ import (
 	"github.com/warden/warden/broker/kind/ssh/internal/remotefs"
 	"github.com/warden/warden/preset"
 )
-
-// maxOpen bounds a session's open files and folders, each of which holds memory.
-const maxOpen = 8
 
 // Program is the other end of an SFTP session, and its way into the pipeline.
 type Program struct {
@@ -30,6 +24,8 @@ type Program struct {
 	Reject func(kind.Action, *preset.Refusal)
 	// Tell shows the user a refusal, since scp and sftp print only a fixed text for a failure.
 	Tell func(*preset.Refusal)
+	// Open is shared by all the sessions of a run.
+	Open *OpenCount
 }
 
 // Serve answers a program's SFTP until it has finished. It returns a refusal if the session could not begin.
@@ -174,7 +170,7 @@ func (s *server) Filelist(r *sftp.Request) (sftp.ListerAt, error) {
 	if err != nil || r.Method == "Stat" {
 		return entries{place.Info}, err
 	}
-	if err := s.checkRoom(verbList, place.Path); err != nil {
+	if err := s.takeRoom(verbList, place.Path); err != nil {
 		return nil, err
 	}
 	folder := &openFolder{server: s}
@@ -187,17 +183,10 @@ func (s *server) Filelist(r *sftp.Request) (sftp.ListerAt, error) {
 		return err
 	})
 	if err != nil {
+		s.freeRoom()
 		return nil, err
 	}
-	s.open++
 	return folder, nil
-}
-
-func (s *server) checkRoom(verb, name string) error {
-	if s.open == maxOpen {
-		return s.reject(verb, name, fmt.Sprintf("a session can have %d files open at once", maxOpen))
-	}
-	return nil
 }
 
 type entries []fs.FileInfo
@@ -217,7 +206,7 @@ type openFolder struct {
 func (f *openFolder) Close() error {
 	f.server.mu.Lock()
 	defer f.server.mu.Unlock()
-	f.server.open--
+	f.server.freeRoom()
 	return nil
 }
 
@@ -227,101 +216,3 @@ type renamed struct {
 }
 
 func (r renamed) Name() string { return r.name }
-
-// Filecmd implements sftp.FileCmder.
-func (s *server) Filecmd(r *sftp.Request) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch r.Method {
-	case "Setstat":
-		return s.setAttributes(r)
-	case "Rename", "PosixRename":
-		return s.rename(r.Filepath, r.Target, r.Method == "PosixRename")
-	case "Mkdir":
-		return s.change(verbMkdir, r.Filepath, (*remotefs.FS).MakeFolder)
-	case "Rmdir":
-		return s.change(verbRmdir, r.Filepath, (*remotefs.FS).RemoveFolder)
-	case "Remove":
-		return s.change(verbRemove, r.Filepath, (*remotefs.FS).Remove)
-	default:
-		return s.reject("link", r.Target, "Warden makes no links")
-	}
-}
-
-// PosixRename implements sftp.PosixRenameFileCmder.
-func (s *server) PosixRename(r *sftp.Request) error { return s.Filecmd(r) }
-
-func (s *server) change(verb, name string, apply func(*remotefs.FS, string) error) error {
-	place, err := s.resolve(name, remotefs.KeepLast)
-	switch {
-	case err != nil:
-		return err
-	// Nobody is asked about what must fail. A recursive copy tries to make each folder.
-	case verb == verbMkdir && place.Info != nil:
-		return sftp.ErrSSHFxFailure
-	case verb != verbMkdir && place.Info == nil:
-		return sftp.ErrSSHFxNoSuchFile
-	}
-	return s.do(&Request{verb: verb, paths: []string{place.Path}}, func(_ context.Context, run Run) error {
-		return apply(run.FS, place.Path)
-	})
-}
-
-func (s *server) rename(oldName, newName string, mayReplace bool) error {
-	from, err := s.find(oldName, remotefs.KeepLast)
-	if err != nil {
-		return err
-	}
-	to, err := s.resolve(newName, remotefs.KeepLast)
-	if err != nil {
-		return err
-	}
-	request := &Request{verb: verbRename, paths: []string{from.Path, to.Path}}
-	return s.do(request, func(ctx context.Context, run Run) error {
-		return run.FS.Rename(ctx, from.Path, to.Path, mayReplace)
-	})
-}
-
-// setAttributes leaves those of an open upload for its end, under its answer.
-func (s *server) setAttributes(r *sftp.Request) error {
-	has := r.AttrFlags()
-	given := r.Attributes()
-	open := s.uploads[r.Filepath]
-	switch {
-	case given == nil:
-		return sftp.ErrSSHFxBadMessage
-	case has.UidGid, has.Permissions && given.FileMode()&(fs.ModeSetuid|fs.ModeSetgid) != 0:
-		return s.reject(verbSetstat, r.Filepath, "Warden sets no owner, group, setuid bit or setgid bit")
-	case has.Size && open == nil:
-		return s.reject(verbSetstat, r.Filepath, replacesWhole)
-	}
-	attributes := &remotefs.Attributes{}
-	if open != nil {
-		attributes = &open.attributes
-	}
-	var changes []string
-	if has.Permissions {
-		attributes.Mode = new(given.FileMode() & remotefs.ModeBits)
-		changes = append(changes, fmt.Sprintf("the mode to %04o", given.Mode&0o7777))
-	}
-	if has.Acmodtime {
-		attributes.Times = &remotefs.Times{Accessed: given.AccessTime(), Modified: given.ModTime()}
-		changes = append(changes, "the time to "+given.ModTime().UTC().Format(time.RFC3339))
-	}
-	if has.Size {
-		open.size = &given.Size
-	}
-	if open != nil || changes == nil {
-		return nil
-	}
-	place, err := s.find(r.Filepath, remotefs.FollowLast)
-	if err != nil {
-		return err
-	}
-	// A recursive copy ends by giving each folder a mode, which it usually has.
-	if !has.Acmodtime && *attributes.Mode == place.Info.Mode()&^fs.ModeType {
-		return nil
-	}
-	request := &Request{verb: verbSetstat, paths: []string{place.Path}, change: strings.Join(changes, " and ")}
-	return s.do(request, func(_ context.Context, run Run) error { return run.FS.Set(place.Path, *attributes) })
-}

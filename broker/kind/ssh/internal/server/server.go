@@ -24,7 +24,7 @@ const (
 	version = "SSH-2.0-OpenSSH_compatible_Warden"
 )
 
-// NotAllowed is the code of all that the server refuses itself.
+// NotAllowed is the code of a refused command, and of all that the server refuses itself.
 const NotAllowed preset.Code = "command_not_allowed"
 
 // A Server serves one run, with a host key of its own.
