@@ -18,6 +18,7 @@ var Engine = &db.Engine{
 	Check:           check,
 	Connect:         connect,
 	ReadOnlyAccount: readOnlyAccount,
+	Serve:           serveRun,
 }
 
 // Kind is the type of preset.
