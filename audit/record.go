@@ -62,6 +62,9 @@ type Outcome struct {
 	Redactions    int     `json:"redactions,omitzero"`
 	Millis        float64 `json:"ms,omitzero"`
 	Code          string  `json:"code,omitempty"`
+	// Rows and RowsChanged count what a statement returned and changed.
+	Rows        *int64 `json:"rows,omitzero"`
+	RowsChanged *int64 `json:"rows_changed,omitzero"`
 	// Reason says why a call was refused, in words that hold none of the request's values.
 	Reason string `json:"reason,omitempty" max:"512"`
 	Error  string `json:"error,omitempty" max:"512"`

@@ -62,7 +62,11 @@ func (b *Broker) approve(
 		given.decision = audit.Windowed
 	case approval.Withdrawn:
 	default:
-		return given, explainDecision(decision, question)
+		refusal := explainDecision(decision, question)
+		if p.advice != "" && decision.Outcome != approval.Kept {
+			refusal.Reason += ".\n" + p.advice
+		}
+		return given, refusal
 	}
 	return given, nil
 }

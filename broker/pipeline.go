@@ -25,6 +25,8 @@ type plan struct {
 	stamp string
 	// question is nil if nobody need be asked.
 	question func() approval.Question
+	// advice is for the agent, if the question gets no yes.
+	advice string
 	// unattended is set if no person may be asked, so that only an open window can approve the task.
 	unattended bool
 	// answerStands is set if one answer serves each identical task of the client's.

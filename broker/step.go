@@ -64,6 +64,7 @@ func (s *step) check(policy *home.Policy) (plan, *preset.Refusal) {
 	}
 	if action.Approval != preset.Auto {
 		how.question = s.question
+		how.advice = action.Advice
 	}
 	if s.previous != nil {
 		return s.checkFollowing(how)
@@ -105,7 +106,10 @@ func (s *step) act(ctx context.Context, given consent) (Result, audit.Outcome) {
 	defer session.close()
 
 	outcome, err := s.admitted.Grant.Run(session.ctx, session)
-	logged := audit.Outcome{Status: outcome.Status, ResponseBytes: outcome.Streamed, Redactions: outcome.Redactions}
+	logged := audit.Outcome{
+		Status: outcome.Status, Code: string(outcome.Code), ResponseBytes: outcome.Streamed,
+		Redactions: outcome.Redactions, Rows: outcome.Rows, RowsChanged: outcome.RowsChanged,
+	}
 	if err != nil {
 		action := &s.admitted.Action
 		s.mayStartAgain = given.decision == audit.Auto && !action.Streams && action.Read && !action.Once

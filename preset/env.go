@@ -3,6 +3,7 @@ package preset
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +15,24 @@ const maxEnvs = 64
 
 // Override is an [env.NAME] table: the keys that have another value in one environment.
 type Override map[string]string
+
+// UnmarshalTOML takes a number or a boolean as its text, so that a table can spell a key as the preset does.
+func (o *Override) UnmarshalTOML(data any) error {
+	table, isTable := data.(map[string]any)
+	if !isTable {
+		return errors.New("an environment must be a table")
+	}
+	*o = Override{}
+	for key, value := range table {
+		switch value.(type) {
+		case string, int64, bool:
+			(*o)[key] = fmt.Sprint(value)
+		default:
+			return fmt.Errorf("%s must be text, a whole number, true or false", key)
+		}
+	}
+	return nil
+}
 
 // ParseEnv returns an environment's name in lower case. It is empty only if name is.
 func ParseEnv(name string) (string, error) {

@@ -22,6 +22,8 @@ type Action struct {
 
 	// Effect tells a person what the request alone does not. Note does the same for the log.
 	Effect, Note string
+	// Advice is added to the agent's refusal if the person says no, or does not answer.
+	Advice string
 	// NeedsCaller is set if an approval cannot be kept for a repeat, since nothing would show that it is the same.
 	NeedsCaller bool
 	// AnswerStands is set if a person's yes or no also answers each identical request of the same client, until a lock
@@ -75,6 +77,10 @@ type Outcome struct {
 	// Status is the upstream's own code for the log, and Failed is set if that means an error.
 	Status int
 	Failed bool
+	// Code marks a failure in the log, if the upstream has no status that would.
+	Code preset.Code
+	// Rows and RowsChanged are a statement's counts, for the log. Each is nil if there is none.
+	Rows, RowsChanged *int64
 	// Head is the first lines of the agent's result, and Body is the rest. The pipeline scrubs both.
 	Head string
 	Body []byte

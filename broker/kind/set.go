@@ -62,8 +62,11 @@ func (s Set) Keys() []preset.Key {
 	keys := slices.Clone(preset.LeadingKeys)
 	for _, k := range s {
 		for _, key := range k.Keys {
-			if !slices.ContainsFunc(keys, func(other preset.Key) bool { return other.Name == key.Name }) {
+			at := slices.IndexFunc(keys, func(other preset.Key) bool { return other.Name == key.Name })
+			if at < 0 {
 				keys = append(keys, key)
+			} else if keys[at].EnvHelp == "" {
+				keys[at].EnvHelp = key.EnvHelp
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package kind
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
 	"net"
 
@@ -13,6 +14,9 @@ import (
 type Setup struct {
 	// Options are flags of `preset add` and `preset trust` that set no key. They hold text, for Draft.Option.
 	Options []preset.Key
+	// Fits reports whether a draft that names no type is for this kind. It is asked only if the person gave one of the
+	// kind's keys that is both a secret's name and an address.
+	Fits func(draft Draft) (bool, error)
 	// Complete runs at `preset add`, once the flags are in the template and before that is parsed. It may look things
 	// up, ask the person and set keys, which an upgrade then keeps. If it fails, nothing is written.
 	Complete func(ctx context.Context, draft Draft) error
@@ -74,6 +78,14 @@ type Draft interface {
 	// Secret returns a value for a login that the set-up cannot do without, and logs that. It fails if the home is
 	// locked, or the value is bound to targets other than this one.
 	Secret(name string, target preset.Target) (string, error)
+	// SecretIn is Secret for the value that serves env.
+	SecretIn(env, name string, target preset.Target) (string, error)
+	// Inspect is SecretIn for a value that says itself where it goes. The caller must send it nowhere.
+	Inspect(name, env string) (string, error)
+	// Envs lists the environments for which a secret has a value of its own.
+	Envs(secret string) []string
+	// TLSConfig returns a new configuration that trusts what the user does.
+	TLSConfig() (*tls.Config, error)
 	// Agent is an AgentOpener, for a look at the agent's list of keys.
 	Agent(ctx context.Context, socket string) (io.ReadWriteCloser, error)
 	// AgentFor is Agent for a login to target. Like Secret, it is logged, and fails if the home is locked.

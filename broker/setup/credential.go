@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/warden/warden/audit"
 	"github.com/warden/warden/broker/home"
@@ -25,7 +26,7 @@ func (d *Draft) Lacks(secret string) bool {
 
 // IsBoundElsewhere implements kind.Draft.
 func (d *Draft) IsBoundElsewhere(secret string, target preset.Target) bool {
-	_, err := d.policy.ReadForSetup(secret, target)
+	_, err := d.policy.ReadForSetup(home.SecretID{Name: secret}, target)
 	_, isUnbound := errors.AsType[*home.UnboundError](err)
 	return isUnbound
 }
@@ -101,7 +102,7 @@ func (d *Draft) judgeStored(name string, target preset.Target) error {
 	if d.kind.Setup.Prepare == nil || slices.Contains(d.judged, name) {
 		return nil
 	}
-	entry, unreadable := d.policy.ReadForSetup(name, target)
+	entry, unreadable := d.policy.ReadForSetup(home.SecretID{Name: name}, target)
 	if unreadable != nil || len(entry.Command) > 0 {
 		return nil //nolint:nilerr // Adding the preset reports a value that is bound elsewhere, or cannot be read.
 	}
@@ -130,9 +131,23 @@ func (p *watchedPerson) AskHidden(question string) (string, error) {
 	return p.Person.AskHidden(question)
 }
 
+// Envs implements kind.Draft.
+func (d *Draft) Envs(secret string) []string {
+	return slices.DeleteFunc(slices.Clone(d.policy.Envs()), func(env string) bool {
+		_, isStored := d.policy.Secret(home.SecretID{Name: secret, Env: env})
+		return !isStored
+	})
+}
+
 // Secret implements kind.Draft.
 func (d *Draft) Secret(name string, target preset.Target) (string, error) {
-	if err := d.admitUse(name, target); err != nil {
+	return d.SecretIn("", name, target)
+}
+
+// SecretIn implements kind.Draft.
+func (d *Draft) SecretIn(env, name string, target preset.Target) (string, error) {
+	id := d.policy.Resolve(name, strings.ToLower(env))
+	if err := d.admitUse(id, target); err != nil {
 		return "", err
 	}
 	if err := d.judgeStored(name, target); err != nil {
@@ -142,9 +157,43 @@ func (d *Draft) Secret(name string, target preset.Target) (string, error) {
 	if value, isPending := d.pending(name); isPending && !d.IsBoundElsewhere(name, target) {
 		return secrets.ReadEntered(value), nil
 	}
+	entry, err := d.policy.ReadForSetup(id, target)
+	if err != nil {
+		return "", err
+	}
+	return d.valueOf(id, entry)
+}
+
+// Inspect implements kind.Draft.
+func (d *Draft) Inspect(name, env string) (string, error) {
+	id := d.policy.Resolve(name, strings.ToLower(env))
+	if value, isPending := d.pending(name); isPending {
+		return secrets.ReadEntered(value), nil
+	}
+	if value, isRead := d.values[id]; isRead {
+		return value, nil
+	}
+	if err := d.admitUse(id, preset.Target{Name: "its address"}); err != nil {
+		return "", err
+	}
+	entry, err := d.policy.InspectForSetup(id)
+	if err != nil {
+		return "", err
+	}
+	return d.valueOf(id, entry)
+}
+
+func (d *Draft) valueOf(id home.SecretID, entry keychain.Entry) (string, error) {
+	if value, isRead := d.values[id]; isRead {
+		return value, nil
+	}
 	reader := secrets.NewReader(d.home)
-	value, err := reader.ReadForSetup(d.policy, name, target)
-	return value, errors.Join(err, reader.Close())
+	value, err := reader.ReadForSetup(id, entry)
+	if err := errors.Join(err, reader.Close()); err != nil {
+		return "", err
+	}
+	d.values[id] = value
+	return value, nil
 }
 
 // Agent implements kind.Draft.
@@ -154,14 +203,14 @@ func (d *Draft) Agent(ctx context.Context, socket string) (io.ReadWriteCloser, e
 
 // AgentFor implements kind.Draft.
 func (d *Draft) AgentFor(ctx context.Context, socket string, target preset.Target) (io.ReadWriteCloser, error) {
-	if err := d.admitUse("", target); err != nil {
+	if err := d.admitUse(home.SecretID{}, target); err != nil {
 		return nil, err
 	}
 	return openAgent(ctx, socket)
 }
 
-// admitUse checks and logs the use of a credential for target. secret is "" for a key of the user's agent.
-func (d *Draft) admitUse(secret string, target preset.Target) error {
+// admitUse checks and logs the use of a credential for target. secret is unset for a key of the user's agent.
+func (d *Draft) admitUse(secret home.SecretID, target preset.Target) error {
 	if d.IsUnreviewed && !d.CanAsk() {
 		return fmt.Errorf("the template's file needs your credential for %s; run this on a terminal, or give --yes",
 			target.Name)
@@ -171,7 +220,7 @@ func (d *Draft) admitUse(secret string, target preset.Target) error {
 	}
 	intent := audit.Intent{
 		Action: "preset.setup", Client: d.home.Actor, Actor: d.home.Actor,
-		Preset: d.name, Secret: secret, Target: target.Name,
+		Preset: d.name, Secret: secret.Name, Env: secret.Env, Target: target.Name,
 	}
 	return d.home.Log.Note(intent, audit.Outcome{})
 }

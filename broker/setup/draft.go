@@ -5,12 +5,10 @@ package setup
 import (
 	"context"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 
 	"github.com/warden/warden/broker/home"
-	"github.com/warden/warden/broker/internal/dial"
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/keychain"
 	"github.com/warden/warden/preset"
@@ -45,6 +43,10 @@ type Draft struct {
 	kind *kind.Kind
 	// judged names the stored secrets that the kind has seen.
 	judged []string
+	// isTyped is set if the file names its type.
+	isTyped bool
+	// values holds what has been read, so that a secret's command runs once.
+	values map[home.SecretID]string
 }
 
 // NewDraft starts from data, the file of the preset called name.
@@ -54,12 +56,14 @@ func NewDraft(h *home.Home, policy *home.Policy, name string, data []byte, perso
 		return nil, err
 	}
 	d := &Draft{Person: person, home: h, policy: policy, name: name, file: file, kind: h.Kinds[0]}
+	d.values = map[home.SecretID]string{}
 	var shared struct {
 		Type string `toml:"type"`
 	}
 	if d.Decode(&shared) != nil {
 		d.kind = nil
 	} else if shared.Type != "" {
+		d.isTyped = true
 		d.kind = h.Kinds.Find(strings.ToLower(strings.TrimSpace(shared.Type)))
 	}
 	return d, nil
@@ -69,6 +73,9 @@ func NewDraft(h *home.Home, policy *home.Policy, name string, data []byte, perso
 func (d *Draft) Complete(ctx context.Context, given []preset.Setting) error {
 	if d.kind == nil {
 		return nil
+	}
+	if err := d.findType(given); err != nil {
+		return err
 	}
 	if err := d.checkGiven(given); err != nil {
 		return err
@@ -90,16 +97,48 @@ func (d *Draft) Trust(ctx context.Context) error {
 	return d.kind.Setup.Trust(ctx, d)
 }
 
+// findType gives a draft that names no type the one that its stored address is for.
+func (d *Draft) findType(given []preset.Setting) error {
+	isStoredAddress := func(key preset.Key) bool {
+		isGiven := slices.ContainsFunc(given, func(s preset.Setting) bool { return s.Key == key.Name })
+		return isGiven && key.Type == preset.SecretName && key.Role == preset.Address
+	}
+	var key string
+	var tried []string
+	for _, k := range d.home.Kinds {
+		at := slices.IndexFunc(k.Keys, isStoredAddress)
+		if d.isTyped || at < 0 || k.Setup.Fits == nil {
+			continue
+		}
+		fits, err := k.Setup.Fits(d)
+		if err != nil {
+			return err
+		}
+		if fits {
+			d.kind = k
+			return d.Set("type", k.Type)
+		}
+		key = k.Keys[at].Name
+		tried = append(tried, k.Type+"://")
+	}
+	if key == "" {
+		return nil
+	}
+	return tomlfile.Errorf(key, "the secret must hold a URL that starts with %s", strings.Join(tried, " or "))
+}
+
 // checkGiven names the type that a flag is for, if that is not the draft's.
 func (d *Draft) checkGiven(given []preset.Setting) error {
 	for _, setting := range given {
+		isKey := func(key preset.Key) bool { return key.Name == setting.Key }
+		isFlag := func(key preset.Key) bool { return isKey(key) && key.Help != "" }
 		var owners []string
 		for _, k := range d.home.Kinds {
-			if slices.ContainsFunc(k.Keys, func(key preset.Key) bool { return key.Name == setting.Key }) {
+			if slices.ContainsFunc(k.Keys, isFlag) {
 				owners = append(owners, k.Type)
 			}
 		}
-		if len(owners) > 0 && !slices.Contains(owners, d.kind.Type) {
+		if len(owners) > 0 && !slices.ContainsFunc(d.kind.Keys, isKey) {
 			return tomlfile.Errorf(setting.Key, "is for --type %s, and this preset's type is %s",
 				strings.Join(owners, " or "), d.kind.Type)
 		}
@@ -127,14 +166,3 @@ func (d *Draft) Set(key string, value any) error {
 
 // Option implements kind.Draft.
 func (d *Draft) Option(name string) string { return d.Options[name] }
-
-// Dial implements kind.Draft.
-func (d *Draft) Dial(ctx context.Context, address string) (net.Conn, error) {
-	certificates, err := d.policy.Certificates()
-	if err != nil {
-		return nil, err
-	}
-	settings := d.policy.Settings()
-	network := dial.Network{Certificates: certificates, Proxy: settings.Proxy, NoProxy: settings.NoProxy}
-	return dial.New(network).Dial(ctx, address)
-}

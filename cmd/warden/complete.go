@@ -40,23 +40,24 @@ func (a *app) addCompletions(root *cobra.Command) {
 // argumentSources has, by command, a source for each argument in turn.
 func (a *app) argumentSources() map[string][]wordSource {
 	return map[string][]wordSource{
-		"approval":       {a.presetNames, approvalNames},
-		"call":           {a.presetNames, a.methodsAndTools},
-		"confirm":        {a.presetNames},
-		"install":        {clientNames},
-		"key remove":     {a.keyNames},
-		"preset add":     {templateNames},
-		"preset allow":   {a.presetNames, commonMethods},
-		"preset edit":    {a.presetNames},
-		"preset grant":   {a.presetNames},
-		"preset remove":  {a.presetNames},
-		"preset show":    {a.presetNames},
-		"preset test":    {a.presetNames, a.methodsAndTools},
-		"preset trust":   {a.presetNames},
-		"preset upgrade": {a.presetNames},
-		"secret edit":    {a.secretNames},
-		"secret remove":  {a.secretNames},
-		"secret rotate":  {a.secretNames},
+		"approval":         {a.presetNames, approvalNames},
+		"call":             {a.presetNames, a.methodsAndTools},
+		"confirm":          {a.presetNames},
+		"install":          {clientNames},
+		"key remove":       {a.keyNames},
+		"preset add":       {templateNames},
+		"preset add-query": {a.presetNames},
+		"preset allow":     {a.presetNames, commonMethods},
+		"preset edit":      {a.presetNames},
+		"preset grant":     {a.presetNames},
+		"preset remove":    {a.presetNames},
+		"preset show":      {a.presetNames},
+		"preset test":      {a.presetNames, a.methodsAndTools},
+		"preset trust":     {a.presetNames},
+		"preset upgrade":   {a.presetNames},
+		"secret edit":      {a.secretNames},
+		"secret remove":    {a.secretNames},
+		"secret rotate":    {a.secretNames},
 	}
 }
 
@@ -73,7 +74,7 @@ func (a *app) flagSources() map[string]wordSource {
 
 // keySources has the flags that registerKeyFlags makes of the kinds' keys.
 func (a *app) keySources() map[string]wordSource {
-	sources := map[string]wordSource{"type": fixedWords(kinds.Types()...)}
+	sources := map[string]wordSource{"type": fixedWords(kinds.Types()...), "tls": fixedWords("verify", "off")}
 	for _, key := range kinds.Keys() {
 		if key.Type == preset.SecretName {
 			sources[key.FlagName()] = a.secretNames

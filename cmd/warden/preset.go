@@ -20,6 +20,7 @@ func (a *app) presetCommand() *cobra.Command {
 		a.presetShow(),
 		a.presetTest(),
 		a.presetAllow(),
+		a.presetAddQuery(),
 		a.presetEdit(),
 		a.presetUpgrade(),
 		a.presetTrust(),

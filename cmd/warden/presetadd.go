@@ -32,6 +32,7 @@ func (a *app) presetAdd() *cobra.Command {
 			"  warden preset add shop --template github-write --scope acme/shop\n" +
 			"  warden preset add billing --template ./team/billing.toml\n" +
 			"  warden preset add web --type ssh --host deploy@web.example.com --secret deploy_key\n" +
+			"  warden preset add db --from-url DATABASE_URL\n" +
 			"  warden preset add repos --base-url https://api.github.com --auth-bearer gh_pat \\\n" +
 			"      --allowed-paths /user/repos --approval auto --confirm-auto",
 		Args: arguments(1, 1),

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/warden/warden/broker/kind"
-	"github.com/warden/warden/preset"
 )
 
 // groupFlagsByType has the command's help list each kind's flags under a heading of their own.
@@ -17,13 +16,16 @@ func groupFlagsByType(command *cobra.Command) {
 	command.SetUsageFunc(func(c *cobra.Command) error {
 		var text strings.Builder
 		fmt.Fprintf(&text, "Usage:\n  %s\n\nExamples:\n%s\n", c.UseLine(), c.Example)
-		isShared := func(flag string) bool {
-			return !slices.ContainsFunc(kinds, func(k *kind.Kind) bool { return hasFlag(k, flag) })
-		}
-		fmt.Fprintf(&text, "\nFlags:\n%s", flagUsages(c.LocalFlags(), isShared))
-		for _, k := range kinds {
-			isOwn := func(flag string) bool { return hasFlag(k, flag) }
-			fmt.Fprintf(&text, "\nFlags for --type %s:\n%s", k.Type, flagUsages(c.LocalFlags(), isOwn))
+		fmt.Fprintf(&text, "\nFlags:\n%s", sharedUsages(c.LocalFlags()))
+		var types []string
+		for i, k := range kinds {
+			types = append(types, k.Type)
+			usages := ownUsages(c.LocalFlags(), k)
+			// Types that have the same flags share a heading.
+			if i+1 == len(kinds) || usages != ownUsages(c.LocalFlags(), kinds[i+1]) {
+				fmt.Fprintf(&text, "\nFlags for --type %s:\n%s", strings.Join(types, ", "), usages)
+				types = nil
+			}
 		}
 		fmt.Fprintf(&text, "\nGlobal Flags:\n%s", c.InheritedFlags().FlagUsages())
 		_, err := fmt.Fprint(c.OutOrStderr(), text.String())
@@ -31,18 +33,37 @@ func groupFlagsByType(command *cobra.Command) {
 	})
 }
 
-func hasFlag(k *kind.Kind, flag string) bool {
-	return slices.ContainsFunc(slices.Concat(k.Keys, k.Setup.Options), func(key preset.Key) bool {
-		return key.Help != "" && key.FlagName() == strings.TrimPrefix(flag, envFlagPrefix)
-	})
+// helpOf returns k's own words for a flag, or "" if the flag is not k's.
+func helpOf(k *kind.Kind, flag string) string {
+	for _, key := range slices.Concat(k.Keys, k.Setup.Options) {
+		switch flag {
+		case key.FlagName():
+			return key.Help
+		case envFlagPrefix + key.FlagName():
+			return key.EnvHelp
+		}
+	}
+	return ""
 }
 
-func flagUsages(all *pflag.FlagSet, isWanted func(flag string) bool) string {
-	var wanted pflag.FlagSet
+func sharedUsages(all *pflag.FlagSet) string {
+	var shared pflag.FlagSet
 	all.VisitAll(func(flag *pflag.Flag) {
-		if isWanted(flag.Name) {
-			wanted.AddFlag(flag)
+		if !slices.ContainsFunc(kinds, func(k *kind.Kind) bool { return helpOf(k, flag.Name) != "" }) {
+			shared.AddFlag(flag)
 		}
 	})
-	return wanted.FlagUsages()
+	return shared.FlagUsages()
+}
+
+func ownUsages(all *pflag.FlagSet, k *kind.Kind) string {
+	var own pflag.FlagSet
+	all.VisitAll(func(flag *pflag.Flag) {
+		reworded := *flag
+		reworded.Usage = helpOf(k, flag.Name)
+		if reworded.Usage != "" {
+			own.AddFlag(&reworded)
+		}
+	})
+	return own.FlagUsages()
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -14,13 +15,22 @@ import (
 // envFlagPrefix turns a key's flag into the one that sets it for one environment.
 const envFlagPrefix = "env-"
 
+// commonHelp is for the flags that several types have. `preset add --help` shows each type's own words instead.
+var commonHelp = map[string]string{
+	"host":        "the server's `name`",
+	"port":        "the server's `port` (default: the usual one)",
+	"user":        "the `account` on the server",
+	"secret":      "the stored `secret` that holds the private key or the password",
+	"fingerprint": "accept the host key or certificate with this `fingerprint`; several are parted by commas",
+}
+
 // registerKeyFlags adds a flag for each key that a preset of any kind can have, in the order of a file.
 func registerKeyFlags(flags *pflag.FlagSet) {
 	for _, key := range kinds.Keys() {
 		if key.Help == "" {
 			continue // The key is for the file alone.
 		}
-		help := key.Help
+		help := cmp.Or(commonHelp[key.Name], key.Help)
 		if key.Name == "type" {
 			help += ": " + strings.Join(kinds.Types(), ", ")
 		}
@@ -47,7 +57,7 @@ func registerOptionFlags(flags *pflag.FlagSet) {
 	for _, k := range kinds {
 		for _, option := range k.Setup.Options {
 			if flags.Lookup(option.FlagName()) == nil {
-				flags.String(option.FlagName(), "", option.Help)
+				flags.String(option.FlagName(), "", cmp.Or(commonHelp[option.Name], option.Help))
 			}
 		}
 	}

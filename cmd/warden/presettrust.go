@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +19,7 @@ import (
 func (a *app) presetTrust() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "trust NAME",
-		Short: "Show a server's changed host key beside the confirmed one, and accept it",
+		Short: "Show a server's changed host key or certificate, and accept it",
 		Example: "  warden preset trust web\n" +
 			"  warden preset trust web --fingerprint SHA256:uNiVztksCsDhcc0u9e8BujQXVUpKZIDTMczCvj3tD2s",
 		Args: arguments(1, 1),
@@ -64,5 +65,9 @@ func (a *app) writeTrust(name string, shown []byte, settings []preset.Setting) e
 		}
 		return nil
 	})
-	return report([]string{"Preset " + name + " now trusts the new key."}, err)
+	done := "now trusts the new key"
+	if !slices.ContainsFunc(settings, func(s preset.Setting) bool { return s.Key == "host_keys" }) {
+		done = "now holds what its server has shown"
+	}
+	return report([]string{"Preset " + name + " " + done + "."}, err)
 }

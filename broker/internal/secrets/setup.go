@@ -4,7 +4,6 @@ import (
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/keychain"
-	"github.com/warden/warden/preset"
 )
 
 // Recognises reports whether k takes a value that a person has entered for one of its own.
@@ -24,12 +23,8 @@ func Prepare(k *kind.Kind, value keychain.Secret, person kind.Person) (keychain.
 // ReadEntered returns a value that a person has entered for the preset that they are adding.
 func ReadEntered(value keychain.Secret) string { return value.Reveal() }
 
-// ReadForSetup returns a stored value for a preset that is being added, if it may go to target.
-func (r *Reader) ReadForSetup(policy *home.Policy, name string, target preset.Target) (string, error) {
-	entry, err := policy.ReadForSetup(name, target)
-	if err != nil {
-		return "", err
-	}
-	value, err := r.valueOf(home.SecretID{Name: name}, entry)
+// ReadForSetup returns the value of an entry that the policy has given to the set-up of a preset.
+func (r *Reader) ReadForSetup(id home.SecretID, entry keychain.Entry) (string, error) {
+	value, err := r.valueOf(id, entry)
 	return value.Reveal(), err
 }

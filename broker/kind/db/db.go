@@ -15,6 +15,12 @@ const (
 	StatementNotAllowed preset.Code = "statement_not_allowed"
 	// OutcomeUnknown is a write that may or may not have been carried out.
 	OutcomeUnknown preset.Code = "outcome_unknown"
+	// CertificateChanged is a server that does not show the certificate that a person has pinned.
+	CertificateChanged preset.Code = "host_key_changed"
+
+	// These two are only for the log: the server's own refusal, and a statement that was held back for a question.
+	statementFailed   preset.Code = "statement_failed"
+	privilegedAccount preset.Code = "privileged_account"
 )
 
 // NewKind returns the type of preset for an engine.
@@ -23,6 +29,7 @@ func NewKind(engine *Engine) *kind.Kind {
 		Type:  engine.Type,
 		Keys:  slices.Clone(keys),
 		Tools: []kind.Tool{queryTool, schemaTool},
+		Setup: engine.setup(),
 		Serve: engine.Serve,
 		Load: func(shared *preset.Preset, decode func(into any) error) (kind.Rules, error) {
 			return Load(engine, shared, decode)

@@ -19,6 +19,8 @@ type Engine struct {
 	DefaultPort int
 	// NeedsUser is set if the server has no account without a name.
 	NeedsUser bool
+	// HasSchemas is set if Connect applies Login.Schema.
+	HasSchemas bool
 	// IsKeyValue is set if the server has numbered databases, and keys in place of tables. A key is data, so the log
 	// never has one.
 	IsKeyValue bool
@@ -70,7 +72,8 @@ const (
 type Checked struct {
 	// Verb, such as SELECT, goes into the log. It must come from a list of the engine's own.
 	Verb string
-	// Irreversible says, in a sentence for a person, what of a write the server cannot roll back.
+	// Irreversible says, in a sentence for a person, what of a write the server cannot roll back. It takes the
+	// place of the words about the limit of rows, so it must give that limit if it still applies.
 	Irreversible string
 }
 
@@ -81,6 +84,8 @@ type Login struct {
 	// TLS is nil if the preset goes without. Otherwise the password must not be sent before its handshake.
 	TLS                      *tls.Config
 	User, Password, Database string
+	// Schema, if set, is the one in which a statement's tables are looked for.
+	Schema string
 	// Timeout is the preset's, for a server that can hold a statement to it by itself.
 	Timeout time.Duration
 }

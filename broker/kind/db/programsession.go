@@ -77,7 +77,7 @@ func (r *SessionRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
 	case r.User != account.User || r.Database != account.Database:
 		return nil, SessionNotAllowed.Refuse("preset %s connects only as user %s to database %s",
 			preset.Loggable(p.name), preset.Loggable(account.User), preset.Loggable(account.Database))
-	case p.Privileged:
+	case p.isPrivileged():
 		return nil, p.refuseSession("marked as privileged")
 	}
 	action := r.Describe()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -30,7 +31,8 @@ var queryTool = kind.Tool{
 		"$1 in PostgreSQL, ? in MySQL.",
 	Arguments: []kind.Argument{
 		kind.NewArgument("query", "string", ""),
-		kind.NewArgument("params", "array", ""),
+		kind.NewArgument("query_name", "string", "In place of query: one from list_presets"),
+		kind.NewArgument("params", "array", "Numbers, booleans and null work too"),
 		kind.NewArgument("write", "boolean", "Needed to change anything; asks the user"),
 		kind.NewArgument("max_affected", "integer", "Roll back if more rows change (default 100)"),
 	},
@@ -39,24 +41,27 @@ var queryTool = kind.Tool{
 
 // A queryRequest is a call of db_query.
 type queryRequest struct {
-	text        string
+	text, name  string
 	params      []Param
 	write       bool
 	maxAffected *int64
-	// privilege is set once the server has said that the account is privileged.
-	privilege string
+	// isPrivileged is set once the server has said that the account is privileged.
+	isPrivileged bool
 }
 
 func parseQuery(arguments kind.Arguments) (kind.Request, *preset.Refusal) {
 	r := &queryRequest{}
 	var badParams *preset.Refusal
 	r.params, badParams = parseParams(kind.Unwrap(arguments["params"]))
-	return r, cmp.Or(
+	badTypes := cmp.Or(
 		arguments.Decode("query", &r.text),
+		arguments.Decode("query_name", &r.name),
 		arguments.Decode("write", &r.write),
 		arguments.Decode("max_affected", &r.maxAffected),
-		badParams,
 	)
+	r.text = strings.TrimSpace(r.text)
+	r.name = strings.TrimSpace(r.name)
+	return r, cmp.Or(badTypes, badParams)
 }
 
 func parseParams(list jsontext.Value) ([]Param, *preset.Refusal) {
@@ -94,80 +99,29 @@ func paramOf(value jsontext.Value) Param {
 	}
 }
 
-// Describe gives the log a digest of the statement, since a literal in it may be private.
 func (r *queryRequest) Describe() kind.Action {
-	digest := sha256.Sum256([]byte(strings.TrimSpace(r.text)))
+	return kind.Action{Verb: "query", Object: r.object(), Body: []byte(r.text), Details: describeParams(r.params)}
+}
+
+// object is a query's name, or else a digest of the statement, since a literal in that may be private.
+func (r *queryRequest) object() string {
+	if preset.CheckName(r.name) == nil {
+		return r.name
+	}
+	digest := sha256.Sum256([]byte(r.text))
+	return fmt.Sprintf("statement %x", digest[:6])
+}
+
+func describeParams(params []Param) []kind.Details {
 	shown := kind.Details{Group: paramGroup}
-	for i, param := range r.params {
+	for i, param := range params {
 		value := param.Text
 		if param.Type == String {
 			value = strconv.Quote(value)
 		}
 		shown.Fields = append(shown.Fields, kind.Field{Name: strconv.Itoa(i + 1), Value: value})
 	}
-	return kind.Action{
-		Verb: "query", Object: fmt.Sprintf("statement %x", digest[:6]),
-		Body: []byte(strings.TrimSpace(r.text)), Details: []kind.Details{shown},
-	}
-}
-
-func (r *queryRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
-	statement, refusal := r.statement(p)
-	if refusal != nil {
-		return nil, refusal
-	}
-	checked, refusal := p.engine.Check(statement)
-	if refusal != nil {
-		return nil, refusal
-	}
-	action := r.Describe()
-	action.Target = p.place()
-	action.Verb = checked.Verb
-	action.Exact = fmt.Sprintf("write=%t max_affected=%d", statement.Write, statement.MaxAffected)
-	action.Approval = preset.Stricter(p.approval, preset.Prompt)
-	switch {
-	case statement.Write:
-		action.Rule = "allow_write"
-		action.Effect = cmp.Or(checked.Irreversible,
-			fmt.Sprintf("It is rolled back if it changes more than %s.", countRows(statement.MaxAffected)))
-	case statement.MayUsePrivilege:
-		action.Rule = "a privileged account"
-	default:
-		action.Rule = "a read"
-		action.Approval = p.approval
-		action.Read = true
-		action.Scope = "reads"
-	}
-	if statement.MayUsePrivilege {
-		action.Effect = strings.TrimSpace(action.Effect +
-			" The account is privileged, so any statement can change data or reach the server's machine.")
-	}
-	return &queryGrant{rules: p, request: r, statement: statement, action: action}, nil
-}
-
-// statement checks the request against the preset's keys.
-func (r *queryRequest) statement(p *Rules) (Statement, *preset.Refusal) {
-	s := Statement{
-		Text: strings.TrimSpace(r.text), Params: r.params, Write: r.write, MaxAffected: defaultMaxAffected,
-		MayUsePrivilege: p.Privileged || r.privilege != "",
-	}
-	if r.maxAffected != nil {
-		s.MaxAffected = *r.maxAffected
-	}
-	switch {
-	case p.NamedOnly:
-		return s, StatementNotAllowed.Refuse("preset %s allows only its named queries", preset.Loggable(p.name))
-	case s.Write && !p.AllowWrite:
-		return s, StatementNotAllowed.Refuse("preset %s allows only reads", preset.Loggable(p.name))
-	case s.Text == "" || strings.Contains(s.Text, "\x00"):
-		return s, preset.InvalidRequest.Refuse("the query is empty, or has a NUL in it")
-	case len(s.Text) > maxStatementBytes:
-		return s, preset.TooLarge.Refuse("the query has %d bytes; the limit is 128 KiB", len(s.Text))
-	case s.MaxAffected < 0:
-		return s, preset.InvalidRequest.Refuse("max_affected cannot be negative")
-	default:
-		return s, nil
-	}
+	return []kind.Details{shown}
 }
 
 // A queryGrant is an admitted statement.
@@ -183,21 +137,37 @@ func (g *queryGrant) Action() kind.Action { return g.action }
 func (g *queryGrant) Run(ctx context.Context, session kind.Session) (kind.Outcome, error) {
 	hasCommitted := false
 	commit := func() error {
+		if err := session.LastLook(); err != nil {
+			return err
+		}
 		hasCommitted = true
 		session.Sent()
-		return context.Cause(ctx)
+		return nil
 	}
 	result, err := g.rules.withConn(ctx, session, func(conn Conn, result *Result) error {
-		return conn.Run(ctx, g.statement, result, commit)
+		err := conn.Run(ctx, g.statement, result, commit)
+		hasCommitted = hasCommitted && !errors.Is(err, ErrStale)
+		return err
 	})
-	if privileged, isPrivileged := asPrivileged(err); isPrivileged {
+	if _, isPrivileged := asPrivileged(err); isPrivileged && !g.statement.MayUsePrivilege {
+		g.rules.seenPrivileged.Store(true)
 		stricter := *g.request
-		stricter.privilege = privileged.Privilege
-		return kind.Outcome{Next: &kind.Step{Request: &stricter, Replaces: true}}, nil
+		stricter.isPrivileged = true
+		return kind.Outcome{Code: privilegedAccount, Next: &kind.Step{Request: &stricter, Replaces: true}}, nil
 	}
-	if hasCommitted && isBroken(err) {
-		return kind.Outcome{}, OutcomeUnknown.Refuse("the connection broke at the commit, so the change may or may " +
-			"not have been made; look before you try again")
+	answer, isAnswer := errors.AsType[*ServerError](err)
+	if hasCommitted && err != nil && !isAnswer {
+		return kind.Outcome{}, OutcomeUnknown.Refuse("the server's answer to the commit was lost, so the change may " +
+			"or may not have been made; look before you try again")
 	}
-	return outcomeOf(g.action.Verb, result, err)
+	outcome, err := outcomeOf(session, g.action.Verb, result, err)
+	if isAnswer && answer.isWriteInRead() && !g.statement.Write && g.request.name == "" {
+		outcome.Head += ", since a read cannot write" + g.rules.writeAdvice()
+	}
+	return outcome, err
+}
+
+// isWriteInRead knows the standard's code for a change in a read-only transaction, and MySQL's own.
+func (e *ServerError) isWriteInRead() bool {
+	return strings.Contains(e.Code, "25006") || strings.HasPrefix(e.Code, "1792")
 }

@@ -8,21 +8,21 @@ import (
 
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/pool"
-	"github.com/warden/warden/preset"
 )
 
 // Login reads the secret, and returns how to connect to the preset's server.
 func (p *Rules) Login(ctx context.Context, session kind.Session) (Login, error) {
 	lease := session.Lease()
-	login := Login{User: p.User, Database: p.Database, Timeout: p.timeout}
+	login := p.account()
 	login.Dial = func(ctx context.Context) (kind.KeptConn, error) { return lease.Dial(ctx, p.address()) }
-	if p.TLS != tlsOff {
-		login.TLS = lease.TLSConfig()
-		login.TLS.ServerName = p.Host
-	}
+	login.TLS = p.secure(lease.TLSConfig())
 	var err error
 	login.Password, err = p.password(ctx, session)
 	return login, err
+}
+
+func (p *Rules) account() Login {
+	return Login{User: p.User, Database: p.Database, Schema: p.Schema, Timeout: p.timeout}
 }
 
 // withConn has work use a kept connection, or else a new one. It tries a second only if nothing was sent on the first.
@@ -58,21 +58,22 @@ func (p *Rules) withConn(ctx context.Context, session kind.Session, work func(Co
 
 func asPrivileged(err error) (*PrivilegedError, bool) { return errors.AsType[*PrivilegedError](err) }
 
-// isBroken reports whether err is neither the server's answer nor Warden's own.
-func isBroken(err error) bool {
-	_, isAnswer := errors.AsType[*ServerError](err)
-	_, isRefusal := errors.AsType[*preset.Refusal](err)
-	return err != nil && !isAnswer && !isRefusal
-}
-
 // outcomeOf gives a server's error to the agent as a result, which keeps its text out of the log.
-func outcomeOf(verb string, result *Result, err error) (kind.Outcome, error) {
+func outcomeOf(session kind.Session, verb string, result *Result, err error) (kind.Outcome, error) {
 	if answer, isAnswer := errors.AsType[*ServerError](err); isAnswer {
-		return kind.Outcome{Failed: true, Head: verb + " failed", Body: []byte(answer.Error())}, nil
+		return kind.Outcome{Failed: true, Code: statementFailed, Head: verb + " failed", Body: []byte(answer.Error())}, nil
 	}
 	if err != nil {
 		return kind.Outcome{}, err
 	}
-	head := strings.TrimSuffix(verb+": "+result.counts(), ": ")
-	return kind.Outcome{Head: head, Body: result.Body(), Redactions: result.redactions}, nil
+	outcome := kind.Outcome{Head: strings.TrimSuffix(verb+": "+result.counts(), ": "), Body: result.Body()}
+	outcome.Redactions = result.redactions
+	outcome.Shape = keepJSON(outcome.Body, session.Scrubber())
+	if result.hasColumns {
+		outcome.Rows = new(int64(result.rows))
+	}
+	if result.Affected >= 0 {
+		outcome.RowsChanged = new(result.Affected)
+	}
+	return outcome, nil
 }

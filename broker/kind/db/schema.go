@@ -29,7 +29,7 @@ type schemaRequest struct{ table string }
 
 // Describe does not name the table, since without the preset it may be a key.
 func (r *schemaRequest) Describe() kind.Action {
-	return kind.Action{Verb: "schema", Object: "of the database", Exact: r.table, Read: true}
+	return kind.Action{Verb: "schema", Object: "of the database", Read: true}
 }
 
 func (r *schemaRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
@@ -46,10 +46,11 @@ func (r *schemaRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
 		action.Object = "of one key"
 		action.Body = []byte(r.table)
 	}
+	action.Exact = action.Verb + " " + action.Object
 	action.Target = p.place()
 	action.Approval = p.approval
 	action.Rule = "a read"
-	action.Scope = "reads"
+	action.Scope = readsScope
 	return &schemaGrant{rules: p, table: r.table, action: action}, nil
 }
 
@@ -65,5 +66,5 @@ func (g *schemaGrant) Run(ctx context.Context, session kind.Session) (kind.Outco
 	result, err := g.rules.withConn(ctx, session, func(conn Conn, result *Result) error {
 		return conn.Schema(ctx, g.table, result)
 	})
-	return outcomeOf(g.action.Verb, result, err)
+	return outcomeOf(session, g.action.Verb, result, err)
 }

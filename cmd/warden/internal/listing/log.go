@@ -134,6 +134,12 @@ func (r Row) What() string {
 	if why := cmp.Or(r.Reason, r.Error); why != "" {
 		parts = append(parts, "("+why+")")
 	}
+	if r.RowsChanged != nil {
+		parts = append(parts, fmt.Sprintf("(rows changed: %d)", *r.RowsChanged))
+	}
+	if r.Rows != nil {
+		parts = append(parts, fmt.Sprintf("(rows: %d)", *r.Rows))
+	}
 	if r.Redactions > 0 {
 		parts = append(parts, fmt.Sprintf("(%d redacted)", r.Redactions))
 	}
