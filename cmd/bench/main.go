@@ -9,18 +9,20 @@ import (
 
 // parts are what -parts can name. Each prints one table.
 var parts = map[string]func(*rig){
-	"stdio":   func(r *rig) { r.benchStdio("file store", r.newFileUser()) },
-	"keyring": func(r *rig) { r.benchStdio("gnome-keyring", r.newKeyringUser()) },
-	"proxy":   (*rig).benchProxy,
-	"ssh":     (*rig).benchSSH,
-	"scale":   (*rig).benchScale,
+	"stdio":    func(r *rig) { r.benchStdio("file store", r.newFileUser()) },
+	"keyring":  func(r *rig) { r.benchStdio("gnome-keyring", r.newKeyringUser()) },
+	"proxy":    (*rig).benchProxy,
+	"ssh":      (*rig).benchSSH,
+	"postgres": (*rig).benchPostgres,
+	"scale":    (*rig).benchScale,
 }
 
 func main() {
 	log.SetFlags(0)
-	names := flag.String("parts", "stdio,keyring,proxy", `what to time; "ssh" and "scale" are there too`)
+	names := flag.String("parts", "stdio,keyring,proxy", `what to time; "ssh", "postgres" and "scale" are there too`)
 	rounds := flag.Int("rounds", 7, "how often the contenders take turns; the median round counts")
 	clientURL := flag.String("proxy-client", "", "internal: time this URL from within warden run")
+	isPostgresClient := flag.Bool("postgres-client", false, "internal: time queries to $DATABASE_URL")
 	flag.Parse()
 	if *rounds < 1 {
 		log.Fatal("-rounds must be at least 1")
@@ -38,6 +40,10 @@ func main() {
 	defer r.close()
 	if *clientURL != "" {
 		r.serveAsProxyClient(*clientURL)
+		return
+	}
+	if *isPostgresClient {
+		r.serveAsPostgresClient()
 		return
 	}
 	r.setUp()
