@@ -62,7 +62,7 @@ func TestUnknownKeysAreNotDamage(t *testing.T) {
 // A field of another type, such as a list of strings, would be bounded only by the limit for the whole line.
 func TestEveryFieldIsOfATypeThatIsClipped(t *testing.T) {
 	kinds := []reflect.Kind{reflect.String, reflect.Bool, reflect.Int, reflect.Uint64, reflect.Float64}
-	types := []reflect.Type{reflect.TypeFor[time.Time](), reflect.TypeFor[audit.Details]()}
+	types := []reflect.Type{reflect.TypeFor[time.Time](), reflect.TypeFor[audit.Details](), reflect.TypeFor[*int64]()}
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[audit.Record]()) {
 		if !field.Anonymous && !slices.Contains(kinds, field.Type.Kind()) && !slices.Contains(types, field.Type) {
 			t.Errorf("clip does not bound %s, which is a %s", field.Name, field.Type)

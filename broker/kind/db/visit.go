@@ -202,6 +202,9 @@ func (v *visit) recordPrivilege(privilege string) error {
 			fmt.Sprintf("Logged in to %s. The account is privileged: %s.", v.place(), privilege),
 			"The server cannot hold it to reading, so each free-form statement asks you, whatever the approval.",
 			"db_schema and named reads (`warden preset add-query`) need not ask.")
+		if v.AllowSessions {
+			v.draft.Say("Programs get no session with it, since that would be a shell on the server.")
+		}
 		v.draft.Say(strings.Split(v.readOnlyAdvice(), "\n")...)
 	} else {
 		v.draft.Say(fmt.Sprintf("Logged in to %s. The account is not privileged, so a read cannot write.", v.place()))

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net"
 	"os"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -37,7 +38,11 @@ func LogIn(ctx context.Context, login db.Login, parameters map[string]string) (*
 	config.Password = login.Password
 	config.Database = login.Database
 	config.TLSConfig = login.TLS
-	config.RuntimeParams = maps.Clone(parameters)
+	config.RuntimeParams = map[string]string{}
+	if login.Schema != "" {
+		config.RuntimeParams["search_path"] = `"` + strings.ReplaceAll(login.Schema, `"`, `""`) + `"`
+	}
+	maps.Copy(config.RuntimeParams, parameters)
 	config.MaxProtocolMessageBodyLen = maxLoginMessageBytes
 	config.LookupFunc = func(_ context.Context, host string) ([]string, error) { return []string{host}, nil }
 	config.DialFunc = func(ctx context.Context, _, _ string) (net.Conn, error) { return login.Dial(ctx) }

@@ -15,6 +15,7 @@ var Engine = &db.Engine{
 	Schemes:         []string{"postgres", "postgresql"},
 	DefaultPort:     5432,
 	NeedsUser:       true,
+	HasSchemas:      true,
 	Check:           check,
 	Connect:         connect,
 	ReadOnlyAccount: readOnlyAccount,
