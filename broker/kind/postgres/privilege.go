@@ -42,7 +42,7 @@ FROM roles WHERE rolname OPERATOR(pg_catalog.=) 'pg_signal_backend'
 	OR pg_catalog.has_column_privilege(oid, 'pg_catalog.pg_authid'::pg_catalog.regclass, 'rolpassword', 'SELECT')
 	OR pg_catalog.has_column_privilege(oid, 'pg_catalog.pg_shadow'::pg_catalog.regclass, 'passwd', 'SELECT')
 UNION ALL ` + mayCall + `'{dblink,dblink_exec,dblink_connect,dblink_connect_u,pg_reload_conf,pg_promote,pg_switch_wal,
-	pg_wal_replay_pause,pg_backup_start,pg_create_restore_point,pg_stat_reset,pg_replication_origin_advance}')
+	pg_wal_replay_pause,pg_wal_replay_resume,pg_backup_start,pg_create_restore_point,pg_stat_reset}')
 UNION ALL SELECT 'allowed to change a sequence, which a read can do before PostgreSQL 16'
 FROM pg_catalog.pg_sequence WHERE ` + isBefore16 + `
 	AND EXISTS (SELECT FROM roles WHERE pg_catalog.has_sequence_privilege(roles.oid, seqrelid, 'USAGE, UPDATE'))`

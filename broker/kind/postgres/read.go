@@ -31,8 +31,8 @@ const guard = `SELECT WHERE 1 OPERATOR(pg_catalog./) (NOT EXISTS (` + privilegeQ
 
 // tidy does what DISCARD ALL would add to a rollback, but spares the plans of the statements below, which take longer
 // to make than a small read takes to run. It has a row if a function has prepared a statement of its own.
-const tidy = `SELECT FROM (SELECT pg_catalog.pg_advisory_unlock_all()) unlocked
-	WHERE EXISTS (SELECT FROM pg_catalog.pg_prepared_statement() WHERE from_sql)`
+const tidy = `SELECT WHERE CASE WHEN pg_catalog.pg_advisory_unlock_all() IS NOT NULL
+	THEN EXISTS (SELECT FROM pg_catalog.pg_prepared_statement() WHERE from_sql) END`
 
 // The names under which a connection prepares its statements for reads.
 const (

@@ -52,7 +52,9 @@ SELECT line FROM (
 			FROM pg_enum WHERE enumtypid = atttypid),
 		CASE WHEN attnotnull THEN 'not null' END,
 		CASE WHEN attidentity <> '' THEN 'identity' END,
-		CASE WHEN attgenerated <> '' THEN 'generated ' ELSE 'default ' END || pg_get_expr(adbin, adrelid),
+		CASE WHEN pg_get_expr(adbin, adrelid) ~ '^nextval[^)]*[)]$' THEN 'serial'
+			WHEN attgenerated <> '' THEN 'generated ' || pg_get_expr(adbin, adrelid)
+			ELSE 'default ' || pg_get_expr(adbin, adrelid) END,
 		'-- ' || col_description(attrelid, attnum))
 	FROM chosen JOIN pg_attribute ON attrelid = chosen.oid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
 	WHERE attnum > 0 AND NOT attisdropped
@@ -61,7 +63,7 @@ SELECT line FROM (
 	FROM chosen JOIN pg_constraint k ON conrelid = chosen.oid WHERE contype IN ('p', 'u', 'f', 'c', 'x')
 	UNION ALL
 	SELECT 3, 0, concat(CASE WHEN indisunique THEN 'UNIQUE ' END, 'INDEX ', quote_ident(i.relname), ' ',
-		regexp_replace(pg_get_indexdef(indexrelid, 0, true), '^.*? USING (?:btree (?=\())?(?=\(|\w+ \()', ''))
+		regexp_replace(regexp_replace(pg_get_indexdef(indexrelid, 0, true), '^.*? USING (?=\w+ \()', ''), '^btree ', ''))
 	FROM chosen JOIN pg_index ON indrelid = chosen.oid JOIN pg_class i ON i.oid = indexrelid
 	WHERE NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = indexrelid AND contype IN ('p', 'u', 'x'))
 ) lines ORDER BY part, place, line`
@@ -104,9 +106,11 @@ func writeLines(rows []textRow, result *db.Result) error {
 		if strings.ContainsFunc(line, unicode.IsControl) {
 			line = strconv.Quote(line) // A name or a comment could otherwise pass for further lines.
 		}
-		if err := result.Row([]byte(line)); errors.Is(err, db.ErrFull) {
+		err := result.Row([]byte(line))
+		if errors.Is(err, db.ErrFull) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -61,7 +61,7 @@ func (t *table) row(values [][]byte) error {
 			row = append(row, ',')
 		}
 		var err error
-		if row, err = t.forms[i].append(row, value); err != nil {
+		if row, err = t.forms[i].append(row, value, t.result.Scrub); err != nil {
 			return err
 		}
 	}
@@ -88,7 +88,8 @@ var scramVerifier = sync.OnceValue(func() *regexp.Regexp {
 })
 
 func newMasker(login db.Login) masker {
-	return masker{ownMD5: fmt.Appendf(nil, "md5%x", md5.Sum([]byte(login.Password+login.User)))} //nolint:gosec // As above.
+	sum := md5.Sum([]byte(login.Password + login.User)) //nolint:gosec // As above.
+	return masker{ownMD5: fmt.Appendf(nil, "md5%x", sum)}
 }
 
 func (m masker) mask(text []byte) []byte {

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"bytes"
+	"encoding/hex"
 	"errors"
 	"strconv"
 
@@ -19,6 +20,8 @@ const (
 	// bigintForm is a number if every JSON reader would keep it exact, and otherwise a string.
 	bigintForm
 	jsonForm
+	// byteaForm is a string of \x and hex digits.
+	byteaForm
 )
 
 // A typeForm is the form of a column.
@@ -40,6 +43,10 @@ func formOf(oid uint32) typeForm {
 		return typeForm{element: bigintForm}
 	case 114, 3802: // json, jsonb
 		return typeForm{element: jsonForm}
+	case 17: // bytea
+		return typeForm{element: byteaForm}
+	case 1001:
+		return typeForm{element: byteaForm, isArray: true}
 	case 1000:
 		return typeForm{element: boolForm, isArray: true}
 	case 1005, 1007, 1028, 1021, 1022:
@@ -48,7 +55,7 @@ func formOf(oid uint32) typeForm {
 		return typeForm{element: bigintForm, isArray: true}
 	case 199, 3807:
 		return typeForm{element: jsonForm, isArray: true}
-	case 1001, 1002, 1003, 1009, 1014, 1015, 1231, 2951, // arrays of bytea, texts, numeric and uuid
+	case 1002, 1003, 1009, 1014, 1015, 1231, 2951, // arrays of texts, numeric and uuid
 		1115, 1182, 1183, 1185, 1187, 1270, 651, 1040, 1041: // arrays of times and of network addresses
 		return typeForm{isArray: true}
 	default:
@@ -56,25 +63,33 @@ func formOf(oid uint32) typeForm {
 	}
 }
 
-func (f typeForm) append(to, text []byte) ([]byte, error) {
+// append adds a value to a row. scrub takes the secrets out of binary data, which its hex digits would hide.
+func (f typeForm) append(to, text []byte, scrub func([]byte) []byte) ([]byte, error) {
 	switch {
 	case text == nil:
 		return append(to, "null"...), nil
 	case !f.isArray:
-		return f.element.append(to, text)
+		return f.element.append(to, text, scrub)
 	case bytes.HasPrefix(text, []byte("{")):
-		return f.element.appendArray(to, text)
+		return f.element.appendArray(to, text, scrub)
 	default: // It starts with its bounds, which a JSON list would lose.
-		return stringForm.append(to, text)
+		return stringForm.append(to, text, scrub)
 	}
 }
 
-func (f form) append(to, text []byte) ([]byte, error) {
+func (f form) append(to, text []byte, scrub func([]byte) []byte) ([]byte, error) {
 	switch {
 	case f == boolForm:
 		return strconv.AppendBool(to, string(text) == "t"), nil
 	case f == numberForm && isNumber(text), f == bigintForm && isSafeInteger(text):
 		return append(to, text...), nil
+	case f == byteaForm:
+		digits, isHex := bytes.CutPrefix(text, []byte(`\x`))
+		data, err := hex.AppendDecode(nil, digits)
+		if !isHex || err != nil {
+			return nil, settingsChanged()
+		}
+		return append(hex.AppendEncode(append(to, `"\\x`...), scrub(data)), '"'), nil
 	case f == jsonForm:
 		compact, err := jsontext.AppendFormat(to, text, jsontext.AllowDuplicateNames(true),
 			jsontext.PreserveRawStrings(true))
@@ -105,7 +120,7 @@ func isSafeInteger(text []byte) bool {
 }
 
 // appendArray turns the server's text of an array, such as {{1,NULL},{"a b",c}}, into JSON lists.
-func (f form) appendArray(to, text []byte) ([]byte, error) {
+func (f form) appendArray(to, text []byte, scrub func([]byte) []byte) ([]byte, error) {
 	var err error
 	for len(text) > 0 && err == nil {
 		length := 1
@@ -119,7 +134,7 @@ func (f form) appendArray(to, text []byte) ([]byte, error) {
 		case '"':
 			var element []byte
 			element, length = unquoteElement(text)
-			to, err = f.append(to, element)
+			to, err = f.append(to, element, scrub)
 		default:
 			length = bytes.IndexAny(text, ",}")
 			if length < 0 {
@@ -128,7 +143,7 @@ func (f form) appendArray(to, text []byte) ([]byte, error) {
 			if string(text[:length]) == "NULL" {
 				to = append(to, "null"...)
 			} else {
-				to, err = f.append(to, text[:length])
+				to, err = f.append(to, text[:length], scrub)
 			}
 		}
 		text = text[length:]

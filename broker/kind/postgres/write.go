@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"errors"
 	"strconv"
 	"strings"
 
@@ -36,18 +35,38 @@ func (c *conn) write(statement db.Statement, result *db.Result, commit func() er
 	}
 	rows := &table{result: result, masker: c.masker, mustFinish: true}
 	if needsNoTransaction(statement.Text) {
-		if err := commit(); err != nil {
-			return err
-		}
-		c.queueDescribed(statement.Text, params)
-		_, err = c.exchange(rows)
-	} else if err = c.runUncommitted(statement, params, rows); err == nil {
-		err = c.commit(commit)
+		err = c.runAlone(statement.Text, params, rows, commit)
+	} else {
+		err = c.runInTransaction(statement, params, rows, commit)
+	}
+	c.discardAll()
+	return err
+}
+
+func (c *conn) runAlone(sql string, params [][]byte, rows *table, commit func() error) error {
+	// A dead connection must show before the statement is sent, since nothing is tried again after that.
+	if _, err := c.query("SELECT"); err != nil {
+		return c.staleIfBroken(err)
+	}
+	if err := commit(); err != nil {
+		return err
+	}
+	c.queueDescribed(sql, params)
+	_, err := c.exchange(rows)
+	return err
+}
+
+func (c *conn) runInTransaction(statement db.Statement, params [][]byte, rows *table, commit func() error) error {
+	err := c.runUncommitted(statement, params, rows)
+	if err == nil {
+		err = commit()
+	}
+	if err == nil {
+		_, err = c.query("COMMIT")
 	} else if !c.isSpent {
 		c.queue("ROLLBACK")
 		c.endRequest()
 	}
-	c.discardAll()
 	return err
 }
 
@@ -69,9 +88,11 @@ func (c *conn) runUncommitted(statement db.Statement, params [][]byte, rows *tab
 	if len(got.tags) == 0 {
 		return errProtocol
 	}
-	if _, err := c.query(settingsKept); hasCode(err, divisionByZero) {
+	_, err = c.query(settingsKept)
+	if hasCode(err, divisionByZero) {
 		return settingsChanged()
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	after, err := c.countRows()
@@ -92,18 +113,6 @@ func (c *conn) runUncommitted(statement db.Statement, params [][]byte, rows *tab
 		rows.result.Affected = affected
 	}
 	return nil
-}
-
-func (c *conn) commit(mayCommit func() error) error {
-	if err := mayCommit(); err != nil {
-		c.isSpent = true
-		return err
-	}
-	_, err := c.query("COMMIT")
-	if errors.Is(err, db.ErrStale) {
-		return errProtocol // Nothing that has come this far may be tried again.
-	}
-	return err
 }
 
 // discardAll starts the clean-up after a write, which may have left settings and temporary tables behind.
