@@ -22,6 +22,12 @@ const (
 	timeLimitMargin = 2 * time.Second
 )
 
+// plainSettings undoes a server's odd defaults. In some character sets a quote can be half of a character, which check
+// would not see, and a limit on rows would cut a result, or the list of grants, without a word.
+const plainSettings = "SET NAMES utf8mb4, autocommit = 1, sql_select_limit = 18446744073709551615"
+
+var errNotANumber = errors.New("the server did not answer with a number")
+
 // A conn implements db.Conn.
 type conn struct {
 	*link
@@ -65,6 +71,10 @@ func (c *conn) learnServer() (err error) {
 		return err
 	}
 	c.id = uint64(id) //nolint:gosec // It is not negative.
+	// A session keeps the rights of its login, so they must be seen before one can be revoked.
+	if err := c.findPrivilege(); err != nil {
+		return err
+	}
 	// The first run then finds the session as every later one does.
 	if err := c.wire.reset(); !errors.Is(err, errNoReset) {
 		return err
@@ -73,6 +83,9 @@ func (c *conn) learnServer() (err error) {
 }
 
 func (l *link) fetchVariables() (map[string]string, error) {
+	if err := l.exec(plainSettings); err != nil {
+		return nil, err
+	}
 	rows, err := l.fetch("SHOW VARIABLES WHERE Variable_name IN ('hostname', 'port', 'server_id', 'server_uuid', " +
 		"'time_zone', 'system_time_zone', 'transaction_read_only', 'max_statement_time', 'max_execution_time')")
 	variables := map[string]string{}
@@ -92,7 +105,7 @@ func (l *link) fetchNumber(text string) (int64, error) {
 			return number, nil
 		}
 	}
-	return 0, errors.New("the server did not answer with a number")
+	return 0, errNotANumber
 }
 
 // openStandby returns nil on any failure, since the server's own time limit still holds.
@@ -180,8 +193,7 @@ func (c *conn) setUp(write bool) error {
 
 // settings leaves sql_mode and the time zone as the server has them, so a statement means what it does in the app.
 func (c *conn) settings(write bool) string {
-	// In some other character sets a quote can be half of a character, which check would not see.
-	settings := []string{"SET NAMES utf8mb4", "autocommit = 1", "sql_select_limit = 18446744073709551615"}
+	settings := []string{plainSettings}
 	if zone := c.variables["time_zone"]; zone != "" {
 		settings = append(settings, fmt.Sprintf("time_zone = _utf8mb4 x'%x'", zone))
 	}

@@ -21,6 +21,9 @@ const (
 	maxScale  = 30
 )
 
+// safeInteger is where a float64 stops having every integer.
+const safeInteger = 1 << 53
+
 // checkParams refuses a number that the server would round without a word.
 func checkParams(params []db.Param) *preset.Refusal {
 	for i, param := range params {
@@ -103,8 +106,8 @@ func (c *conn) newTable(rows driver.Rows, result *db.Result) (*table, error) {
 
 func (t *table) encoderOf(typeName string) func(line, value []byte) []byte {
 	switch typeName {
-	case "DECIMAL", "UNSIGNED BIGINT":
-		return t.appendNumber
+	case "JSON":
+		return t.appendJSON
 	case "BIT":
 		return appendBits
 	case "BINARY", "VARBINARY", "TINYBLOB", "BLOB", "MEDIUMBLOB", "LONGBLOB", "GEOMETRY", "VECTOR":
@@ -122,7 +125,7 @@ func (t *table) add(row []driver.Value) error {
 		}
 		switch value := value.(type) {
 		case int64:
-			line = strconv.AppendInt(line, value, 10)
+			line = appendInteger(line, value)
 		case float32:
 			line = appendFloat(line, float64(value), 32)
 		case float64:
@@ -147,18 +150,30 @@ func appendFloat(line []byte, value float64, bits int) []byte {
 	return jsontext.AppendFloat(line, value, bits)
 }
 
-// appendNumber drops the zeros that ZEROFILL puts in front, which JSON does not allow.
-func (t *table) appendNumber(line, digits []byte) []byte {
-	for len(digits) > 1 && digits[0] == '0' && isDigit(digits[1]) {
-		digits = digits[1:]
+// appendInteger quotes a number that a reader of JSON might round.
+func appendInteger(line []byte, value int64) []byte {
+	if -safeInteger < value && value < safeInteger {
+		return strconv.AppendInt(line, value, 10)
 	}
-	if !jsontext.Value(digits).IsValid() {
-		return t.appendText(line, digits)
-	}
-	return append(line, digits...)
+	return strconv.AppendQuote(line, strconv.FormatInt(value, 10))
 }
 
-func appendBits(line, bits []byte) []byte { return new(big.Int).SetBytes(bits).Append(line, 10) }
+func appendBits(line, bits []byte) []byte { return appendBig(line, new(big.Int).SetBytes(bits)) }
+
+func appendBig(line []byte, value *big.Int) []byte {
+	if value.IsInt64() {
+		return appendInteger(line, value.Int64())
+	}
+	return strconv.AppendQuote(line, value.String())
+}
+
+func (t *table) appendJSON(line, text []byte) []byte {
+	compact, err := jsontext.AppendFormat(line, text, jsontext.PreserveRawStrings(true))
+	if err != nil {
+		return t.appendText(line, text)
+	}
+	return compact
+}
 
 func (t *table) appendHex(line, value []byte) []byte {
 	line = append(line, `"0x`...)

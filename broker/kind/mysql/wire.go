@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/binary"
@@ -13,7 +14,8 @@ import (
 
 // These are the protocol's own numbers.
 const (
-	headerBytes = 4
+	protocolVersion = 10
+	headerBytes     = 4
 	// maxPayload is the length of a packet that the next one continues.
 	maxPayload = 1<<24 - 1
 	// tlsRequestBytes is the start of a login packet, which has nothing of the account in it.
@@ -105,6 +107,25 @@ func (w *wire) startPacket() error {
 	}
 	w.unread = headerBytes + length
 	header[3] -= w.shift // This is the reader's own buffer, so the driver gets the change.
+	if w.startTLS != nil {
+		return w.checkGreeting()
+	}
+	return nil
+}
+
+// checkGreeting is only for a clear error. It leaves to the driver whatever is not a greeting.
+func (w *wire) checkGreeting() error {
+	packet, err := w.reader.Peek(w.unread)
+	if err != nil {
+		return err
+	}
+	// The capabilities follow the server's version, the connection's id, 8 bytes of the challenge and a filler.
+	const offset = 4 + 8 + 1
+	_, rest, _ := bytes.Cut(packet[headerBytes:], []byte{0})
+	isGreeting := len(rest) >= offset+2 && packet[headerBytes] == protocolVersion
+	if isGreeting && binary.LittleEndian.Uint16(rest[offset:])&capabilityTLS == 0 {
+		return errNoTLS
+	}
 	return nil
 }
 
@@ -141,9 +162,6 @@ func (w *wire) secure(login []byte) error {
 		return err
 	}
 	secure, err := w.startTLS()
-	if _, isPlain := errors.AsType[tls.RecordHeaderError](err); isPlain {
-		return errNoTLS
-	}
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,165 @@
+package mysql
+
+import (
+	"database/sql/driver"
+	"errors"
+	"io"
+	"math/big"
+	"slices"
+
+	"github.com/warden/warden/broker/kind/db"
+	"github.com/warden/warden/preset"
+)
+
+const notUndone = "what it changed in a table without transactions, such as MyISAM, could not be rolled back"
+
+// writeRows runs a write to its end, however many rows it returns, and counts them. It keeps those that fit of the
+// first result, since a procedure's others have other columns.
+func (c *conn) writeRows(statement db.Statement, result *db.Result, ready func() error) (count int64, err error) {
+	rows, err := c.start(statement, ready)
+	if err != nil {
+		return 0, err
+	}
+	table, err := c.newTable(rows, result)
+	if err != nil {
+		return 0, c.wire.note(err)
+	}
+	c.wire.limit = max(result.Room()+rowMargin, maxPayload)
+	defer func() { c.wire.limit = usualMessageBytes }()
+	err = c.eachRow(rows, func(row []driver.Value) error {
+		count++
+		if err := table.add(row); !errors.Is(err, db.ErrFull) {
+			return err
+		}
+		return nil
+	})
+	if err != nil {
+		return count, err
+	}
+	results, _ := rows.(driver.RowsNextResultSet)
+	for err == nil {
+		if err = results.NextResultSet(); err == nil {
+			result.Note = "only the first of its results is shown"
+		}
+	}
+	if err == io.EOF {
+		return count, nil
+	}
+	return count, c.explain(err)
+}
+
+// change runs a write that cannot end its transaction.
+func (c *conn) change(verb string, statement db.Statement, result *db.Result, commit func() error) error {
+	if err := c.exec("START TRANSACTION"); err != nil {
+		return err
+	}
+	returned, err := c.writeRows(statement, result, nothing)
+	if err != nil {
+		return c.undoFailed(err)
+	}
+	affected, err := c.fetchNumber("SELECT ROW_COUNT()")
+	if err != nil {
+		return err
+	}
+	if affected < 0 && classOf(verb) == change {
+		affected = returned // With RETURNING, the server gives a row for each and no count.
+	}
+	if affected > statement.MaxAffected {
+		return c.undoTooMany(affected, statement.MaxAffected)
+	}
+	result.Affected = affected
+	if (verb == "INSERT" || verb == "REPLACE") && len(result.Body()) == 0 {
+		if err := c.addInsertID(result); err != nil {
+			return err
+		}
+	}
+	return c.commit(commit)
+}
+
+// addInsertID gives the id that AUTO_INCREMENT made, if any, since the next call could not ask for it.
+func (c *conn) addInsertID(result *db.Result) error {
+	rows, err := c.fetch("SELECT LAST_INSERT_ID() FROM DUAL WHERE LAST_INSERT_ID() <> 0")
+	if err != nil || len(rows) == 0 {
+		return err
+	}
+	if err := result.Columns([]string{"last_insert_id"}); err != nil {
+		return err
+	}
+	id, _ := new(big.Int).SetString(rows[0][0], 10)
+	if id == nil {
+		return errNotANumber
+	}
+	if err := result.Row(append(appendBig([]byte("["), id), ']')); !errors.Is(err, db.ErrFull) {
+		return err
+	}
+	return nil
+}
+
+// call runs a procedure, which may commit at any point.
+func (c *conn) call(statement db.Statement, result *db.Result, commit func() error) error {
+	if err := c.exec("START TRANSACTION"); err != nil {
+		return err
+	}
+	hasStarted := false
+	_, err := c.writeRows(statement, result, func() error {
+		hasStarted = true
+		return nil
+	})
+	if answer, isAnswer := errors.AsType[*db.ServerError](err); isAnswer && hasStarted {
+		answer.Message += "; whatever the procedure had committed stays"
+		return c.undoFailed(answer)
+	}
+	if err == nil {
+		err = c.commit(commit)
+	}
+	if err != nil && hasStarted && !isServers(err) {
+		return db.OutcomeUnknown.Refuse("the call broke off, and a procedure can commit by itself, so some or all " +
+			"of its changes may have been made; look before you try again")
+	}
+	return err
+}
+
+func (c *conn) commit(ready func() error) error {
+	if err := ready(); err != nil {
+		return err
+	}
+	return c.exec("COMMIT AND NO CHAIN NO RELEASE") // The server's completion_type could say otherwise.
+}
+
+// rollBack reports whether the server could undo all of the transaction.
+func (c *conn) rollBack() (isWhole bool, err error) {
+	if err := c.exec("ROLLBACK AND NO CHAIN NO RELEASE"); err != nil {
+		return false, err
+	}
+	warnings, err := c.fetch("SHOW WARNINGS")
+	hasLeftSome := slices.ContainsFunc(warnings, func(row []string) bool {
+		return slices.Contains(row, warningNotUndone)
+	})
+	return !hasLeftSome, err
+}
+
+func (c *conn) undoTooMany(affected, most int64) error {
+	isWhole, err := c.rollBack()
+	switch {
+	case err != nil:
+		return err
+	case isWhole:
+		return db.TooManyRows(affected, most)
+	default:
+		return db.StatementNotAllowed.Refuse("the statement changed %v rows, and max_affected is %v, but "+notUndone+
+			"; tell the user", preset.Loggable(affected), preset.Loggable(most))
+	}
+}
+
+// undoFailed adds to the server's error if the statement has left a part of its work behind.
+func (c *conn) undoFailed(failure error) error {
+	answer, isAnswer := errors.AsType[*db.ServerError](failure)
+	if !isAnswer {
+		return failure
+	}
+	isWhole, err := c.rollBack()
+	if err == nil && !isWhole {
+		answer.Message += "; " + notUndone
+	}
+	return answer
+}
