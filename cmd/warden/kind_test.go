@@ -14,6 +14,8 @@ import (
 	"github.com/warden/warden/broker/kind/httpapi/httpapitest"
 	"github.com/warden/warden/broker/kind/kindtest"
 	"github.com/warden/warden/broker/kind/kindtest/toy"
+	"github.com/warden/warden/broker/kind/mysql"
+	"github.com/warden/warden/broker/kind/mysql/mysqltest"
 	"github.com/warden/warden/broker/kind/postgres"
 	"github.com/warden/warden/broker/kind/postgres/postgrestest"
 	"github.com/warden/warden/broker/kind/redis"
@@ -28,6 +30,7 @@ var subjects = map[string]kindtest.Subject{
 	httpapi.Kind.Type:  httpapitest.Subject,
 	ssh.Kind.Type:      sshtest.Subject,
 	postgres.Kind.Type: postgrestest.Subject,
+	mysql.Kind.Type:    mysqltest.Subject,
 	redis.Kind.Type:    redistest.Subject,
 	toy.Kind.Type:      toy.Subject,
 }

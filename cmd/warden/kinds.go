@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/httpapi"
+	"github.com/warden/warden/broker/kind/mysql"
 	"github.com/warden/warden/broker/kind/postgres"
 	"github.com/warden/warden/broker/kind/redis"
 	"github.com/warden/warden/broker/kind/signing"
@@ -15,5 +16,6 @@ var kinds = kind.Set{
 	ssh.Kind,
 	signing.Kind,
 	postgres.Kind,
+	mysql.Kind,
 	redis.Kind,
 }
