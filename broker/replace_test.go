@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 
+	"github.com/warden/warden/approval"
 	"github.com/warden/warden/broker"
 	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/broker/kind/kindtest"
@@ -13,9 +14,9 @@ func TestAStepThatReplacesItsRequestMayWriteAndMustAsk(t *testing.T) {
 	r, _ := newScriptedRig(t, "")
 	stricter := &script{write: true, asks: true, run: saying("second", nil)}
 	first := &script{run: saying("first", &kind.Step{Request: stricter, Replaces: true})}
-	r.home.AnswerAll("deny")
+	r.person.answer = approval.Deny
 	expect(t, r.play(first), "^warden: approval_denied")
-	r.home.AnswerAll("approve")
+	r.person.answer = approval.Approve
 	expect(t, r.play(first), "^second$")
 }
 

@@ -104,8 +104,8 @@ func dbNamedQueries(w *dbWorld) {
 	expect(w, w.exit(2, "", trim...), "--confirm-auto")
 	w.ok(append(trim, "--confirm-auto")...)
 	before := w.read("presets/db.toml")
-	expect(w, w.fails(adding("order", "SELECT $1", "--readonly")...), "another query has this name")
-	expect(w, w.fails(adding("sly", "DELETE FROM orders WHERE id = $1", "--readonly")...), "--template")
+	expect(w, w.fails(adding("order", "SELECT $1", "--readonly")...), "has a query order already")
+	expect(w, w.fails(adding("sly", "DELETE FROM orders WHERE id = $1", "--readonly")...), "not a read")
 	if w.read("presets/db.toml") != before {
 		w.Error("a refused query changed the file")
 	}
@@ -203,7 +203,7 @@ func TestADatabasesCertificate(t *testing.T) {
 	selecting := querying(`{"query":"SELECT 1"}`)
 
 	w.pipe(w.url()+"?sslmode=require", "secret", "add", "DATABASE_URL")
-	expect(w, w.fails(addingDB()...), "cannot be verified", fingerprint, "--fingerprint")
+	expect(w, w.fails(addingDB()...), "cannot be verified", fingerprint, "give it with --fingerprint")
 	expect(w, w.fails(addingDB("--fingerprint", another)...), "another machine")
 	w.onTerminal(addingDB()...).reply("Accept this certificate", "y\n").ends(0)
 	w.ok(selecting...)

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +9,7 @@ import (
 	"github.com/warden/warden/broker/home"
 	"github.com/warden/warden/broker/kind/db"
 	"github.com/warden/warden/cmd/warden/internal/listing"
+	"github.com/warden/warden/cmd/warden/internal/ui"
 	"github.com/warden/warden/preset"
 	"github.com/warden/warden/preset/tomlfile"
 )
@@ -58,15 +57,10 @@ func (a *app) addQuery(name string, query db.Query) error {
 	effects, err := a.home.EditPreset(intent, func(p home.Confirmed, file *tomlfile.File) error {
 		return db.AddQuery(p.Preset, file, query)
 	})
-	if fault, isKeyError := errors.AsType[*tomlfile.KeyError](err); isKeyError {
-		if fault.Key == db.QueryTable+".name" {
-			return fmt.Errorf("nothing was changed: %w", fault.Err)
-		}
-		err = asFlagError(preset.AtKey(strings.TrimPrefix(fault.Key, db.QueryTable+"."), fault.Err))
-	}
 	if err != nil {
-		return fmt.Errorf("nothing was changed: %w", err)
+		return fmt.Errorf("nothing was changed: %w", asFlagError(err))
 	}
-	return report(append([]string{"Preset " + name + " now has the query " + query.Name + "."},
-		listing.Effects(effects)...), nil)
+	ui.Say("Preset " + name + " now has the query " + query.Name + ".")
+	ui.Say(listing.Effects(effects)...)
+	return nil
 }

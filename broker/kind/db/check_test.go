@@ -92,7 +92,7 @@ func TestWhatAsksAndWhatAWindowCovers(t *testing.T) {
 		{server + "tls = 'require'", read, "must be verify or off"},
 		{server + "certificate = 'abc'", read, "SHA-256"},
 		{server + queries + queries, read, "another query has this name"},
-		{server + "[[query]]\nname = 'q'\ntemplate = 'DROP TABLE t'\nreadonly = true", read, "query.template"},
+		{server + "[[query]]\nname = 'q'\ntemplate = 'DROP TABLE t'\nreadonly = true", read, "query.readonly"},
 	} {
 		if got := judge(t, c.keys, "", c.arguments); !strings.Contains(got, c.want) {
 			t.Errorf("%s\n got %s\nwant %s", c.arguments, got, c.want)

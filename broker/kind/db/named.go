@@ -45,11 +45,17 @@ var typeSynonyms = map[string]string{
 	"boolean": "bool", "string": "text", "jsonb": "json",
 }
 
-// AddQuery appends query to file, which is that of p. Loading the file checks the query itself.
+// AddQuery appends query to file, which is that of p. A fault in the query is a *tomlfile.KeyError.
 func AddQuery(p *kind.Preset, file *tomlfile.File, query Query) error {
 	rules, isDatabase := p.Rules.(*Rules)
 	if !isDatabase {
 		return fmt.Errorf("preset %s is of type %s, which has no queries", p.Name, p.Type)
+	}
+	if _, refusal := rules.findQuery(query.Name); refusal == nil {
+		return fmt.Errorf("preset %s has a query %s already; change it with `warden preset edit %[1]s`", p.Name, query.Name)
+	}
+	if key, err := query.clean(rules.engine); err != nil {
+		return preset.AtKey(key, err)
 	}
 	allowsWrites := rules.AllowWrite
 	for env := range p.Overrides {
@@ -107,6 +113,10 @@ func (q *Query) clean(engine *Engine) (key string, err error) {
 		sample.Params = append(sample.Params, param)
 	}
 	if _, refusal := engine.Check(sample); refusal != nil {
+		sample.Write = true
+		if _, asWrite := engine.Check(sample); asWrite == nil {
+			return "readonly", errors.New("the statement is not a read")
+		}
 		return "template", errors.New(refusal.Reason)
 	}
 	return "", nil

@@ -52,7 +52,9 @@ func (e *Engine) visitEach(ctx context.Context, draft kind.Draft, mustLogIn bool
 		if err != nil {
 			return preset.AtKey(fingerprintOption, err)
 		}
-		accepted = append(accepted, fingerprint)
+		if fingerprint != "" {
+			accepted = append(accepted, fingerprint)
+		}
 	}
 	for _, env := range d.envs(draft) {
 		v := &visit{draft: draft, env: env, accepted: accepted, mustLogIn: mustLogIn}
