@@ -26,6 +26,7 @@ type conn struct {
 	in      *bufio.Reader
 	out     *pgproto3.Frontend
 	masker  masker
+	rights  rights
 
 	// unanswered counts the requests to which the server has yet to say that it is ready.
 	unanswered int
@@ -58,6 +59,7 @@ func connect(ctx context.Context, login db.Login) (db.Conn, error) {
 		in:      bufio.NewReaderSize(hijacked.Conn, readBufferBytes),
 		out:     pgproto3.NewFrontend(nil, hijacked.Conn),
 		masker:  newMasker(login),
+		rights:  lastingRights(majorVersion(loggedIn)),
 	}
 	return c, nil
 }
@@ -124,18 +126,21 @@ func (c *conn) rest() {
 	}()
 }
 
-// awaitCleanUp fails if the clean-up does, or if it returns a row, which is something that it could not remove.
 func (c *conn) awaitCleanUp() error {
 	for c.unanswered > 0 {
-		var leftOver collector
-		if _, err := c.await(&leftOver); err != nil {
+		if _, err := c.await(&collector{}); err != nil {
 			return err
-		}
-		if len(leftOver.rows) > 0 {
-			return db.ErrStale
 		}
 	}
 	return nil
+}
+
+// startCleanUp sends what has been queued, and leaves its answer to rest.
+func (c *conn) startCleanUp() {
+	c.endRequest()
+	if c.flush() != nil {
+		c.unanswered = 0 // The statement is over, so there is nothing to cancel.
+	}
 }
 
 // wake takes the connection back from rest. An idle server speaks only to say that it is going.

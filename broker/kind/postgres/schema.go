@@ -78,8 +78,9 @@ func (c *conn) Schema(ctx context.Context, name string, result *db.Result) error
 		c.queue("SET LOCAL standard_conforming_strings = on")
 		c.queue(savePath)
 		if _, err := c.query(catalogOnly); err != nil {
+			err = c.staleIfBroken(err)
 			c.isSpent = true
-			return c.staleIfBroken(err)
+			return err
 		}
 		if name == "" {
 			c.queue(listTables)

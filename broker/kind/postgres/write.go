@@ -121,11 +121,8 @@ func (c *conn) discardAll() {
 		return
 	}
 	c.queue("DISCARD ALL")
-	c.endRequest()
 	c.isPrepared = false
-	if c.flush() != nil {
-		c.unanswered = 0 // The write is over, so there is nothing to cancel.
-	}
+	c.startCleanUp()
 }
 
 type tableCount struct {
