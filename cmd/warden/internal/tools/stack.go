@@ -16,11 +16,11 @@ func growStackEarly(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// useStack makes the stack 16 KiB, which is the largest that Go keeps at hand. The index and the result only keep the
+// useStack makes the stack 32 KiB, since a call goes a little deeper than 16 KiB. The index and the result only keep the
 // compiler from leaving the array out.
 //
 //go:noinline
 func useStack(index int) byte {
-	var room [8 << 10]byte
+	var room [16 << 10]byte
 	return room[index]
 }
