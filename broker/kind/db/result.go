@@ -3,13 +3,17 @@ package db
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // freeBytes is the size up to which a result needs no share of the memory budget.
 const freeBytes = 64 << 10
+
+// smallResultBytes is the room that a table starts with.
+const smallResultBytes = 512
 
 // ErrFull means that a Result takes no more. The engine must stop reading rows, and go on as after a success.
 var ErrFull = errors.New("the result is full")
@@ -55,11 +59,19 @@ func (r *Result) Scrub(value []byte) []byte {
 }
 
 // Columns starts a table. It is called at most once, before any row.
-func (r *Result) Columns(names []string) error {
-	encoded, err := json.Marshal(names)
-	r.body = fmt.Appendf(r.body, `{"columns":%s,"rows":[`, encoded)
+func (r *Result) Columns(names []string) (err error) {
 	r.hasColumns = true
-	return err
+	r.body = append(slices.Grow(r.body, smallResultBytes), `{"columns":[`...)
+	for i, name := range names {
+		if i > 0 {
+			r.body = append(r.body, ',')
+		}
+		if r.body, err = jsontext.AppendQuote(r.body, name); err != nil {
+			return err
+		}
+	}
+	r.body = append(r.body, `],"rows":[`...)
+	return nil
 }
 
 // Row adds a row whole or not at all, so no value is ever cut. In a table a row is a JSON array. Otherwise it is a
@@ -73,6 +85,10 @@ func (r *Result) Row(row []byte) error {
 			return err
 		}
 		r.reserve = nil
+	}
+	if len(r.body)+len(row) >= cap(r.body) {
+		// By itself, append grows a large slice by only a quarter, and so copies it many times.
+		r.body = slices.Grow(r.body, max(len(row), min(len(r.body), r.Room())))
 	}
 	if r.hasColumns && r.rows > 0 {
 		r.body = append(r.body, ',')

@@ -148,6 +148,16 @@ func TestAHugeValueCostsNoMemory(t *testing.T) {
 	}
 }
 
+func TestANamedQueryPlacesItsParameters(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.cli(`HSET "user:a b" name Ada`)
+	r.addPreset("named", "secret = 'key'\nnamed_only = true\n"+
+		"[[query]]\nname = 'user'\ntemplate = 'HGET user:$1 name'\nparam_types = ['text']\nreadonly = true")
+	r.expect(r.callWith(t.Context(), "named", "db_query", `"query_name":"user","params":["a b"]`), `"Ada"`)
+	r.expect(r.readBy("named", "GET a"), "statement_not_allowed")
+}
+
 func TestSchema(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
