@@ -119,7 +119,8 @@ func (n needle) match(text []byte, start int, scratch []reading) (end int) {
 // of the text, at a special byte, or at a byte that differs from the needle's.
 func (n needle) extendOverPlainText(text []byte, m partialMatch) partialMatch {
 	for m.matched < len(n.text) {
-		if m.matched > 0 {
+		// A binary secret has such bytes of its own.
+		if m.matched > 0 && !isPadding(n.text[m.matched]) {
 			m.at = skipPadding(text, m.at)
 		}
 		if m.at == len(text) || special[text[m.at]] || text[m.at] != n.text[m.matched] {

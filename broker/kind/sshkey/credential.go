@@ -40,9 +40,11 @@ func (s *Source) Read(ctx context.Context, session Access) (*Credential, error) 
 	if c.value, err = session.Secret(ctx, s.Secret); err != nil {
 		return nil, err
 	}
-	// The key's own bytes are then found in base64 with any line ends, and without the lines around it.
-	if block, _ := pem.Decode([]byte(cleanLines(c.value))); block != nil {
-		session.Learn(string(block.Bytes))
+	// A server's copy of the key may be tidier than the stored one. The key's own bytes are found as they are, and in
+	// base64 with any line ends and without the lines around it.
+	tidy := cleanLines(c.value)
+	if block, _ := pem.Decode([]byte(tidy)); block != nil {
+		session.Learn(tidy, string(block.Bytes))
 	}
 	return c, nil
 }
