@@ -11,12 +11,16 @@ const (
 // popupText is the title and body of a notification or dialog. The title holds
 // no agent's text, and warns of cuts because a desktop may hide the last lines.
 func (q *Question) popupText() (title, body string) {
-	const lineWidth = 160
-	body, isCut := q.summary(lineWidth, q.popupWindowLine(), q.bodyOnOneLine())
+	body, isCut := q.popupSummary()
 	if isCut {
 		return "Warden: approve this call? Shown in part; `warden approve` has the rest", body
 	}
 	return "Warden: approve this call?", body
+}
+
+func (q *Question) popupSummary() (text string, isCut bool) {
+	const lineWidth = 160
+	return q.summary(lineWidth, q.popupWindowLine(), q.bodyOnOneLine())
 }
 
 // popupWindowLine says what a popup's window button covers. It is empty, and
@@ -36,6 +40,9 @@ type button struct {
 }
 
 func (q *Question) popupButtons() []button {
+	if _, isCut := q.popupSummary(); isCut && q.NeedsWhole {
+		return []button{{Deny, "Deny"}}
+	}
 	buttons := []button{{Approve, "Approve"}}
 	if q.popupWindowLine() != "" {
 		buttons = append(buttons, button{ApproveWindow, q.windowButtonLabel()})

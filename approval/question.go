@@ -53,6 +53,8 @@ type Question struct {
 	PlainScope string `json:"window_sentence,omitempty"`
 	// WholeBody is the caller's own bytes, for it to give to a Command. The desk does not keep them.
 	WholeBody []byte `json:"-"`
+	// NeedsWhole marks a question that a channel may approve only if it shows all of it.
+	NeedsWhole bool `json:"-"`
 	// NeedsCaller marks a question that ends with the call that waits on it. No repeat can join it.
 	NeedsCaller bool        `json:"-"`
 	Fingerprint Fingerprint `json:"-"`

@@ -10,12 +10,16 @@ const terminalLineWidth = 600
 // terminalText is q as a terminal shows it at first. offersExact is set unless it has the body's exact bytes.
 func (q *Question) terminalText() (text string, offersExact bool) {
 	const hint = "\nType " + exactKey + " to see the body's exact bytes."
+	width := terminalLineWidth
+	if q.NeedsWhole {
+		width = MaxShownBody
+	}
 	if q.Readable != "" {
-		text, _ = q.summary(terminalLineWidth, "", Line{})
+		text, _ = q.summary(width, "", Line{})
 		return text + "\n" + q.terminalBody(readableLabel, q.BodyLines()) + hint, true
 	}
-	text, _ = q.summary(terminalLineWidth, "", Line{"Body", q.Body})
-	if _, isCut := shorten(q.Body, terminalLineWidth); isCut {
+	text, _ = q.summary(width, "", Line{"Body", q.Body})
+	if _, isCut := shorten(q.Body, width); isCut {
 		return text + hint, true
 	}
 	return text, false

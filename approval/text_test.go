@@ -101,3 +101,17 @@ echo 'Allow for 60 s (reads)'
 		t.Error(answer, err)
 	}
 }
+
+func TestWhatMustBeSeenWholeIsNotApprovedInPart(t *testing.T) {
+	q := Question{Verb: "exec", Object: "uptime", NeedsWhole: true}
+	if buttons := q.popupButtons(); buttons[0].answer != Approve {
+		t.Errorf("a short call has the buttons %v", buttons)
+	}
+	q.Object = strings.Repeat("echo a; ", 1000) + "the end"
+	if buttons := q.popupButtons(); len(buttons) != 1 || buttons[0].answer != Deny {
+		t.Errorf("a long call has the buttons %v", buttons)
+	}
+	if text, _ := q.terminalText(); !strings.Contains(text, q.Object) {
+		t.Errorf("the terminal shows only %d bytes", len(text))
+	}
+}

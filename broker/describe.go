@@ -59,6 +59,7 @@ func describeQuestion(q approval.Question, a Admitted) approval.Question {
 	q.Object = action.Object
 	q.Read = action.Read
 	q.Effect = action.Effect
+	q.NeedsWhole = action.NeedsWhole
 	q.NeedsCaller = action.NeedsCaller
 	q.Fingerprint = fingerprint(action)
 	q.Sentence = action.Sentence

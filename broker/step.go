@@ -117,6 +117,10 @@ func (s *step) act(ctx context.Context, given consent) (Result, audit.Outcome) {
 	}
 	s.reply = scrubOutcome(outcome, session.Scrubber())
 	s.next = outcome.Next
+	if cut := outcome.CutShort; cut != nil {
+		logged.Code = string(cut.Code)
+		logged.Error, _ = session.Scrubber().String(cut.Logged)
+	}
 	logged.ResponseBytes += len(outcome.Body)
 	logged.Redactions += s.reply.Redactions
 	return Result{}, logged

@@ -24,6 +24,9 @@ type Action struct {
 	Effect, Note string
 	// Advice is added to the agent's refusal if the person says no, or does not answer.
 	Advice string
+	// NeedsWhole is set if nothing but the person's reading limits the request. Where it is shown in part, it cannot
+	// be approved.
+	NeedsWhole bool
 	// NeedsCaller is set if an approval cannot be kept for a repeat, since nothing would show that it is the same.
 	NeedsCaller bool
 	// AnswerStands is set if a person's yes or no also answers each identical request of the same client, until a lock
@@ -77,6 +80,8 @@ type Outcome struct {
 	// Status is the upstream's own code for the log, and Failed is set if that means an error.
 	Status int
 	Failed bool
+	// CutShort says, for the log, why the request did not run to its end although there is a result.
+	CutShort *preset.Refusal
 	// Code marks a failure in the log, if the upstream has no status that would.
 	Code preset.Code
 	// Rows and RowsChanged are a statement's counts, for the log. Each is nil if there is none.

@@ -128,9 +128,10 @@ func (a *app) addWithSecrets(p *kind.Preset, data []byte, draft *setup.Draft) er
 		}
 	}
 	for _, secret := range draft.Rewritten {
-		if err := reportEffects(a.home.RotateSecret(secret)); err != nil {
+		if _, err := a.home.RotateSecret(secret); err != nil {
 			return fmt.Errorf("the preset is added, but its secret %s is as it was: %w", secret.Name, err)
 		}
+		ui.Say(fmt.Sprintf("Stored %s again, in the form that the preset needs.", secret.Name))
 	}
 	if draft.Template.Name != "" {
 		ui.Say(fmt.Sprintf("It started from template %s, whose rules apply too; see `warden preset show %s`.",

@@ -71,6 +71,7 @@ func (p *Rules) Targets() []preset.Target { return []preset.Target{{Name: target
 func (p *Rules) About() kind.About {
 	return kind.About{
 		Address: ssh.FingerprintSHA256(p.key), Secrets: p.source.Secrets(), Writes: true, OnlyWrites: true,
+		Notes: []string{"It signs git's commits and tags under `warden run`. Next: `warden run -- git commit -S`."},
 	}
 }
 

@@ -1,6 +1,8 @@
 package ssh_test
 
 import (
+	"encoding/pem"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -63,6 +65,9 @@ func TestLimitsEndACommandAndKeepItsOutput(t *testing.T) {
 	expect(t, w.call("ssh_run", `{"command":"endless"}`), "stopped by Warden: its stdout passed 200000 bytes", "y\ny\n")
 	expect(t, w.call("ssh_run", `{"command":"hang"}`), "stopped by Warden: .*timeout", "begun")
 	w.awaitEndOfCommand()
+	calls := w.home.Calls("ssh_run")
+	expect(t, calls[0].Code+" "+calls[0].Error, "^upstream_failed .*stdout passed")
+	expect(t, calls[1].Code+" "+calls[1].Error, "^upstream_failed .*timeout")
 }
 
 func TestALockKillsARead(t *testing.T) {
@@ -81,12 +86,18 @@ func TestALockKillsARead(t *testing.T) {
 
 func TestTheKeyIsScrubbedInAnyWrapping(t *testing.T) {
 	w := newWorld(t, ssh.KeyAlgoED25519)
-	w.preset("allowed_commands = ['cat .*', 'sed .*', 'base64 .*']")
-	must(t, os.WriteFile(filepath.Join(w.server.Home, "key"), []byte(w.key.PEM), 0o600))
+	const allowed = "allowed_commands = ['cat .*', 'sed .*', 'base64 .*']\n"
 	crlf := strings.ReplaceAll(w.key.PEM, "\n", "\r\n")
-	must(t, os.WriteFile(filepath.Join(w.server.Home, "crlf"), []byte(crlf), 0o600))
-	for _, command := range []string{"cat key", "cat crlf", "sed 1d key", "base64 key"} {
-		got := w.call("ssh_exec", `{"command":"`+command+`"}`)
-		expect(t, got, `\[redacted`, `![A-Za-z0-9+/]{40}`)
+	block, _ := pem.Decode([]byte(w.key.PEM))
+	for name, content := range map[string]string{"key": w.key.PEM, "crlf": crlf, "raw": string(block.Bytes)} {
+		must(t, os.WriteFile(filepath.Join(w.server.Home, name), []byte(content), 0o600))
+	}
+	w.addSecret("untidy", strings.TrimSpace(crlf))
+	for _, secret := range []string{"deploy", "untidy"} {
+		w.home.Add(secret, w.server.Keys()+allowed+"approval = 'auto'\nsecret = '"+secret+"'")
+		for _, command := range []string{"cat key", "cat crlf", "cat raw", "sed 1d key", "base64 key"} {
+			got := w.caller("ssh_exec", fmt.Sprintf(`{"preset":%q,"command":%q}`, secret, command))
+			expect(t, got, `\[redacted`, `![A-Za-z0-9+/]{40}`, "!ssh-ed25519")
+		}
 	}
 }

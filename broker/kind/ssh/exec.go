@@ -1,6 +1,7 @@
 package ssh
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -40,6 +41,8 @@ func (r *execRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
 
 func (p *Rules) asksForAnyCommand() bool { return p.AllowedCommands == nil }
 
+func (p *Rules) usesExec() bool { return p.asksForAnyCommand() || len(p.allowed)+len(p.reads) > 0 }
+
 // checkCommand admits a free-form command, from a tool or a program. The action's Object is what must be sent.
 func (p *Rules) checkCommand(command string) (kind.Action, *preset.Refusal) {
 	command = strings.TrimSpace(command)
@@ -66,11 +69,7 @@ func (p *Rules) checkCommand(command string) (kind.Action, *preset.Refusal) {
 	}
 	switch {
 	case p.asksForAnyCommand():
-		action := p.commandAction(command, "no allowed_commands")
-		action.Approval = preset.Stricter(p.approval, preset.Prompt)
-		action.Scope = ""
-		action.Effect = "The server's shell runs this text as it stands."
-		return action, nil
+		return p.unlistedAction(command), nil
 	case hasSyntax != nil:
 		return kind.Action{}, CommandNotAllowed.Refuse("preset %s takes only plain words, and %v",
 			preset.Loggable(p.name), hasSyntax)
@@ -102,6 +101,25 @@ func (p *Rules) commandAction(command, rule string) kind.Action {
 		Target: p.server().String(), Verb: "exec", Object: command, Exact: command,
 		Approval: p.approval, Rule: rule, Scope: "runs of " + command, Once: true,
 	}
+}
+
+// unlistedAction is for a command that no pattern admits. It always asks, and no window applies.
+func (p *Rules) unlistedAction(command string) kind.Action {
+	action := p.commandAction(command, "no allowed_commands")
+	action.Approval = preset.Stricter(p.approval, preset.Prompt)
+	action.Scope = ""
+	action.NeedsWhole = true
+	action.Effect = "The server's shell runs this text as it stands."
+	// On one line, a break looks like a backslash and an "n". A second command could so pass for part of a comment.
+	switch lines := strings.Count(command, "\n") + 1; {
+	case lines > 1:
+		action.Body = []byte(command)
+		action.Readable = func() string { return command }
+		action.Effect = fmt.Sprintf("The server's shell runs all %d lines of this text, as the body has them.", lines)
+	case strings.Contains(command, "\t"):
+		action.Effect += ` It has a tab, shown as \t, which parts words as a space does.`
+	}
+	return action
 }
 
 func (p *Rules) explainMiss() *preset.Refusal {

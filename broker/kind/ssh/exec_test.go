@@ -34,10 +34,20 @@ func TestWithNoListEachCommandAsksAndOpensNoWindow(t *testing.T) {
 		check := checkWith(t, "read_commands = ['uptime']\napproval = '"+approval+"'")
 		for _, command := range []string{"id", "uptime; id", "uptime\nid"} {
 			action, refusal := check(command)
-			if refusal != nil || action.Approval != preset.Prompt || action.Scope != "" || action.Read {
+			asksAnew := action.Approval == preset.Prompt && action.Scope == ""
+			if refusal != nil || !asksAnew || !action.NeedsWhole || action.Read {
 				t.Errorf("with %s, %q gave %+v, %v", approval, command, action, refusal)
 			}
 		}
+	}
+}
+
+func TestALineBreakIsNotShownAsItsEscapeAlone(t *testing.T) {
+	check := checkWith(t, "")
+	escaped, _ := check(`true # \n id`)
+	broken, _ := check("true # \n id")
+	if escaped.Body != nil || broken.Readable() != broken.Object || !strings.Contains(broken.Effect, "2 lines") {
+		t.Errorf("the actions are %+v and %+v", escaped, broken)
 	}
 }
 

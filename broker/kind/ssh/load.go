@@ -130,7 +130,7 @@ func (p *Rules) About() kind.About {
 	if len(p.named) == 0 {
 		about.UnusedTools = append(about.UnusedTools, runTool.Name)
 	}
-	if !p.asksForAnyCommand() && len(p.allowed)+len(p.reads) == 0 {
+	if !p.usesExec() {
 		about.UnusedTools = append(about.UnusedTools, execTool.Name)
 	}
 	if len(p.files) == 0 {

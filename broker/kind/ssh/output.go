@@ -8,6 +8,7 @@ import (
 
 	"github.com/warden/warden/broker/internal/scrub"
 	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/preset"
 )
 
 // output is what came of a command.
@@ -24,6 +25,8 @@ func (o output) outcome(scrubber *scrub.Scrubber) kind.Outcome {
 	outcome := kind.Outcome{Head: o.ending(), Failed: o.exit == nil || o.exit.status != 0}
 	if o.exit != nil {
 		outcome.Status = o.exit.status
+	} else {
+		outcome.CutShort = preset.UpstreamFailed.Refuse("%s", preset.Loggable(o.ending()))
 	}
 	isText := utf8.Valid(o.stdout) && utf8.Valid(o.stderr)
 	if !isText {
