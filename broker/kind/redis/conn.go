@@ -138,7 +138,11 @@ func (c *conn) Run(ctx context.Context, statement db.Statement, result *db.Resul
 		if err := c.send(command.words); err != nil {
 			return err
 		}
-		return c.copyReply(command.columns(), result)
+		err := c.copyReply(command.columns(), result)
+		if errors.Is(err, db.ErrFull) && command.class == read {
+			result.Note = "read it in parts, by a range, such as GETRANGE's, or by a scan"
+		}
+		return err
 	})
 }
 

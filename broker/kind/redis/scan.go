@@ -1,18 +1,22 @@
 package redis
 
-import "github.com/warden/warden/broker/kind/db"
+import (
+	"strconv"
+
+	"github.com/warden/warden/broker/kind/db"
+)
 
 const (
-	// scanStep is about how many keys the server looks at before it serves its other clients again.
-	scanStep = "1000"
+	// keysStep is about how many keys the server looks at for KEYS before it serves its other clients again.
+	keysStep = 10_000
 	// firstCursor begins a scan, and ends one.
 	firstCursor    = "0"
 	maxCursorBytes = 128
 )
 
 // scan takes one step of a scan, and returns the next cursor. visit must read or skip the body of each key.
-func (c *conn) scan(cursor, pattern string, visit func(key header) error) (string, error) {
-	if _, err := c.ask(typeList, "SCAN", cursor, "MATCH", pattern, "COUNT", scanStep); err != nil {
+func (c *conn) scan(cursor, pattern string, step int, visit func(key header) error) (string, error) {
+	if _, err := c.ask(typeList, "SCAN", cursor, "MATCH", pattern, "COUNT", strconv.Itoa(step)); err != nil {
 		return "", err
 	}
 	h, err := c.expect(typeString)
@@ -59,9 +63,9 @@ func (c *conn) listKeys(pattern string, result *db.Result) error {
 		seen[string(key)] = true
 		return result.Row(append(appendString([]byte("["), key, result), ']'))
 	}
-	cursor, err := c.scan(firstCursor, pattern, add)
+	cursor, err := c.scan(firstCursor, pattern, keysStep, add)
 	for err == nil && cursor != firstCursor {
-		cursor, err = c.scan(cursor, pattern, add)
+		cursor, err = c.scan(cursor, pattern, keysStep, add)
 	}
 	return err
 }

@@ -83,7 +83,7 @@ func (c *conn) sample() ([]string, error) {
 	cursor := firstCursor
 	for range maxSampleSteps {
 		var err error
-		if cursor, err = c.scan(cursor, "*", add); err != nil {
+		if cursor, err = c.scan(cursor, "*", sampleKeys, add); err != nil {
 			return nil, err
 		}
 		if cursor == firstCursor || len(keys) == sampleKeys {
