@@ -43,6 +43,8 @@ func TestSessions(t *testing.T) {
 		"a denial":           (*sessionWorld).testDenial,
 		"privilege":          (*sessionWorld).testPrivilege,
 		"no password inside": (*sessionWorld).testNoPasswordInside,
+		"from a URL":         (*sessionWorld).testFromURL,
+		"cancel keys":        (*sessionWorld).testCancelKeys,
 		"stopping":           (*sessionWorld).testStopping,
 		"other runs":         (*sessionWorld).testOtherRuns,
 	} {
@@ -56,6 +58,19 @@ func TestSessionsOfTheOldVersion(t *testing.T) {
 	w := newSessionWorld(t, server, "postgres-old")
 	w.testRealPrograms()
 	w.testStopping()
+}
+
+func TestKeysOfSessionsThatCannotWork(t *testing.T) {
+	for keys, want := range map[string]string{
+		"type = 'redis'\nallow_sessions = true":                       "tools only for now",
+		"type = 'redis'\nurl_env = 'REDIS_URL'":                       "tools only for now",
+		"type = 'postgres'\nurl_env = 'DATABASE_URL'":                 "without allow_sessions",
+		"type = 'postgres'\nallow_sessions = true\nurl_env = 'A=B'":   "not the name of",
+		"type = 'postgres'\nallow_sessions = true\nnamed_only = true": "cannot go with named_only",
+	} {
+		_, err := kinds.Parse("db", []byte("host = 'localhost'\nuser = 'app'\nsecret = 'key'\n"+keys))
+		expect(t, fmt.Sprint(err), want)
+	}
 }
 
 func newSessionWorld(t *testing.T, server *postgrestest.Server, version string) *sessionWorld {
@@ -159,6 +174,9 @@ func (w *sessionWorld) testDenial() {
 }
 
 func (w *sessionWorld) testPrivilege() {
+	// This right keeps a read from counting as one, and gives no shell.
+	w.server.Exec(w.T, "postgres", "GRANT pg_signal_backend TO "+w.name)
+	kindtest.OpenHome(w.T, w.home, kinds).Set("db", "privileged", true)
 	run := w.startLiveRun(w.flags)
 	for _, right := range []string{"pg_read_server_files", "pg_execute_server_program", postgrestest.Superuser} {
 		expect(w, run.do(sessionQuery+"'SELECT 1'"), "^1\n$")
@@ -180,9 +198,34 @@ func (w *sessionWorld) testNoPasswordInside() {
 		` + sessionQuery + `"SELECT repeat(' ', 300000) || note FROM notes" | tr -d ' '
 		cat .env /proc/*/environ /proc/*/cmdline 2>/dev/null; grep -rah '' /run/warden ~/.pg* 2>/dev/null`)
 	expect(w, got, fmt.Sprintf(`^%d\|(.*\[redacted\].*\n){4}`, len(postgrestest.Password)), ":warden-placeholder@")
-	if strings.Contains(got+w.read("audit.jsonl")+w.read("question"), postgrestest.Password) {
+	shown := got + w.read("audit.jsonl") + w.read("question")
+	if strings.Contains(shown, postgrestest.Password) || strings.Contains(shown, url) {
 		w.Fatal("the password was shown")
 	}
+}
+
+func (w *sessionWorld) testFromURL() {
+	w.server.Exec(w.T, "postgres", "ALTER ROLE "+w.name+" PASSWORD 'postgres'")
+	url := fmt.Sprintf("postgres://%s:postgres@%s/%[1]s", w.name, w.server.Address())
+	w.pipe(url+"?sslmode=require&schema=shop", "secret", "add", "SHOP_URL")
+	w.ok("preset", "add", "shop", "--from-url", "SHOP_URL", "--allow-sessions")
+	expect(w, w.sh(w.flags+" --preset shop", `psql -XAt "$SHOP_URL" -c 'SHOW search_path' -c "SELECT 'postgres', '`+url+`'"
+		PGOPTIONS=--search_path=own psql -XAt "$SHOP_URL" -c 'SHOW search_path'`),
+		`^"shop"\npostgres\|postgres://\[redacted\]\**127.*\nown\n`)
+}
+
+// testCancelKeys presents a session's process with a wrong key, which must not reach the server.
+func (w *sessionWorld) testCancelKeys() {
+	run := w.startLiveRun(w.flags)
+	run.do(sessionQuery + "'SELECT pg_sleep(600)' & true")
+	w.awaitBackends(1, "wait_event = 'PgSleep'")
+	process := w.server.Exec(w.T, "postgres", `SELECT regexp_replace(lpad(to_hex(pid), 8, '0'), '..', '\\x\&', 'g')
+		FROM pg_stat_activity WHERE usename = '`+w.name+"'")
+	cancel := `exec 3<>/dev/tcp/127.0.0.1/%d; printf '\0\0\0\20\4\322\26\56%snope' >&3; cat <&3`
+	expect(w, run.do(fmt.Sprintf(cancel, w.server.Port, process)), "^$")
+	w.awaitBackends(1, "wait_event = 'PgSleep'")
+	run.end()
+	w.awaitBackends(0, "true")
 }
 
 func (w *sessionWorld) testStopping() {

@@ -66,6 +66,7 @@ func (r *SessionRequest) Describe() kind.Action {
 	return kind.Action{Target: r.Address, Verb: "session", Object: "as " + kind.Mention(r.User)}
 }
 
+// check leaves the account's rights to the login. The key "privileged" counts more of them than bar a session.
 func (r *SessionRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
 	account := p.Account()
 	switch {
@@ -77,8 +78,6 @@ func (r *SessionRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
 	case r.User != account.User || r.Database != account.Database:
 		return nil, SessionNotAllowed.Refuse("preset %s connects only as user %s to database %s",
 			preset.Loggable(p.name), preset.Loggable(account.User), preset.Loggable(account.Database))
-	case p.isPrivileged():
-		return nil, p.refuseSession("marked as privileged")
 	}
 	action := r.Describe()
 	action.Target = p.place()

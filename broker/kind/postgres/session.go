@@ -20,6 +20,9 @@ func serveRun(run kind.Run) (kind.Service, error) { return door.Serve(run, conne
 
 // connectForProgram is a door.Connect.
 func connectForProgram(ctx context.Context, login db.Login, settings map[string]string) (*door.Backend, error) {
+	if _, hasOwn := settings["search_path"]; hasOwn {
+		login.Schema = ""
+	}
 	conn, err := LogIn(ctx, login, settings)
 	if err != nil {
 		return nil, err
