@@ -169,7 +169,8 @@ func (w *sessionWorld) testOneAnswer() {
 
 func (w *sessionWorld) testDenial() {
 	w.approveBy("echo asked >>questions; exit 1")
-	expect(w, w.run("for i in 1 2 3; do "+sessionQuery+"'SELECT 1'; done"), "^(.*FATAL: +warden: approval_denied.*\n){3}")
+	expect(w, w.run("for i in 1 2 3; do "+sessionQuery+"'SELECT 1'; done"),
+		"^(.*FATAL: +warden: approval_denied.*\n){3}")
 	expect(w, w.read("questions"), "^asked\n$")
 }
 
@@ -209,7 +210,8 @@ func (w *sessionWorld) testFromURL() {
 	url := fmt.Sprintf("postgres://%s:postgres@%s/%[1]s", w.name, w.server.Address())
 	w.pipe(url+"?sslmode=require&schema=shop", "secret", "add", "SHOP_URL")
 	w.ok("preset", "add", "shop", "--from-url", "SHOP_URL", "--allow-sessions")
-	expect(w, w.sh(w.flags+" --preset shop", `psql -XAt "$SHOP_URL" -c 'SHOW search_path' -c "SELECT 'postgres', '`+url+`'"
+	expect(w, w.sh(w.flags+" --preset shop", `psql -XAt "$SHOP_URL" -c 'SHOW search_path' \
+			-c "SELECT 'postgres', '`+url+`'"
 		PGOPTIONS=--search_path=own psql -XAt "$SHOP_URL" -c 'SHOW search_path'`),
 		`^"shop"\npostgres\|postgres://\[redacted\]\**127.*\nown\n`)
 }

@@ -88,7 +88,8 @@ func (r *SessionRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
 	action.Sentence = "Let this run's programs connect to " + kind.Mention(account.Database) + " as " +
 		kind.Mention(account.User)
 	action.Effect = "A session has the role's full rights: it can change or drop whatever the role can, and set the " +
-		"role's own password. Statements are neither shown nor logged. Your answer covers all of this run's connections."
+		"role's own password. Statements are neither shown nor logged. " +
+		"Your answer covers all of this run's connections."
 	return &sessionGrant{rules: p, request: r, action: action}, nil
 }
 

@@ -205,7 +205,7 @@ func (v *visit) recordPrivilege(privilege string) error {
 			"The server cannot hold it to reading, so each free-form statement asks you, whatever the approval.",
 			"db_schema and named reads (`warden preset add-query`) need not ask.")
 		if v.AllowSessions {
-			v.draft.Say("Programs get no session with it, since that would be a shell on the server.")
+			v.draft.Say("Programs get no session if it has superuser, file or program rights: that is a shell there.")
 		}
 		v.draft.Say(strings.Split(v.readOnlyAdvice(), "\n")...)
 	} else {
