@@ -9,17 +9,19 @@ import (
 
 func TestNoQuotingOrCommentHidesWhatAReadMustNotHave(t *testing.T) {
 	for _, text := range []string{
-		"SELECT 1 INTO OUTFILE 'x'", "select 1 into @x", "SELECT 1/**/INTO/**/@x", "SELECT'a'INTO@x", "SELECT 1.INTO @x",
-		"SELECT 1e1INTO @x", "SELECT 1.e1into @x", "SELECT .1into @x", `SELECT \NINTO @x`, "SELECT 1\u00a0INTO @x",
+		"SELECT 1 INTO OUTFILE 'x'", "select 1 into @x", "SELECT 1/**/INTO/**/@x", "SELECT'a'INTO@x",
+		"SELECT 1.INTO @x", "SELECT 1e1INTO @x", "SELECT 1.e1into @x", "SELECT .1into @x", `SELECT \NINTO @x`,
+		"SELECT 1\u00a0INTO @x",
 		"SELECT 1--1 INTO @x", "SELECT 1 # \r'\nINTO @x -- '", "SELECT 1 --\x7f'\nINTO @x -- '",
 		`SELECT '\'' INTO @x -- '`, `SELECT '\' INTO @x -- '`, `SELECT '\'' AS "\" INTO @x -- "`,
 		"SELECT 1 AS `\\` INTO @x -- `", "SELECT 1 AS ['] INTO @x -- '", "SELECT 1 AS [a]]'] INTO @x -- '",
 		"SELECT 1 /*/ ' */ INTO @x -- '", "SELECT 1 /*! INTO @x */", "SELECT 1 /*M!100000 INTO @x */",
-		"/*!DELETE FROM t WHERE 1 IN (*/ SELECT 1 /*!)*/", `SELECT '\' /*! , 2 */ -- '`, "SELECT 1 /* /* */ ' */ INTO @x -- '",
+		"/*!DELETE FROM t WHERE 1 IN (*/ SELECT 1 /*!)*/", `SELECT '\' /*! , 2 */ -- '`,
+		"SELECT 1 /* /* */ ' */ INTO @x -- '",
 		"SELECT /*+ set_var(time_zone='+01:00') */ 1", "SELECT /*+ SET_VAR(max_execution_time=0) */ 1",
 		"SELECT /*+ MAX_EXECUTION_TIME(0) */ 1", "SELECT /*+ QB_NAME(`*/ '`) */ 1 INTO @x -- '",
-		"EXPLAIN FORMAT=JSON INTO @x SELECT 1", "SHOW GRANTS", "show /**/ create user me", "SELECTED 1", "'SELECT'", "(",
-		"-- SELECT", "HANDLER t OPEN", "DO 1", "SELECT '\xbf' ",
+		"EXPLAIN FORMAT=JSON INTO @x SELECT 1", "SHOW GRANTS", "show /**/ create user me",
+		"SELECTED 1", "'SELECT'", "(", "-- SELECT", "HANDLER t OPEN", "DO 1", "SELECT '\xbf' ",
 	} {
 		if _, refusal := check(db.Statement{Text: text}); refusal == nil {
 			t.Errorf("%q was let through", text)
@@ -29,10 +31,11 @@ func TestNoQuotingOrCommentHidesWhatAReadMustNotHave(t *testing.T) {
 
 func TestAWriteCannotControlItsTransactionOrLoadAFile(t *testing.T) {
 	for _, text := range []string{
-		"COMMIT", "begin", "START TRANSACTION", "ROLLBACK", "SAVEPOINT a", "XA START 'a'", "SET autocommit = 1", "USE a",
+		"COMMIT", "begin", "START TRANSACTION", "ROLLBACK", "SAVEPOINT a", "XA START 'a'", "SET autocommit = 1",
+		"USE a",
 		"LOCK TABLES t WRITE", "LOAD DATA LOCAL INFILE 'x' INTO TABLE t", "EXECUTE IMMEDIATE 'DROP TABLE t'",
-		"PREPARE a FROM 'x'", "BEGIN NOT ATOMIC COMMIT; END", "SET STATEMENT a = 1 FOR DROP TABLE t", "SET PASSWORD = 'x'",
-		"/*!DROP TABLE t -- */ DELETE FROM t", "DELETE FROM t; COMMIT", "SHOW CREATE USER me",
+		"PREPARE a FROM 'x'", "BEGIN NOT ATOMIC COMMIT; END", "SET STATEMENT a = 1 FOR DROP TABLE t",
+		"SET PASSWORD = 'x'", "/*!DROP TABLE t -- */ DELETE FROM t", "DELETE FROM t; COMMIT", "SHOW CREATE USER me",
 	} {
 		if _, refusal := check(db.Statement{Text: text, Write: true}); refusal == nil {
 			t.Errorf("%q was let through", text)

@@ -130,7 +130,7 @@ func (l *link) eachRow(rows driver.Rows, take func([]driver.Value) error) error 
 	row := make([]driver.Value, len(rows.Columns()))
 	for len(row) > 0 {
 		err := rows.Next(row)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {

@@ -67,7 +67,8 @@ func TestAServerCannotTalkTheLoginDown(t *testing.T) {
 				t.Errorf("want %q in %s", c.want, got)
 			}
 			sent := <-received
-			if bytes.Contains(sent, []byte(kindtest.Secret)) || c.tls == "verify" && bytes.Contains(sent, []byte("someone")) {
+			hasLoggedIn := bytes.Contains(sent, []byte("someone"))
+			if bytes.Contains(sent, []byte(kindtest.Secret)) || c.tls == "verify" && hasLoggedIn {
 				t.Errorf("the server got %q", sent)
 			}
 		})

@@ -74,7 +74,8 @@ func (s *server) path(name string) string { return filepath.Join(s.dir, name) }
 func (s *server) options() []string {
 	options := []string{
 		"--no-defaults", "--datadir=" + s.path("data"), "--tmpdir=" + s.dir, "--innodb-flush-method=nosync",
-		"--innodb-doublewrite=0", "--innodb-buffer-pool-size=32M", "--performance-schema=0", "--secure-file-priv=" + s.dir,
+		"--innodb-doublewrite=0", "--innodb-buffer-pool-size=32M", "--performance-schema=0",
+		"--secure-file-priv=" + s.dir,
 	}
 	if s.isMariaDB {
 		return append(options, "--innodb-log-file-size=8M")
@@ -89,7 +90,8 @@ func (s *server) writeCertificate() {
 	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
 	must(s.owner, err)
 	for name, block := range map[string]*pem.Block{
-		"key.pem": {Type: "PRIVATE KEY", Bytes: key}, "cert.pem": {Type: "CERTIFICATE", Bytes: lender.Certificate().Raw},
+		"key.pem":  {Type: "PRIVATE KEY", Bytes: key},
+		"cert.pem": {Type: "CERTIFICATE", Bytes: lender.Certificate().Raw},
 	} {
 		must(s.owner, os.WriteFile(s.path(name), pem.EncodeToMemory(block), 0o600))
 	}
@@ -104,7 +106,8 @@ func (s *server) start() {
 		program = "mysqld"
 		options = append(options, "--mysqlx=OFF")
 	}
-	s.stop = keychaintest.Start(s.owner, dbtest.Command(s.owner, s.dir, dbtest.Program(s.owner, "mysql", program), options...))
+	cmd := dbtest.Command(s.owner, s.dir, dbtest.Program(s.owner, "mysql", program), options...)
+	s.stop = keychaintest.Start(s.owner, cmd)
 	root := s.open(s.owner, "")
 	keychaintest.Eventually(s.owner, "the server", func() bool { return root.Ping() == nil })
 }
@@ -188,7 +191,9 @@ func (r *rig) awaitRunning(word string, count int) {
 	r.Helper()
 	query := "SELECT COUNT(*) FROM information_schema.processlist WHERE db = '{}' AND id <> CONNECTION_ID() " +
 		"AND info LIKE '%" + word + "%'"
-	keychaintest.Eventually(r, fmt.Sprint(count, " of ", word), func() bool { return r.value(query) == strconv.Itoa(count) })
+	keychaintest.Eventually(r, fmt.Sprint(count, " of ", word), func() bool {
+		return r.value(query) == strconv.Itoa(count)
+	})
 }
 
 func (r *rig) call(ctx context.Context, tool, arguments string) string {

@@ -54,17 +54,21 @@ func (c *conn) read(statement db.Statement, result *db.Result) error {
 	if err != nil {
 		return c.wire.note(err)
 	}
-	return c.fill(rows, result, table.add)
+	return unlessFull(c.fill(rows, result, table.add))
 }
 
-// fill gives take the rows of a read until result is full.
+// fill gives take the rows of a read. It returns db.ErrFull for one that does not fit.
 func (c *conn) fill(rows driver.Rows, result *db.Result, take func([]driver.Value) error) error {
 	c.wire.limit = result.Room() + rowMargin
 	err := c.eachRow(rows, take)
 	c.wire.limit = usualMessageBytes
 	if errors.Is(err, errMessageTooLarge) {
-		err = result.Overflow()
+		return result.Overflow()
 	}
+	return err
+}
+
+func unlessFull(err error) error {
 	if errors.Is(err, db.ErrFull) {
 		return nil
 	}

@@ -13,8 +13,8 @@ import (
 const (
 	listTables = `SELECT CONCAT(IF(DATABASE() IS NULL, CONCAT(table_schema, '.'), ''), table_name,
 		CASE WHEN table_type LIKE '%VIEW' THEN ' (view)' WHEN table_type = 'SEQUENCE' THEN ' (sequence)'
-		ELSE CONCAT(' (~', COALESCE(table_rows, 0), ' rows', IF(engine = 'InnoDB', '', CONCAT(', ', COALESCE(engine, '?'))),
-		')') END)
+		ELSE CONCAT(' (~', COALESCE(table_rows, 0), ' rows',
+		IF(engine = 'InnoDB', '', CONCAT(', ', COALESCE(engine, '?'))), ')') END)
 		FROM information_schema.tables
 		WHERE table_schema = DATABASE() OR DATABASE() IS NULL
 		AND table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')
@@ -36,7 +36,8 @@ const (
 		FROM information_schema.statistics` + ofTable + `GROUP BY index_name, non_unique, index_type
 		ORDER BY index_name <> 'PRIMARY', index_name`
 
-	listForeignKeys = `SELECT CONCAT('foreign key (', GROUP_CONCAT(column_name ORDER BY ordinal_position SEPARATOR ', '),
+	listForeignKeys = `SELECT CONCAT('foreign key (',
+		GROUP_CONCAT(column_name ORDER BY ordinal_position SEPARATOR ', '),
 		') references ', IF(referenced_table_schema = table_schema, '', CONCAT(referenced_table_schema, '.')),
 		referenced_table_name, ' (', GROUP_CONCAT(referenced_column_name ORDER BY ordinal_position SEPARATOR ', '), ')')
 		FROM information_schema.key_column_usage` + ofTable + `AND referenced_table_name IS NOT NULL
@@ -52,13 +53,13 @@ func (c *conn) Schema(ctx context.Context, table string, result *db.Result) erro
 			return err
 		}
 		if table != "" {
-			return c.describe(table, result)
+			return unlessFull(c.describe(table, result))
 		}
 		count, err := c.addLines(listTables, nil, result)
 		if err == nil && count == 0 {
 			result.Note = "no tables"
 		}
-		return err
+		return unlessFull(err)
 	})
 }
 
@@ -90,11 +91,7 @@ func readingsOf(name string) [][]db.Param {
 	return readings
 }
 
-// addLines does nothing once result is full.
 func (c *conn) addLines(text string, params []db.Param, result *db.Result) (count int, err error) {
-	if c.wire.err != nil {
-		return 0, nil
-	}
 	rows, err := c.start(db.Statement{Text: text, Params: params}, nothing)
 	if err != nil {
 		return 0, err

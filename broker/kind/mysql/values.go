@@ -28,7 +28,8 @@ const safeInteger = 1 << 53
 func checkParams(params []db.Param) *preset.Refusal {
 	for i, param := range params {
 		if param.Type == db.Number && !numberFits(param.Text) {
-			return preset.InvalidRequest.Refuse("parameter %d does not fit a DECIMAL or a DOUBLE; pass it as a string", i+1)
+			return preset.InvalidRequest.Refuse("parameter %d does not fit a DECIMAL or a DOUBLE; pass it as a string",
+				i+1)
 		}
 	}
 	return nil
@@ -118,7 +119,8 @@ func (t *table) encoderOf(typeName string) func(line, value []byte) []byte {
 }
 
 func (t *table) add(row []driver.Value) error {
-	line := append(t.line[:0], '[')
+	line := t.line[:0]
+	line = append(line, '[')
 	for i, value := range row {
 		if i > 0 {
 			line = append(line, ',')
@@ -139,8 +141,9 @@ func (t *table) add(row []driver.Value) error {
 			line = append(line, "null"...)
 		}
 	}
-	t.line = append(line, ']')
-	return t.result.Row(t.line)
+	line = append(line, ']')
+	t.line = line
+	return t.result.Row(line)
 }
 
 func appendFloat(line []byte, value float64, bits int) []byte {

@@ -62,7 +62,8 @@ func testExactParams(r *rig) {
 	r.expect(r.read("SELECT ?, ?, ?, ?, ?, ?, ?",
 		`"params":[18446744073709551615,-9007199254740993,null,true,"' OR 1 -- 😀",{"a":[1]},1e300]`),
 		`["18446744073709551615","-9007199254740993",null,1,"' OR 1 -- 😀","{\"a\":[1]}",1e+300]`)
-	r.expect(r.read("SELECT ? + 1 = 123456789012345678901234567891, ? + ? = 0.3, ? + 1 = 123456789012345678901234567892",
+	r.expect(r.read("SELECT ? + 1 = 123456789012345678901234567891, ? + ? = 0.3, "+
+		"? + 1 = 123456789012345678901234567892",
 		`"params":[123456789012345678901234567890,0.1,0.2,123456789012345678901234567890]`), "[1,1,0]")
 	r.expect(r.read("SELECT id FROM item ORDER BY id LIMIT ?", `"params":[1]`), "1 row")
 	r.expect(r.read("SELECT ?", `"params":[1e999]`), "does not fit")
@@ -114,7 +115,8 @@ func BenchmarkRead(b *testing.B) {
 		r.home.Set("db", "rate_limit", 0)
 		r.home.Set("db", "max_response_bytes", 1<<20)
 		r.admin("CREATE TABLE wide (id INT AUTO_INCREMENT PRIMARY KEY, name TEXT, price DECIMAL(8,2), at DATETIME); " +
-			"INSERT INTO wide SELECT NULL, UUID(), 9.5, NOW() FROM item a, item b, item c, item d, item e, item f, item g")
+			"INSERT INTO wide SELECT NULL, UUID(), 9.5, NOW() " +
+			"FROM item a, item b, item c, item d, item e, item f, item g")
 		for _, count := range []int{1, 1000} {
 			const query = "SELECT * FROM wide WHERE id <= ?"
 			b.Run(fmt.Sprint(name, "/driver/", count), func(b *testing.B) {

@@ -28,10 +28,7 @@ func (c *conn) writeRows(statement db.Statement, result *db.Result, ready func()
 	defer func() { c.wire.limit = usualMessageBytes }()
 	err = c.eachRow(rows, func(row []driver.Value) error {
 		count++
-		if err := table.add(row); !errors.Is(err, db.ErrFull) {
-			return err
-		}
-		return nil
+		return unlessFull(table.add(row))
 	})
 	if err != nil {
 		return count, err
@@ -42,7 +39,7 @@ func (c *conn) writeRows(statement db.Statement, result *db.Result, ready func()
 			result.Note = "only the first of its results is shown"
 		}
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return count, nil
 	}
 	return count, c.explain(err)
@@ -89,10 +86,7 @@ func (c *conn) addInsertID(result *db.Result) error {
 	if id == nil {
 		return errNotANumber
 	}
-	if err := result.Row(append(appendBig([]byte("["), id), ']')); !errors.Is(err, db.ErrFull) {
-		return err
-	}
-	return nil
+	return unlessFull(result.Row(append(appendBig([]byte("["), id), ']')))
 }
 
 // call runs a procedure, which may commit at any point.

@@ -20,7 +20,8 @@ func testMaxAffected(r *rig) {
 		r.expect(r.write(query, `"max_affected":2`), "so it was rolled back")
 	}
 	if r.isMariaDB {
-		r.expect(r.write("DELETE FROM item RETURNING id", `"max_affected":2`), "changed 3 rows", "so it was rolled back")
+		r.expect(r.write("DELETE FROM item RETURNING id", `"max_affected":2`),
+			"changed 3 rows", "so it was rolled back")
 	} else {
 		r.expect(r.write("WITH x AS (SELECT 1) DELETE FROM item", `"max_affected":2`), "so it was rolled back")
 	}

@@ -72,7 +72,8 @@ func Listen(t testing.TB, converse func(*Client)) int {
 func (c *Client) Send(payloads ...string) bool {
 	var packets []byte
 	for _, payload := range payloads {
-		packets = binary.LittleEndian.AppendUint32(packets, uint32(len(payload))|uint32(c.sequence)<<24) //nolint:gosec // It is short.
+		length := uint32(len(payload)) //nolint:gosec // It is short.
+		packets = binary.LittleEndian.AppendUint32(packets, length|uint32(c.sequence)<<24)
 		packets = append(packets, payload...)
 		c.sequence++
 	}
@@ -114,8 +115,8 @@ func serve(t testing.TB, answer kindtest.Answerer) string {
 			}
 		}
 	})
-	return fmt.Sprintf("type = 'mysql'\nhost = '127.0.0.1'\nport = %d\nuser = 'app'\nsecret = '%s'\nallow_write = true\n",
-		port, kindtest.SecretName)
+	return fmt.Sprintf("type = 'mysql'\nhost = '127.0.0.1'\nport = %d\nuser = 'app'\nsecret = '%s'\n"+
+		"allow_write = true\n", port, kindtest.SecretName)
 }
 
 // proof is what mysql_native_password sends.
