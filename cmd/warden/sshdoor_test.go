@@ -234,3 +234,15 @@ func TestNoKeyAndNoAgentIsInside(t *testing.T) {
 	expect(t, w.sh("", script), `^deploy\nat \.\n\n`)
 	expect(t, w.sh("--no-sandbox", script[len("ssh box whoami;"):]), "reached", "id_ed25519")
 }
+
+func TestWhatSSHsSettingsIncludeIsCopiedWithNoPresetToo(t *testing.T) {
+	w := newWorld(t)
+	prefix := filepath.Join(w.dir, "tools")
+	must(t, os.MkdirAll(prefix+"/bin", 0o700))
+	must(t, os.MkdirAll(prefix+"/etc", 0o700))
+	w.writePath(prefix+"/bin/ssh", "")
+	w.writePath(prefix+"/etc/ssh_config", "Include *.conf\n")
+	w.writePath(prefix+"/etc/system.conf", "Port 99\n")
+	w.env = append(w.env, "PATH="+os.Getenv("PATH")+":"+prefix+"/bin")
+	expect(t, w.sh("--explain --read "+prefix, ""), "system.conf .*has an owner that ssh accepts")
+}

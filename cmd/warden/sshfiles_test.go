@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -30,6 +31,17 @@ func (w *sshWorld) onServer(script string) string {
 	return string(out)
 }
 
+func TestAGetThatIsCutCanBeReadOn(t *testing.T) {
+	w := newFilesWorld(t, "auto", "max_response_bytes = 2000\n")
+	w.onServer("seq 1000 >app/log")
+	s := w.serve()
+	start := s.tool("sftp_transfer", fmt.Sprintf(`{"preset":"box","direction":"get","remote":"%s/app/log"}`, w.sshd.Home))
+	w.onServer("rm app/log")
+	expect(t, start, "\n2\n3\n", "!\n1000\n")
+	readOn := regexp.MustCompile(`\{.*"offset":.*\}`).FindString(start)
+	expect(t, s.tool("sftp_transfer", readOn), "\n999\n1000\n", "!\n2\n3\n")
+}
+
 func TestScpCopiesBothWays(t *testing.T) {
 	w := newFilesWorld(t, "auto", "")
 	expect(t, w.sh("", `mkdir -p tree/sub; head -c 5000000 /dev/urandom >tree/sub/big; : >tree/empty
@@ -52,6 +64,15 @@ func TestCopyingOneFileIsOneQuestion(t *testing.T) {
 	if count := strings.Count(questions, `"method"`); count != 2 {
 		t.Errorf("there were %d questions", count)
 	}
+}
+
+func TestOneWindowCoversARecursiveCopyAndNoRemoval(t *testing.T) {
+	w := newFilesWorld(t, "prompt", "window = 60\n")
+	w.approveBy("cat >>questions")
+	expect(t, w.sh("", `mkdir -p tree/a/b; echo 1 >tree/f; echo 2 >tree/a/b/g; chmod 700 tree/a
+		scp -rp tree box:app/ && scp -r box:app/tree back && diff -r tree back &&
+		echo 'rm app/tree/f' | sftp -b - box`), "exit status 0$")
+	expect(t, w.read("questions"), `^.*"Make the folder .*\n.*"Read .*\n.*"Remove .*\n$`)
 }
 
 func TestALinkThatIsSwappedInDuringTheQuestionIsNotFollowed(t *testing.T) {
@@ -82,6 +103,8 @@ func TestSftpStaysWithinTheAllowedPaths(t *testing.T) {
 		"rename app/linked app/x": "does not move",
 		"ln -s /etc app/l":        "makes no links",
 		"ln app/f app/l":          "makes no links",
+		"chown 0 app/f":           "sets no owner",
+		"chgrp 0 app/f":           "sets no owner",
 		"chmod 4755 app/f":        "setuid",
 		"reput f app/f":           "cannot resume",
 	} {
@@ -124,6 +147,22 @@ func TestAnUploadThatIsCutOffChangesNothing(t *testing.T) {
 			}
 			expect(t, w.onServer("ls -A app; cat app/f"), "^f\nold\n$")
 		})
+	}
+}
+
+func TestCtrlCInSftpLeavesTheOldFile(t *testing.T) {
+	w := newFilesWorld(t, "auto", "")
+	run := w.startLiveRun("")
+	for _, sftp := range strings.Fields(run.do("type -ap sftp | xargs realpath | uniq")) {
+		w.onServer("echo old >app/f")
+		run.do("truncate -s 8G f; echo 'put f app/f' >batch; " + sftp + " -b batch box >out 2>&1 & true")
+		keychaintest.Eventually(t, "the upload", func() bool { return w.onServer("find app -size +1M") != "" })
+		expect(t, run.do("kill -INT $!; wait $!; cat out"), "warden: .*interrupted")
+		expect(t, w.onServer("ls -A app; head -c 9 app/f"), "^f\nold\n$")
+
+		// A round size is no sign of an interruption.
+		run.do("truncate -s 1M f; " + sftp + " -b batch box")
+		expect(t, w.onServer("wc -c <app/f"), "^1048576\n$")
 	}
 }
 

@@ -86,9 +86,10 @@ func (g *fileGrant) Run(ctx context.Context, session kind.Session) (kind.Outcome
 	})
 }
 
-// startFiles makes r's channel the connection's SFTP session, unless that has one.
+// startFiles makes r's channel the connection's SFTP session, unless that has one. Then the channel has only shown that
+// the server still answers.
 func (r *remote) startFiles(allowed remotefs.Allowed) (err error) {
-	if r.conn.files != nil && r.conn.files.Ping() == nil {
+	if r.conn.files != nil && !r.conn.files.HasEnded() {
 		return r.Close()
 	}
 	stdin, badStdin := r.StdinPipe()

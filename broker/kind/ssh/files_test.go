@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/warden/warden/broker/kind/ssh/sshtest"
 )
 
 // newFileWorld has a preset that allows the folder app in the account's home, which setUp fills.
@@ -50,6 +52,21 @@ func TestAPutReplacesAFileAndKeepsItsMode(t *testing.T) {
 	if count := w.server.Connections.Load(); count != 1 {
 		t.Errorf("there were %d connections", count)
 	}
+}
+
+func TestAFileThatCannotBeReplacedWholeIsLeft(t *testing.T) {
+	w := newFileWorld(t, "mkdir app/fixed; echo old >app/fixed/f; chmod 555 app/fixed")
+	expect(t, w.put("app/fixed/f", "new"), "cannot write to the folder")
+	expect(t, w.onServer("chmod 755 app/fixed; cat app/fixed/f"), "^old\n$")
+}
+
+func TestAServerWithNoAtomicRenameOnlyGetsNewFiles(t *testing.T) {
+	w := newWorld(t, ssh.KeyAlgoED25519)
+	w.server = sshtest.StartOpenSSH(t, []ssh.PublicKey{w.key.PublicKey()}, "ForceCommand internal-sftp -P posix-rename")
+	w.preset(fmt.Sprintf("sftp_allowed_paths = ['%s/f']", w.server.Home))
+	expect(t, w.put("f", "old"), "^created")
+	expect(t, w.put("f", "new"), "cannot replace a file in one step")
+	expect(t, w.onServer("cat f; find . -name '.warden*'"), "^old$")
 }
 
 func TestAPathIsJudgedByWhereItLeads(t *testing.T) {

@@ -38,13 +38,7 @@ func Serve(ctx context.Context, program Program) *preset.Refusal {
 	if refusal := program.Do(ctx, &Request{verb: verbStat, fromProgram: true, act: findHome}); refusal != nil {
 		return refusal
 	}
-	handlers := sftp.Handlers{FileGet: s, FilePut: s, FileCmd: s, FileList: s}
-	stream := struct {
-		Program
-		io.Closer
-	}{program, io.NopCloser(nil)}
-	err := sftp.NewRequestServer(stream, handlers, sftp.WithStartDirectory(s.home)).Serve()
-	if !errors.Is(err, io.EOF) {
+	if err := s.answer(); !errors.Is(err, io.EOF) {
 		refusal := preset.InvalidRequest.Refuse("the SFTP session broke off")
 		program.Reject(kind.Action{Verb: "subsystem", Object: "sftp"}, refusal)
 		return refusal
@@ -52,11 +46,27 @@ func Serve(ctx context.Context, program Program) *preset.Refusal {
 	return nil
 }
 
+// answer speaks SFTP until the session ends, which at its best is with io.EOF.
+func (s *server) answer() (err error) {
+	if s.greeting, err = greet(s.program); err != nil {
+		return err
+	}
+	handlers := sftp.Handlers{FileGet: s, FilePut: s, FileCmd: s, FileList: s}
+	stream := struct {
+		io.Reader
+		io.Writer
+		io.Closer
+	}{s.greeting.requests, s.program, io.NopCloser(nil)}
+	return sftp.NewRequestServer(stream, handlers,
+		sftp.WithStartDirectory(s.home), sftp.WithRSMaxTxPacket(maxDataBytes)).Serve()
+}
+
 // A server implements the handlers of package sftp, which gives them clean, absolute paths.
 type server struct {
-	ctx     context.Context //nolint:containedctx // A server lasts for one session.
-	program Program
-	home    string
+	ctx      context.Context //nolint:containedctx // A server lasts for one session.
+	program  Program
+	home     string
+	greeting greeting
 
 	// mu has requests served one at a time. Otherwise replies would pile up behind one that waits for a person.
 	mu      sync.Mutex
@@ -156,7 +166,7 @@ func (s *server) Lstat(r *sftp.Request) (sftp.ListerAt, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	place, err := s.find(r.Filepath, remotefs.KeepLast)
-	return entries{place.Info}, err
+	return entriesOf(place), err
 }
 
 // Filelist implements sftp.FileLister.
@@ -168,7 +178,7 @@ func (s *server) Filelist(r *sftp.Request) (sftp.ListerAt, error) {
 	}
 	place, err := s.find(r.Filepath, remotefs.FollowLast)
 	if err != nil || r.Method == "Stat" {
-		return entries{place.Info}, err
+		return entriesOf(place), err
 	}
 	if err := s.takeRoom(verbList, place.Path); err != nil {
 		return nil, err
@@ -178,7 +188,7 @@ func (s *server) Filelist(r *sftp.Request) (sftp.ListerAt, error) {
 		folder.entries, err = run.FS.List(ctx, place.Path)
 		for i, entry := range folder.entries {
 			clean, _ := run.Session.Scrubber().String(entry.Name())
-			folder.entries[i] = renamed{entry, clean}
+			folder.entries[i] = shownInfo{entry, clean}
 		}
 		return err
 	})
@@ -210,9 +220,27 @@ func (f *openFolder) Close() error {
 	return nil
 }
 
-type renamed struct {
+// entriesOf returns what is at place, which may be nothing.
+func entriesOf(place remotefs.Place) entries {
+	if place.Info == nil {
+		return nil
+	}
+	return entries{shownInfo{place.Info, place.Info.Name()}}
+}
+
+// A shownInfo is what a program is told of a file on the server. It implements sftp.FileInfoUidGid.
+type shownInfo struct {
 	fs.FileInfo
 	name string
 }
 
-func (r renamed) Name() string { return r.name }
+func (i shownInfo) Name() string { return i.name }
+
+func (i shownInfo) Uid() uint32 { return i.stat().UID } //nolint:revive,staticcheck // Package sftp names it.
+
+func (i shownInfo) Gid() uint32 { return i.stat().GID }
+
+func (i shownInfo) stat() *sftp.FileStat {
+	stat, _ := i.Sys().(*sftp.FileStat) // The client of package sftp always gives one.
+	return stat
+}

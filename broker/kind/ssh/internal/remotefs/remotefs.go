@@ -34,7 +34,8 @@ type FS struct {
 	client   *sftp.Client
 	received *meter
 	allowed  Allowed
-	// Home is the folder in which the session starts, as of the last Ping.
+	hasEnded atomic.Bool
+	// Home is the folder in which the session starts.
 	Home string
 }
 
@@ -51,14 +52,16 @@ func Start(output io.Reader, input io.WriteCloser, allowed Allowed) (*FS, error)
 			return nil, err
 		}
 	}
-	return f, f.Ping()
+	go func() {
+		_ = f.client.Wait() // Whatever was under way reports the cause.
+		f.hasEnded.Store(true)
+	}()
+	f.Home, err = f.client.Getwd()
+	return f, err
 }
 
-// Ping fails if the session has ended.
-func (f *FS) Ping() (err error) {
-	f.Home, err = f.client.Getwd()
-	return err
-}
+// HasEnded reports whether the server has closed the session.
+func (f *FS) HasEnded() bool { return f.hasEnded.Load() }
 
 // Elsewhere is the error of an allowed path that leads to another allowed one.
 type Elsewhere struct{ Asked, Real string }

@@ -84,7 +84,12 @@ func (f *FS) checkReplaceable(name string, old fs.FileInfo) error {
 func (u *Upload) Begin(ctx context.Context, newMode fs.FileMode) (err error) {
 	u.writes, u.failed = errgroup.WithContext(ctx)
 	u.writes.SetLimit(maxWritesInFlight)
-	if u.file, err = u.fs.client.OpenFile(u.Temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL); err != nil {
+	u.file, err = u.fs.client.OpenFile(u.Temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	if errors.Is(err, fs.ErrPermission) && u.Old != nil {
+		return preset.UpstreamFailed.Refuse("the account cannot write to the folder of %s, which it must to replace "+
+			"the file whole, so that is left as it is", kind.Mention(u.name))
+	}
+	if err != nil {
 		return err
 	}
 	made, err := u.file.Stat()
