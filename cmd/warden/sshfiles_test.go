@@ -163,6 +163,11 @@ func TestCtrlCInSftpLeavesTheOldFile(t *testing.T) {
 		// A round size is no sign of an interruption.
 		run.do("truncate -s 1M f; " + sftp + " -b batch box")
 		expect(t, w.onServer("wc -c <app/f"), "^1048576\n$")
+
+		// An empty upload is what comes of Ctrl-C before the first write.
+		expect(t, run.do(": >f; "+sftp+" -b batch box 2>&1"), "send it with scp")
+		expect(t, run.do(filepath.Dir(sftp)+"/scp f box:app/f && "+sftp+" -b batch box 2>&1"), "!warden:")
+		expect(t, w.onServer("wc -c <app/f"), "^0\n$")
 	}
 }
 

@@ -84,10 +84,18 @@ func unlikelyLength() uint64 {
 	return maxDataBytes - 1 - 2*rand.Uint64N(8<<10) //nolint:gosec // It is no secret.
 }
 
-// seemsInterrupted reports whether an upload of size bytes has ended on a full write. After Ctrl-C, sftp closes a file
-// as if it were complete, and this is the only sign. A whole file gives it about once in 250,000 times.
-func (g greeting) seemsInterrupted(size uint64) bool {
-	return g.fullWrite > 0 && size > 0 && size%g.fullWrite == 0
+// seemsInterrupted reports whether an upload of size bytes has ended on a full write, or would empty a file. After
+// Ctrl-C, sftp closes a file as if it were complete, and these are the only signs. About one whole file in 250,000
+// ends on a full write.
+func (g greeting) seemsInterrupted(size, oldSize uint64) bool {
+	switch {
+	case g.fullWrite == 0:
+		return false
+	case size == 0:
+		return oldSize > 0
+	default:
+		return size%g.fullWrite == 0
+	}
 }
 
 func readPacket(from io.Reader) ([]byte, error) {

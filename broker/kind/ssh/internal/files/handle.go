@@ -191,14 +191,17 @@ func (u *upload) checkWhole(wasTruncated bool) error {
 	if u.isAbandoned {
 		return errors.New("the program left before the end of the file, so nothing was changed")
 	}
+	var oldSize uint64
+	if u.remote.Old != nil {
+		oldSize = uint64(max(u.remote.Old.Size(), 0))
+	}
 	// scp says where the file ends, and sftp does not.
-	if u.size == nil && u.server.greeting.seemsInterrupted(u.end) {
+	if u.size == nil && u.server.greeting.seemsInterrupted(u.end, oldSize) {
 		return preset.InvalidRequest.Refuse("the upload seems to have been interrupted, so nothing was changed; " +
 			"if it was whole, send it with scp")
 	}
-	var oldSize uint64
-	if u.remote.Old != nil && !wasTruncated {
-		oldSize = uint64(max(u.remote.Old.Size(), 0))
+	if wasTruncated {
+		oldSize = 0
 	}
 	endsElsewhere := u.size != nil && *u.size != u.end
 	leavesTail := u.size == nil && u.end < oldSize
