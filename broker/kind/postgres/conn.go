@@ -33,6 +33,7 @@ type conn struct {
 	// hasHeard is set once the server has answered anything of this run.
 	hasHeard   bool
 	isPrepared bool
+	isPooled   bool
 	isSpent    bool
 
 	// Between runs a goroutine reads. It gives cleaned the end of the clean-up, and closes woken at the next byte.

@@ -26,7 +26,8 @@ func testCancelling(tr *trial) {
 	for _, statement := range []db.Statement{
 		{Text: "SELECT pg_sleep(600)"},
 		{Text: "DELETE FROM t RETURNING pg_sleep(600)", Write: true, MaxAffected: 5},
-		{Text: "DO $$BEGIN PERFORM pg_sleep(600); EXCEPTION WHEN query_canceled THEN PERFORM pg_sleep(600); END$$", Write: true},
+		{Write: true, Text: `DO $$BEGIN PERFORM pg_sleep(600);
+			EXCEPTION WHEN query_canceled THEN PERFORM pg_sleep(600); END$$`},
 	} {
 		ctx, cancel := context.WithCancel(tr.Context())
 		got := make(chan string)
@@ -149,7 +150,8 @@ func TestLoggingIn(t *testing.T) {
 	}
 	login.TLS.RootCAs = x509.NewCertPool()
 	_, err = postgres.LogIn(t.Context(), login, nil)
-	if _, isUnknown := errors.AsType[x509.UnknownAuthorityError](err); !isUnknown || strings.Contains(err.Error(), "server:1") {
+	_, isUnknown := errors.AsType[x509.UnknownAuthorityError](err)
+	if !isUnknown || strings.Contains(err.Error(), "server:1") {
 		t.Errorf("an unknown certificate gave %v", err)
 	}
 }

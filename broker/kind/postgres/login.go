@@ -82,7 +82,7 @@ func blankConfig() (*pgconn.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(file.Name())
+	defer func() { _ = os.Remove(file.Name()) }() // It holds nothing.
 	_, err = file.WriteString("[empty]\n")
 	if err := errors.Join(err, file.Close()); err != nil {
 		return nil, err

@@ -60,7 +60,7 @@ type trial struct {
 	server *postgrestest.Server
 	isOld  bool
 	name   string
-	user   string
+	login  db.Login
 	conn   db.Conn
 }
 
@@ -69,12 +69,12 @@ const resultLimit = 1 << 20
 func newTrial(t *testing.T, server *postgrestest.Server, isOld bool) *trial {
 	name := server.NewDatabase(t, "CREATE TABLE t (id int PRIMARY KEY, note text); "+
 		"INSERT INTO t SELECT generate_series(1, 5), 'old'")
-	return &trial{T: t, server: server, isOld: isOld, name: name, user: name}
+	return &trial{T: t, server: server, isOld: isOld, name: name, login: server.Login(name, name)}
 }
 
 // as returns the same database, as another account sees it.
 func (tr *trial) as(user string) *trial {
-	return &trial{T: tr.T, server: tr.server, isOld: tr.isOld, name: tr.name, user: user}
+	return &trial{T: tr.T, server: tr.server, isOld: tr.isOld, name: tr.name, login: tr.server.Login(user, tr.name)}
 }
 
 // connection is kept for as long as the broker would keep it.
@@ -83,7 +83,7 @@ func (tr *trial) connection() db.Conn {
 	if tr.conn != nil && tr.conn.Reusable() {
 		return tr.conn
 	}
-	conn, err := postgres.Engine.Connect(tr.Context(), tr.server.Login(tr.user, tr.name))
+	conn, err := postgres.Engine.Connect(tr.Context(), tr.login)
 	if err != nil {
 		tr.Fatal(err)
 	}
@@ -94,7 +94,7 @@ func (tr *trial) connection() db.Conn {
 
 // admin runs statements as the superuser, and owner as the database's owner.
 func (tr *trial) admin(sql string) string { return tr.server.Exec(tr, tr.name, sql) }
-func (tr *trial) owner(sql string) string { return tr.admin("SET ROLE " + tr.name + "; " + sql) }
+func (tr *trial) owner(sql string)        { tr.admin("SET ROLE " + tr.name + "; " + sql) }
 
 // run returns the result on one line, or the error.
 func (tr *trial) run(ctx context.Context, statement db.Statement) (text string, affected int64) {

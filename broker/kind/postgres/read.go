@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"errors"
+	"strconv"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -9,15 +10,15 @@ import (
 )
 
 // settings makes the text of values exact and of one form. It has a cursor planned for all its rows, and has the server
-// notice a hang-up in mid-statement where it can.
-const settings = `SELECT FROM (SELECT pg_catalog.set_config('DateStyle', 'ISO', false),
-	pg_catalog.set_config('IntervalStyle', 'postgres', false),
-	pg_catalog.set_config('extra_float_digits', '1', false),
-	pg_catalog.set_config('bytea_output', 'hex', false),
-	pg_catalog.set_config('cursor_tuple_fraction', '1', false),
+// notice a hang-up in mid-statement where it can. $1 says whether that ends with the transaction.
+const settings = `SELECT FROM (SELECT pg_catalog.set_config('DateStyle', 'ISO', $1),
+	pg_catalog.set_config('IntervalStyle', 'postgres', $1),
+	pg_catalog.set_config('extra_float_digits', '1', $1),
+	pg_catalog.set_config('bytea_output', 'hex', $1),
+	pg_catalog.set_config('cursor_tuple_fraction', '1', $1),
 	CASE WHEN pg_catalog.current_setting('client_connection_check_interval', true) IS NOT NULL
 		AND pg_catalog.version() OPERATOR(pg_catalog.~~) '%linux%'
-	THEN pg_catalog.set_config('client_connection_check_interval', '1s', false) END) settings`
+	THEN pg_catalog.set_config('client_connection_check_interval', '1s', $1) END) settings`
 
 // settingsKept fails if a statement has changed how values are written.
 const settingsKept = `SELECT WHERE 1 OPERATOR(pg_catalog./) (
@@ -44,23 +45,45 @@ const (
 // divisionByZero is how the guard and settingsKept fail.
 const divisionByZero = "22012"
 
+// prepare finds out whether a pooler is in between, which gives its clients made-up process IDs. If none is, it does
+// once what each read would otherwise repeat.
 func (c *conn) prepare() error {
 	if c.isPrepared {
 		return nil
 	}
-	for name, sql := range map[string]string{
-		beginName: "BEGIN READ ONLY", guardName: c.rights.guard(), keptName: settingsKept, tidyName: tidy,
-		rollbackName: "ROLLBACK",
-	} {
-		c.out.SendParse(&pgproto3.Parse{Name: name, Query: sql})
+	rows, err := c.query("SELECT pg_catalog.pg_backend_pid()")
+	if err != nil {
+		return c.staleIfBroken(err)
 	}
-	if _, err := c.query(settings); err != nil {
-		err = c.staleIfBroken(err)
-		c.isSpent = true
-		return err
+	c.isPooled = len(rows) != 1 || rows[0].text(0) != strconv.FormatUint(uint64(c.process.ProcessID), 10)
+	if !c.isPooled {
+		for name, sql := range c.ownStatements() {
+			c.out.SendParse(&pgproto3.Parse{Name: name, Query: sql})
+		}
+		if _, err := c.query(settings, []byte("false")); err != nil {
+			c.isSpent = true
+			return err
+		}
 	}
 	c.isPrepared = true
 	return nil
+}
+
+func (c *conn) ownStatements() map[string]string {
+	return map[string]string{
+		beginName: "BEGIN READ ONLY", guardName: c.rights.guard(), keptName: settingsKept, tidyName: tidy,
+		rollbackName: "ROLLBACK",
+	}
+}
+
+// queueOwn adds one of ownStatements to the request. Behind a pooler, each transaction may have another session.
+func (c *conn) queueOwn(name string) {
+	if c.isPooled {
+		c.queue(c.ownStatements()[name])
+		return
+	}
+	c.out.SendBind(&pgproto3.Bind{PreparedStatement: name})
+	c.out.SendExecute(&pgproto3.Execute{})
 }
 
 // A step is one part of a read's request. Each that ends well adds a command tag to the answer.
@@ -95,8 +118,8 @@ func (c *conn) read(statement db.Statement, result *db.Result) error {
 		c.isSpent = true
 		return nil
 	}
-	c.queuePrepared(rollbackName)
-	c.queuePrepared(tidyName)
+	c.queueOwn(rollbackName)
+	c.queueOwn(tidyName)
 	if failed == guarding && hasCode(err, divisionByZero) {
 		return c.whyGuardFailed()
 	}
@@ -118,10 +141,14 @@ func (c *conn) queueRead(statement db.Statement) ([]step, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.queuePrepared(beginName)
+	c.queueOwn(beginName)
 	steps := []step{beginning}
+	if c.isPooled {
+		c.queue(settings, []byte("true"))
+		steps = append(steps, beginning)
+	}
 	if !statement.MayUsePrivilege {
-		c.queuePrepared(guardName)
+		c.queueOwn(guardName)
 		steps = append(steps, guarding)
 	}
 	if isQuery {
@@ -133,9 +160,9 @@ func (c *conn) queueRead(statement db.Statement) ([]step, error) {
 		c.queueDescribed(sql, params)
 		steps = append(steps, running)
 	}
-	c.queuePrepared(keptName)
-	c.queuePrepared(tidyName)
-	c.queuePrepared(rollbackName)
+	c.queueOwn(keptName)
+	c.queueOwn(tidyName)
+	c.queueOwn(rollbackName)
 	return append(steps, checkingSettings, cleaningUp), nil
 }
 

@@ -107,7 +107,8 @@ func testNothingIsLeftBehind(tr *trial) {
 
 func testPrivileges(tr *trial) {
 	tr.admin("CREATE EXTENSION dblink; REVOKE ALL ON ALL FUNCTIONS IN SCHEMA public FROM PUBLIC; " +
-		"CREATE ROLE via_" + tr.name + "; ALTER ROLE " + tr.name + " NOINHERIT; GRANT via_" + tr.name + " TO " + tr.name)
+		"CREATE ROLE via_" + tr.name + "; ALTER ROLE " + tr.name + " NOINHERIT")
+	tr.admin("GRANT via_" + tr.name + " TO " + tr.name)
 	type right struct {
 		give, take, named string
 		isOfMachine       bool
@@ -130,7 +131,8 @@ func testPrivileges(tr *trial) {
 		granted("SELECT ON pg_shadow", "allowed to read password verifiers", false),
 	}
 	if tr.isOld {
-		rights = append(rights, right{"ALTER ROLE WHO CREATEROLE", "ALTER ROLE WHO NOCREATEROLE", "allowed to create", true})
+		rights = append(rights,
+			right{"ALTER ROLE WHO CREATEROLE", "ALTER ROLE WHO NOCREATEROLE", "allowed to create", true})
 	}
 	direct := tr.server.Connect(tr, tr.name, tr.name)
 	admin := tr.server.Connect(tr, postgrestest.Superuser, tr.name)

@@ -43,7 +43,8 @@ const describeTable = relations + `, chosen AS (
 	SELECT oid, line FROM relations
 	WHERE lower($1) IN (lower(name), lower(full_name), lower(relname), lower(nspname || '.' || relname),
 		lower('"' || relname || '"'), lower('"' || nspname || '"."' || relname || '"'))
-	ORDER BY $1 IN (name, full_name) DESC, $1 IN (relname::text, nspname || '.' || relname) DESC, place, nspname LIMIT 1)
+	ORDER BY $1 IN (name, full_name) DESC, $1 IN (relname::text, nspname || '.' || relname) DESC, place, nspname
+	LIMIT 1)
 SELECT line FROM (
 	SELECT 0 AS part, 0 AS place, line FROM chosen
 	UNION ALL
@@ -63,7 +64,8 @@ SELECT line FROM (
 	FROM chosen JOIN pg_constraint k ON conrelid = chosen.oid WHERE contype IN ('p', 'u', 'f', 'c', 'x')
 	UNION ALL
 	SELECT 3, 0, concat(CASE WHEN indisunique THEN 'UNIQUE ' END, 'INDEX ', quote_ident(i.relname), ' ',
-		regexp_replace(regexp_replace(pg_get_indexdef(indexrelid, 0, true), '^.*? USING (?=\w+ \()', ''), '^btree ', ''))
+		regexp_replace(
+			regexp_replace(pg_get_indexdef(indexrelid, 0, true), '^.*? USING (?=\w+ \()', ''), '^btree ', ''))
 	FROM chosen JOIN pg_index ON indrelid = chosen.oid JOIN pg_class i ON i.oid = indexrelid
 	WHERE NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = indexrelid AND contype IN ('p', 'u', 'x'))
 ) lines ORDER BY part, place, line`

@@ -55,17 +55,17 @@ func (t *table) row(values [][]byte) error {
 	if len(values) != len(t.forms) {
 		return errProtocol
 	}
-	row := append(t.encoded[:0], '[')
+	t.encoded = append(t.encoded[:0], '[')
 	for i, value := range values {
 		if i > 0 {
-			row = append(row, ',')
+			t.encoded = append(t.encoded, ',')
 		}
 		var err error
-		if row, err = t.forms[i].append(row, value, t.result.Scrub); err != nil {
+		if t.encoded, err = t.forms[i].append(t.encoded, value, t.result.Scrub); err != nil {
 			return err
 		}
 	}
-	t.encoded = append(row, ']')
+	t.encoded = append(t.encoded, ']')
 	return t.stopAt(t.result.Row(t.masker.mask(t.encoded)))
 }
 

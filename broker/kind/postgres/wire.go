@@ -65,11 +65,6 @@ func (c *conn) queuePortal(name string) {
 	c.out.SendExecute(&pgproto3.Execute{Portal: name})
 }
 
-func (c *conn) queuePrepared(name string) {
-	c.out.SendBind(&pgproto3.Bind{PreparedStatement: name})
-	c.out.SendExecute(&pgproto3.Execute{})
-}
-
 // endRequest ends a request. After an error, the server skips all that is left of it.
 func (c *conn) endRequest() {
 	c.out.SendSync(&pgproto3.Sync{})

@@ -72,7 +72,7 @@ func (c *conn) runInTransaction(statement db.Statement, params [][]byte, rows *t
 
 func (c *conn) runUncommitted(statement db.Statement, params [][]byte, rows *table) error {
 	c.queue("BEGIN")
-	if _, err := c.query(settings); err != nil {
+	if _, err := c.query(settings, []byte("true")); err != nil {
 		return c.staleIfBroken(err)
 	}
 	before, err := c.countRows()
@@ -173,8 +173,8 @@ func (c *conn) refuseIfEmptied(before, after counts) error {
 }
 
 func hiddenLoss() *preset.Refusal {
-	return db.StatementNotAllowed.Refuse("the statement emptied, rewrote or dropped a table, which max_affected cannot " +
-		"count, so it was rolled back; send TRUNCATE, ALTER or DROP as a statement of its own")
+	return db.StatementNotAllowed.Refuse("the statement emptied, rewrote or dropped a table, which max_affected " +
+		"cannot count, so it was rolled back; send TRUNCATE, ALTER or DROP as a statement of its own")
 }
 
 // countInTag returns the server's own count, which alone has the rows of a foreign table.

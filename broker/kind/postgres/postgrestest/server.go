@@ -99,7 +99,8 @@ func (s *Server) makeCertificate() {
 	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
 	must(s.t, err)
 	s.write("data/server.key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-	s.write("data/server.crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})))
+	certificate := &pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}
+	s.write("data/server.crt", string(pem.EncodeToMemory(certificate)))
 	s.CAFile = filepath.Join(s.dir, "data", "server.crt")
 	s.roots = x509.NewCertPool()
 	s.roots.AddCert(lender.Certificate())
