@@ -59,7 +59,7 @@ func (c command) objection(mayWrite bool) string {
 	case c.class == otherDatabase, c.verb == "COPY" && c.hasOption(3, "DB"):
 		return c.verb + " would reach beyond the preset's database number"
 	case c.class == blockingWrite, c.verb == "XREADGROUP" && c.hasOption(4, "BLOCK"):
-		return c.verb + " would wait, and could take an item after its caller has gone; use the form that does not block"
+		return c.verb + " would wait, and could take an item after its caller has gone; use a form that does not wait"
 	case c.class == write && !mayWrite:
 		return c.verb + " can change data, so it needs write: true"
 	case c.class == costly && !mayWrite:

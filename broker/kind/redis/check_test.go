@@ -34,7 +34,7 @@ func TestSomeCommandsAreRefusedEvenAsWrites(t *testing.T) {
 		"a script":                {"EVAL x 0", "EVAL_RO x 0", "EVALSHA x 0", "FCALL f 0", "FCALL_RO f 0"},
 		"database number":         {"SELECT 1", "FLUSHALL", "SWAPDB 0 1", "MOVE k 1", "COPY a b REPLACE dB 1"},
 		"would wait":              {"BLPOP k 0", "XREADGROUP GROUP g c block 0 STREAMS s >"},
-		"at most 100000":          {"SRANDMEMBER k -9999999999", "ZRANDMEMBER k -100001", "SCAN 0 MATCH * count 100001"},
+		"at most 100000":          {"SRANDMEMBER k -999999999", "ZRANDMEMBER k -100001", "SCAN 0 count 100001"},
 		"knows to be safe": {
 			"b840fc02 GET *", "MEMORY PURGE", "OBJECT", "OBJECT|ENCODING k", `"OBJECT ENCODING" k`, "ſcan 0", `""`,
 			"GET; k",

@@ -48,7 +48,8 @@ func newRig(t *testing.T, options ...string) *rig {
 }
 
 func (r *rig) start() {
-	args := []string{"--bind", "127.0.0.1", "--port", strconv.Itoa(r.port), "--save", "", "--requirepass", kindtest.Secret}
+	args := []string{"--bind", "127.0.0.1", "--port", strconv.Itoa(r.port), "--save", ""}
+	args = append(args, "--requirepass", kindtest.Secret)
 	program := dbtest.Program(r, "redis", "redis-server")
 	r.stop = keychaintest.Start(r, dbtest.Command(r, r.TempDir(), program, append(args, r.options...)...))
 	keychaintest.Eventually(r, "the server", r.isListening)
@@ -66,7 +67,7 @@ func (r *rig) restart() {
 }
 
 func (r *rig) addPreset(name, keys string) {
-	r.home.Add(name, fmt.Sprintf("type = 'redis'\napproval = 'auto'\nhost = '127.0.0.1'\nport = %d\n%s\n", r.port, keys))
+	r.home.Add(name, fmt.Sprintf("type = 'redis'\napproval = 'auto'\nhost = '127.0.0.1'\nport = %d\n%s", r.port, keys))
 }
 
 // cli gives lines to redis-cli, and returns what it prints.
@@ -100,7 +101,8 @@ func (r *rig) readBy(name, query string) string {
 func (r *rig) read(query string) string { return r.readBy("cache", query) }
 
 func (r *rig) write(query, params string) string {
-	return r.callWith(r.Context(), "cache", "db_query", fmt.Sprintf(`"write":true,"query":%q,"params":[%s]`, query, params))
+	arguments := fmt.Sprintf(`"write":true,"query":%q,"params":[%s]`, query, params)
+	return r.callWith(r.Context(), "cache", "db_query", arguments)
 }
 
 func (r *rig) schema(name, key string) string {

@@ -62,8 +62,8 @@ func TestAQueryIsSplitAsRedisCLIDoes(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	for i, words := range []string{
-		"a  b\tc", `"a b" 'c d' "" ''`, `"\x41\xff\x00\xZZ\x4" "\n\r\t\b\a\q\\\""`, `'a\'b\n\\ c' a\nb`, `a"b c" d'e f'`,
-		`é $1 "it's" '"'`,
+		"a  b\tc", `"a b" 'c d' "" ''`, `"\x41\xff\x00\xZZ\x4" "\n\r\t\b\a\q\\\""`, `'a\'b\n\\ c' a\nb`,
+		`a"b c" d'e f'`, `é $1 "it's" '"'`,
 	} {
 		r.cli(fmt.Sprintf("RPUSH theirs%d %s", i, words))
 		r.expect(r.write(fmt.Sprintf("RPUSH ours%d %s", i, words), ""), "RPUSH\n")
@@ -107,7 +107,7 @@ func TestNoSecretIsShownAndNoDataIsLogged(t *testing.T) {
 	r.expect(r.write("SET private-key", `"private-value"`), "OK")
 	r.expect(r.write("XGROUP CREATECONSUMER private-key private-group c", ""), "failed")
 	r.expect(r.schema("cache", "private-key"), "string")
-	for _, query := range []string{"private-command", "CONFIG private", "OBJECT private", `GET "private`, "SET private"} {
+	for _, query := range []string{"private", "CONFIG private", "OBJECT private", `GET "private`, "SET private"} {
 		r.read(query)
 	}
 	log, err := os.ReadFile(r.home.Path("audit.jsonl"))
