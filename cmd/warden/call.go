@@ -79,8 +79,12 @@ func (a *app) call(flags clientFlags, call inside.Call, waitIsGiven bool) (broke
 func printResult(result broker.Result) error {
 	if result.Refusal != nil && result.Refusal.Code == broker.ApprovalPending && !sandbox.IsInside() {
 		// The question ends with this process, so the advice that an agent gets would not hold.
-		return broker.ApprovalPending.Refuse("nobody answered, so nothing was sent; " +
+		refusal := broker.ApprovalPending.Refuse("nobody answered, so nothing was sent; " +
 			"repeat it on a terminal, or while the user has Warden's inbox open")
+		if _, kindsAdvice, hasAny := strings.Cut(result.Refusal.Reason, "\n"); hasAny {
+			return refusal.Then(".\n" + kindsAdvice)
+		}
+		return refusal
 	}
 	if result.Refusal != nil && result.Refusal.Fix != "" && ui.Interactive() && !sandbox.IsInside() {
 		ui.Warn(result.Refusal)

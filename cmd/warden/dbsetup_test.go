@@ -121,6 +121,7 @@ func dbNamedQueries(w *dbWorld) {
 func dbSuperuser(w *dbWorld) {
 	expect(w, w.add(w.postgres.URL(postgrestest.Superuser, w.database)), "is privileged: .*superuser", "CREATE ROLE")
 	expect(w, w.serve().tool("list_presets", "{}"), "each free-form query asks")
+	expect(w, w.fails(querying(`{"query":"SELECT 1"}`)...), "approval_pending", "CREATE ROLE")
 	w.keepQuestions("1")
 	w.ok("preset", "add-query", "db", "count", "--template", "SELECT count(*) FROM orders", "--readonly")
 	w.ok("preset", "add-query", "db", "lock", "--template", "SELECT * FROM orders FOR UPDATE", "--readonly")
@@ -147,6 +148,8 @@ func dbRotation(w *dbWorld) {
 	w.postgres.Exec(w, w.database, "CREATE SCHEMA \"Tenant\" AUTHORIZATION "+w.database)
 	w.add(w.url() + "?schema=Tenant")
 	expect(w, w.ok(querying(`{"query":"SELECT current_schema()"}`)...), `"Tenant"`)
+	w.pipe(strings.Replace(w.url(), "@", "wrong@", 1), "secret", "rotate", "DATABASE_URL")
+	expect(w, w.fails(querying(`{"query":"SELECT 1"}`)...), "upstream_failed: .*refused the login: 28P01")
 	for part, url := range map[string]string{
 		"host": strings.Replace(w.url(), "127.0.0.1", "localhost", 1),
 		"user": w.postgres.URL(postgrestest.Superuser, w.database),

@@ -40,7 +40,8 @@ func (a *app) presetAddQuery() *cobra.Command {
 		}),
 	}
 	flags := command.Flags()
-	flags.StringVar(&query.Template, "template", "", "the `statement`, with $1 or ? for each parameter")
+	flags.StringVar(&query.Template, "template", "",
+		"the `statement`, with $1 or ? for each parameter; on Redis, a command that the parameters follow")
 	flags.StringSliceVar(&query.ParamTypes, "param-types", nil,
 		"the parameters' `types` in order: int, number, bool, text or json, with ? after one that may be null")
 	flags.BoolVar(&query.ReadOnly, "readonly", false, "have the server hold it to reading; otherwise it is a write")

@@ -90,9 +90,7 @@ func (r *queryRequest) checkNamed(p *Rules) (kind.Grant, *preset.Refusal) {
 	case g.statement.Write && g.statement.MaxAffected > ownLimit:
 		// Neither the query's approval nor a window was given for so many rows.
 		action.Approval = preset.Stricter(action.Approval, preset.Prompt)
-	case g.statement.Write:
-		action.Scope = fmt.Sprintf("query %s with any parameters, on up to %s each time", query.Name, countRows(ownLimit))
-	case query.Approval != "":
+	case g.statement.Write, query.Approval != "":
 		action.Scope = "query " + query.Name + " with any parameters"
 	}
 	return g, nil
@@ -120,7 +118,7 @@ func (r *queryRequest) grant(p *Rules, statement Statement) (*queryGrant, *prese
 	}
 	action.Exact = action.Verb + " " + action.Object
 	if statement.Write {
-		action.Exact += ", as a write of up to " + countRows(statement.MaxAffected)
+		action.Exact += fmt.Sprintf(", as a write with max_affected %d", statement.MaxAffected)
 		action.Rule = "allow_write"
 		action.Approval = preset.Stricter(p.approval, preset.Prompt)
 		action.Effect = cmp.Or(checked.Irreversible,

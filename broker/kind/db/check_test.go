@@ -76,7 +76,7 @@ func TestWhatAsksAndWhatAWindowCovers(t *testing.T) {
 		{plain, `"query_name":"purge","write":true`, `prompt read=false scope="query purge with`},
 		{plain, `"query_name":"tidy"`, "repeat the call with write: true"},
 		{server + queries, `"query_name":"tidy","write":true`, "allows only reads"},
-		{plain, `"query_name":"tidy","write":true`, "auto read=false scope=\"query tidy with any parameters, on up to 3"},
+		{plain, `"query_name":"tidy","write":true`, `auto read=false scope="query tidy with any parameters"`},
 		{plain, `"query_name":"tidy","write":true,"max_affected":4`, `prompt read=false scope=""`},
 		{plain, `"query_name":"nope"`, "no query of this name"},
 		{plain, read + `,"query_name":"find"`, "either query or query_name"},

@@ -19,6 +19,8 @@ type Engine struct {
 	DefaultPort int
 	// NeedsUser is set if the server has no account without a name.
 	NeedsUser bool
+	// WrongPassword is the code of the *ServerError with which Connect reports one.
+	WrongPassword string
 	// HasSchemas is set if Connect applies Login.Schema.
 	HasSchemas bool
 	// IsKeyValue is set if the server has numbered databases, and keys in place of tables. A key is data, so the log

@@ -100,6 +100,9 @@ func (q *Query) clean(engine *Engine) (key string, err error) {
 	if q.MaxAffected < 0 || q.MaxAffected > math.MaxInt32 || q.MaxAffected > 0 && q.ReadOnly {
 		return "max_affected", errors.New("must be a count of rows, and is only for a write")
 	}
+	if q.MaxAffected > 0 && engine.IsKeyValue {
+		return "max_affected", errors.New("would not hold, since the server cannot roll a write back")
+	}
 	q.Template = strings.TrimSpace(strings.ReplaceAll(q.Template, "\r\n", "\n"))
 	if q.Template == "" || len(q.Template) > maxStatementBytes || strings.Contains(q.Template, "\x00") {
 		return "template", errors.New("must be a statement of at most 128 KiB")

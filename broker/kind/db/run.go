@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/warden/warden/broker/kind"
@@ -49,11 +50,29 @@ func (p *Rules) withConn(ctx context.Context, session kind.Session, work func(Co
 			return result, err
 		}
 	}
-	conn, err := p.engine.Connect(ctx, login)
+	conn, err := p.connect(ctx, login, idle)
 	if err != nil {
 		return nil, err
 	}
 	return use(conn)
+}
+
+// connect does not repeat a password that was just turned down, since that could get the account locked.
+func (p *Rules) connect(ctx context.Context, login Login, idle *pool.Pool[Conn]) (Conn, error) {
+	if err := idle.RecentRejection(); err != nil {
+		return nil, err
+	}
+	conn, err := p.engine.Connect(ctx, login)
+	answer, isAnswer := errors.AsType[*ServerError](err)
+	if !isAnswer {
+		return conn, err
+	}
+	// No statement has been sent, so the text can quote none of its values.
+	err = fmt.Errorf("the server refused the login: %s", answer.Error())
+	if answer.Code == p.engine.WrongPassword {
+		idle.NoteRejection(err)
+	}
+	return nil, err
 }
 
 func asPrivileged(err error) (*PrivilegedError, bool) { return errors.AsType[*PrivilegedError](err) }

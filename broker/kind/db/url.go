@@ -256,7 +256,8 @@ func setOnce[T comparable](field *T, value T) error {
 	return nil
 }
 
-// differenceFrom names the first part in which the URL leads elsewhere than the preset, or returns "".
+// differenceFrom names the first part in which the URL leads elsewhere than the preset, or returns "". If a server
+// has a default account, a URL with no user means that one.
 func (u *databaseURL) differenceFrom(p *Rules) string {
 	differs := func(inURL, inPreset string) bool { return inURL != "" && strings.TrimSpace(inURL) != inPreset }
 	switch {
@@ -264,7 +265,7 @@ func (u *databaseURL) differenceFrom(p *Rules) string {
 		return "host"
 	case u.port != p.Port:
 		return "port"
-	case differs(u.user, p.User):
+	case differs(u.user, p.User), u.user == "" && !p.engine.NeedsUser && p.User != "" && p.User != "default":
 		return "user"
 	case differs(u.database, p.Database):
 		return "database"

@@ -18,6 +18,7 @@ var Kind = db.NewKind(&db.Engine{
 	Schemes:         []string{"mysql", "mariadb", "mysql2"},
 	DefaultPort:     3306,
 	NeedsUser:       true,
+	WrongPassword:   "1045",
 	Check:           check,
 	Connect:         connect,
 	ReadOnlyAccount: readOnlyAccount,

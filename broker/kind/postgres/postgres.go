@@ -16,6 +16,7 @@ var Engine = &db.Engine{
 	DefaultPort:     5432,
 	NeedsUser:       true,
 	HasSchemas:      true,
+	WrongPassword:   "28P01",
 	Check:           check,
 	Connect:         connect,
 	ReadOnlyAccount: readOnlyAccount,
