@@ -35,7 +35,7 @@ func TestNoServerFindsAnINTOInWhatPassesAsARead(t *testing.T) {
 			t.Parallel()
 			root := startServer(t, name).open(t, "")
 			root.SetMaxOpenConns(1)
-			random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // A failure must be repeatable.
+			random := rand.New(rand.NewPCG(1, 2)) // A failure must be repeatable.
 			for _, mode := range modes {
 				_, err := root.Exec("SET sql_mode = '" + mode + "'")
 				must(t, err)
