@@ -44,7 +44,7 @@ type Place struct {
 type Files interface {
 	// Read returns a file of this machine's, if the command could read it too and no run could have written it.
 	Read(path string) (content []byte, isShown bool)
-	// Replace shows content in place of such a file, or as a new one in such a folder. why says in a few words what for.
+	// Replace shows content in place of such a file, or as a new one in such a folder. why is a short reason.
 	Replace(path string, content []byte, why string)
 	// Add shows a new file in Warden's own folder, and returns its path.
 	Add(name string, content []byte, why string) string

@@ -85,8 +85,8 @@ func offerWindow(draft kind.Draft) error {
 	return draft.Set("window", defaultWindow)
 }
 
-// offerOwnSecret is for a key that logs in already. A yes alone must not let it sign, since whoever can run Warden could
-// give that. So the person stores the key again, under another name, which leaves the first secret as it is.
+// offerOwnSecret is for a key that logs in already. A yes alone must not let it sign, since any program could give
+// that. So the person stores the key again, under another name, which leaves the first secret as it is.
 func offerOwnSecret(draft kind.Draft, secret string) error {
 	own := secret + "_signing"
 	isFree := preset.CheckName(own) == nil && draft.Lacks(own)

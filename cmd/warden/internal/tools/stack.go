@@ -16,8 +16,8 @@ func growStackEarly(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// useStack makes the stack 32 KiB, since a call goes a little deeper than 16 KiB. The index and the result only keep the
-// compiler from leaving the array out.
+// useStack makes the stack 32 KiB, since a call goes a little deeper than 16 KiB. The index and the result only keep
+// the compiler from leaving the array out.
 //
 //go:noinline
 func useStack(index int) byte {
