@@ -46,6 +46,8 @@ type fake struct {
 	conn       net.Conn
 	answer     kindtest.Answerer
 	credential string
+	// hasFailed is set from an error to the end of its request.
+	hasFailed bool
 }
 
 func (f *fake) serve() {
@@ -64,8 +66,11 @@ func (f *fake) serve() {
 				f.reply(f.answer(f.credential))
 			}
 			isSubject = false
-			f.Send(&pgproto3.CommandComplete{CommandTag: []byte("OK")})
+			if !f.hasFailed {
+				f.Send(&pgproto3.CommandComplete{CommandTag: []byte("OK")})
+			}
 		case *pgproto3.Sync:
+			f.hasFailed = false
 			f.Send(&pgproto3.ReadyForQuery{TxStatus: 'I'})
 		}
 	}
@@ -102,6 +107,7 @@ func (f *fake) reply(reply kindtest.Reply) {
 		_, _ = io.Copy(f.conn, reply.Text)
 		_ = f.conn.Close()
 	case kindtest.Error:
+		f.hasFailed = true
 		text, _ := io.ReadAll(reply.Text)
 		f.Send(&pgproto3.ErrorResponse{Severity: "ERROR", Code: "XX000", Message: string(text)})
 	case kindtest.Output:
