@@ -78,8 +78,8 @@ func dbWorkingDay(w *dbWorld) {
 	expect(w, w.fails(querying(`{"query":"SELECT * FROM orders FOR UPDATE"}`)...), "repeat the call with write: true")
 
 	w.keepQuestions("0")
-	expect(w, w.ok(querying(`{"query":"UPDATE orders SET note = $1 WHERE id < 3","params":["private"],"write":true}`)...),
-		"2 rows changed")
+	const update = `{"query":"UPDATE orders SET note = $1 WHERE id < 3","params":["private"],"write":true}`
+	expect(w, w.ok(querying(update)...), "2 rows changed")
 	expect(w, w.read("asked"), `UPDATE orders SET note = \$1 WHERE id`, `1=\\"private\\"`, "more than 100 rows")
 	expect(w, w.fails(querying(`{"query":"DELETE FROM orders","write":true}`)...), "rolled back")
 	expect(w, w.ok("audit", "--json"), `"rows":1\b`, `"rows_changed":2`, `"code":"statement_failed"`,
@@ -97,7 +97,8 @@ func dbWorkingDay(w *dbWorld) {
 func dbNamedQueries(w *dbWorld) {
 	w.add(w.url(), "--allow-write", "--named-only")
 	adding := func(name, template string, more ...string) []string {
-		return append([]string{"preset", "add-query", "db", name, "--template", template, "--param-types", "int"}, more...)
+		usual := []string{"preset", "add-query", "db", name, "--template", template, "--param-types", "int"}
+		return append(usual, more...)
 	}
 	w.ok(adding("order", "SELECT note FROM orders WHERE id = $1", "--readonly", "--description", "One order")...)
 	trim := adding("trim", "DELETE FROM orders WHERE id <= $1", "--approval", "auto", "--max-affected", "2")
@@ -177,7 +178,8 @@ func dbWeakPassword(w *dbWorld) {
 	w.postgres.Exec(w, "postgres", "ALTER ROLE "+w.database+" PASSWORD 'postgres'")
 	url := fmt.Sprintf("postgresql://%s:postgres@%s/%[1]s", w.database, w.postgres.Address())
 	expect(w, w.add(url), "masked only within a URL")
-	expect(w, w.ok(querying(`{"query":"SELECT 'postgres', '`+url+`'"}`)...), `\["postgres","postgresql://\[redacted\]127`)
+	expect(w, w.ok(querying(`{"query":"SELECT 'postgres', '`+url+`'"}`)...),
+		`\["postgres","postgresql://\[redacted\]127`)
 }
 
 func dbFaults(w *dbWorld) {

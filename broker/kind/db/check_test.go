@@ -54,7 +54,8 @@ func judge(t *testing.T, keys, env, arguments string) string {
 	if refusal != nil {
 		return refusal.Error()
 	}
-	return fmt.Sprintf("%s read=%t scope=%q %v %s %s", a.Approval, a.Read, a.Scope, a.Details[0].Fields, a.Effect, a.Target)
+	return fmt.Sprintf("%s read=%t scope=%q %v %s %s",
+		a.Approval, a.Read, a.Scope, a.Details[0].Fields, a.Effect, a.Target)
 }
 
 func TestWhatAsksAndWhatAWindowCovers(t *testing.T) {
@@ -101,8 +102,10 @@ func TestWhatAsksAndWhatAWindowCovers(t *testing.T) {
 }
 
 func TestAnEnvironmentHasItsOwnServerAndRights(t *testing.T) {
-	const keys = open + "tls = 'off'\n[env.prod]\nhost = 'prod.example'\nport = 6543\nuser = 'ro'\nallow_write = false\n"
-	if got := judge(t, keys, "prod", `"query":"SELECT 1"`); !strings.HasSuffix(got, "postgres://ro@prod.example:6543") {
+	const keys = open + "tls = 'off'\n" +
+		"[env.prod]\nhost = 'prod.example'\nport = 6543\nuser = 'ro'\nallow_write = false\n"
+	got := judge(t, keys, "prod", `"query":"SELECT 1"`)
+	if !strings.HasSuffix(got, "postgres://ro@prod.example:6543") {
 		t.Error(got)
 	}
 	if got := judge(t, keys, "prod", `"query":"DELETE FROM t","write":true`); !strings.Contains(got, "only reads") {

@@ -2,6 +2,7 @@ package db
 
 import (
 	"bytes"
+	"errors"
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -32,7 +33,7 @@ func maskValues(body []byte, scrubber *scrub.Scrubber) (masked []byte, isJSON bo
 	for {
 		if next := in.PeekKind(); next != '"' && next != '0' {
 			if _, err := in.ReadToken(); err != nil {
-				return append(masked, body[copied:]...), err == io.EOF
+				return append(masked, body[copied:]...), errors.Is(err, io.EOF)
 			}
 			continue
 		}

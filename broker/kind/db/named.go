@@ -52,7 +52,8 @@ func AddQuery(p *kind.Preset, file *tomlfile.File, query Query) error {
 		return fmt.Errorf("preset %s is of type %s, which has no queries", p.Name, p.Type)
 	}
 	if _, refusal := rules.findQuery(query.Name); refusal == nil {
-		return fmt.Errorf("preset %s has a query %s already; change it with `warden preset edit %[1]s`", p.Name, query.Name)
+		return fmt.Errorf("preset %s has a query %s already; change it with `warden preset edit %[1]s`",
+			p.Name, query.Name)
 	}
 	if key, err := query.clean(rules.engine); err != nil {
 		return preset.AtKey(key, err)
@@ -63,8 +64,8 @@ func AddQuery(p *kind.Preset, file *tomlfile.File, query Query) error {
 		allowsWrites = allowsWrites || rules.AllowWrite
 	}
 	if !query.ReadOnly && !allowsWrites {
-		return fmt.Errorf("preset %s allows only reads; add --readonly, or set allow_write with `warden preset edit %[1]s`",
-			p.Name)
+		return fmt.Errorf("preset %s allows only reads; add --readonly, "+
+			"or set allow_write with `warden preset edit %[1]s`", p.Name)
 	}
 	return file.Append(QueryTable, query)
 }

@@ -80,7 +80,8 @@ func asPrivileged(err error) (*PrivilegedError, bool) { return errors.AsType[*Pr
 // outcomeOf gives a server's error to the agent as a result, which keeps its text out of the log.
 func outcomeOf(session kind.Session, verb string, result *Result, err error) (kind.Outcome, error) {
 	if answer, isAnswer := errors.AsType[*ServerError](err); isAnswer {
-		return kind.Outcome{Failed: true, Code: statementFailed, Head: verb + " failed", Body: []byte(answer.Error())}, nil
+		body := []byte(answer.Error())
+		return kind.Outcome{Failed: true, Code: statementFailed, Head: verb + " failed", Body: body}, nil
 	}
 	if err != nil {
 		return kind.Outcome{}, err

@@ -111,8 +111,8 @@ func setIn(draft kind.Draft, env, key string, value any) error {
 func inspectURL(draft kind.Draft, name, env string) (string, error) {
 	if draft.Lacks(name) {
 		if !draft.CanAsk() {
-			return "", tomlfile.Errorf("from_url", "there is no secret %s; store the URL with `warden secret add %[1]s`",
-				name)
+			return "", tomlfile.Errorf("from_url",
+				"there is no secret %s; store the URL with `warden secret add %[1]s`", name)
 		}
 		if err := draft.Enter(name, ""); err != nil {
 			return "", err

@@ -32,7 +32,9 @@ func TestURLsAreReadAsPeopleWriteThem(t *testing.T) {
 		"postgres://[0::1]:7?schema=Tenant":                                {host: "::1", port: 7, schema: "Tenant"},
 		"postgres://db?sslmode=disable":                                    {host: "db", port: 5432, shunsTLS: true},
 		"postgres://db?ssl-mode=VERIFY_CA":                                 {host: "db", port: 5432, wantsTLS: true},
-		"rediss://:pw@db:1":                                                {host: "db", port: 1, password: "pw", wantsTLS: true},
+		"rediss://:pw@db:1": {
+			host: "db", port: 1, password: "pw", wantsTLS: true,
+		},
 	} {
 		if got, err := urlEngine.parseURL(text); err != nil || *got != want {
 			t.Errorf("%q is read as %+v, %v", text, got, err)

@@ -171,8 +171,9 @@ func (v *visit) logIn(ctx context.Context) (a attempt) {
 func (v *visit) settleTLS(a attempt) error {
 	if a.shown == nil {
 		v.draft.Say(fmt.Sprintf("%s did not take up TLS: %v.", v.address(), a.err))
-		if v.Certificate != "" || !v.draft.Confirm("Go without, so that the network can read the password and the data?") {
-			return errors.New("the server offers no TLS; a preset can go without by `--tls off` or `--env-tls ENV=off`")
+		const question = "Go without, so that the network can read the password and the data?"
+		if v.Certificate != "" || !v.draft.Confirm(question) {
+			return errors.New("the server offers no TLS; to go without, give `--tls off` or `--env-tls ENV=off`")
 		}
 		return v.set("tls", tlsOff)
 	}
