@@ -35,7 +35,7 @@ func TestAGetThatIsCutCanBeReadOn(t *testing.T) {
 	w := newFilesWorld(t, "auto", "max_response_bytes = 2000\n")
 	w.onServer("seq 1000 >app/log")
 	s := w.serve()
-	start := s.tool("sftp_transfer", fmt.Sprintf(`{"preset":"box","direction":"get","remote":"%s/app/log"}`, w.sshd.Home))
+	start := s.tool("sftp_transfer", `{"preset":"box","direction":"get","remote":"`+w.sshd.Home+`/app/log"}`)
 	w.onServer("rm app/log")
 	expect(t, start, "\n2\n3\n", "!\n1000\n")
 	readOn := regexp.MustCompile(`\{.*"offset":.*\}`).FindString(start)

@@ -70,7 +70,8 @@ func greet(program io.ReadWriter) (greeting, error) {
 		return greeting{}, err
 	}
 	var request extendedPacket
-	if ssh.Unmarshal(packet, &request) != nil || request.Name != limitsExtension {
+	asksForLimits := ssh.Unmarshal(packet, &request) == nil && request.Name == limitsExtension
+	if !asksForLimits {
 		return greeting{requests: io.MultiReader(bytes.NewReader(frame(packet)), program)}, nil
 	}
 	g := greeting{requests: program, fullWrite: unlikelyLength()}

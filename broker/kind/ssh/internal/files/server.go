@@ -236,7 +236,7 @@ type shownInfo struct {
 
 func (i shownInfo) Name() string { return i.name }
 
-func (i shownInfo) Uid() uint32 { return i.stat().UID } //nolint:revive,staticcheck // Package sftp names it.
+func (i shownInfo) Uid() uint32 { return i.stat().UID } //nolint:revive // Package sftp names it.
 
 func (i shownInfo) Gid() uint32 { return i.stat().GID }
 
