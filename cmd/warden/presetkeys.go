@@ -16,7 +16,7 @@ import (
 const envFlagPrefix = "env-"
 
 // commonHelp is for the flags that several types have. `preset add --help` shows each type's own words instead.
-var commonHelp = map[string]string{
+var commonHelp = map[string]string{ //nolint:gosec // It holds help texts.
 	"host":        "the server's `name`",
 	"port":        "the server's `port` (default: the usual one)",
 	"user":        "the `account` on the server",
