@@ -76,18 +76,19 @@ func TestAKeyThatSignsAndLogsInDoesEachByItsOwnPreset(t *testing.T) {
 func TestSigningCountsWhereverGitIsToldTo(t *testing.T) {
 	t.Parallel()
 	for name, script := range map[string]string{
-		"the system's config":    "cp signs system",
-		"what that includes":     "git config -f system include.path ~/signs",
+		"the system's config":    "cp signs etc/system",
+		"what that includes":     "git config -f etc/system include.path ~/signs",
 		"what the user includes": "git config --global include.path ~/signs",
 		"a project's include":    "cp signs project/.git; git -C project config include.path signs",
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := signingWorld(t, "ed25519")
-			w.onHost("git config -f signs commit.gpgSign true; touch system; " + script)
-			w.env = append(w.env, "GIT_CONFIG_NOSYSTEM=", "GIT_CONFIG_SYSTEM="+filepath.Join(w.dir, "system"))
-			expect(t, w.sh("", emptyCommit), "are not signed", "status 0$")
+			w.onHost("git config -f signs commit.gpgSign true; mkdir etc; touch etc/system; " + script)
+			w.env = append(w.env, "GIT_CONFIG_NOSYSTEM=", "GIT_CONFIG_SYSTEM="+filepath.Join(w.dir, "etc/system"))
+			shown := "--read " + filepath.Join(w.dir, "etc") // The sandbox shows /etc too.
+			expect(t, w.sh(shown, emptyCommit), "are not signed", "status 0$")
 			w.storeSigningKey("sign", ".ssh/id", unasked...)
-			expect(t, w.sh("", emptyCommit), "status 0$")
+			expect(t, w.sh(shown, emptyCommit), "status 0$")
 			expect(t, w.onHost(signatures), "^G\nN\n$")
 		})
 	}

@@ -20,8 +20,6 @@ const (
 	maxSettingBytes = 1 << 20
 	// maxIncludeDepth is git's own limit.
 	maxIncludeDepth = 10
-	// maxIncludedConfigs ends a loop of includes.
-	maxIncludedConfigs = 32
 )
 
 // inheritedSettings are those that a tool looks for in each folder above the one that it works in.
@@ -43,36 +41,6 @@ func (v *View) addSettings() {
 	v.readProjectsGitConfig()
 }
 
-// addSystemsGitConfig puts a copy in place of the system's config if that has git sign, as it does for the user's.
-// Each commit would otherwise fail in a run that has no key.
-func (v *View) addSystemsGitConfig() {
-	path := gitconfig.SystemFile(v.getenv)
-	if path == "" {
-		return
-	}
-	configs := v.readGitConfigs(path)
-	if slices.ContainsFunc(configs, (*gitconfig.File).Signs) {
-		v.addGitConfig(path, 0)
-		return
-	}
-	for _, config := range configs {
-		v.Signing.read(config)
-	}
-}
-
-// readGitConfigs returns the config at path, and then those that it includes. It gives the command none of them.
-func (v *View) readGitConfigs(path string) []*gitconfig.File {
-	var configs []*gitconfig.File
-	for paths := []string{path}; len(paths) > 0 && len(configs) < maxIncludedConfigs; paths = paths[1:] {
-		if source, err := v.Plan.Resolve(paths[0], nil); err == nil {
-			config := readGitConfig(source)
-			configs = append(configs, config)
-			paths = append(paths, config.Includes(paths[0], v.home)...)
-		}
-	}
-	return configs
-}
-
 // readProjectsGitConfig finds whether the project's own repository has git sign, and where its remotes are.
 func (v *View) readProjectsGitConfig() {
 	root := v.spec.Project.Root
@@ -80,7 +48,7 @@ func (v *View) readProjectsGitConfig() {
 	config := readGitConfig(filepath.Join(gitFolder, "config"))
 	submodules := readGitConfig(filepath.Join(root, ".gitmodules"))
 	for _, own := range v.readGitConfigs(filepath.Join(gitFolder, "config")) {
-		v.Signing.readProject(own)
+		v.Signing.readProject(own.File)
 	}
 	v.GitAddresses = append(config.Addresses(), submodules.Addresses()...)
 }
