@@ -47,6 +47,7 @@ func (r *queryRequest) checkFreeForm(p *Rules) (kind.Grant, *preset.Refusal) {
 		return nil, refusal
 	}
 	action := &g.action
+	action.NeedsWhole = g.statement.Write || g.statement.MayUsePrivilege
 	switch {
 	case isPrivileged:
 		action.Rule = "a privileged account"

@@ -54,8 +54,8 @@ func judge(t *testing.T, keys, env, arguments string) string {
 	if refusal != nil {
 		return refusal.Error()
 	}
-	return fmt.Sprintf("%s read=%t scope=%q %v %s %s",
-		a.Approval, a.Read, a.Scope, a.Details[0].Fields, a.Effect, a.Target)
+	return fmt.Sprintf("whole=%t %s read=%t scope=%q %v %s %s",
+		a.NeedsWhole, a.Approval, a.Read, a.Scope, a.Details[0].Fields, a.Effect, a.Target)
 }
 
 func TestWhatAsksAndWhatAWindowCovers(t *testing.T) {
@@ -69,6 +69,9 @@ func TestWhatAsksAndWhatAWindowCovers(t *testing.T) {
 		{plain, `"query":"DELETE FROM t"`, "write: true"},
 		{server, `"query":"DELETE FROM t"`, "allows only reads"},
 		{server, write, "allows only reads"},
+		{plain, read, "whole=false"},
+		{plain, write, "whole=true"},
+		{privileged, read, "whole=true"},
 		{server, read, "If the account is privileged"},
 		{open, write, "If the account is privileged"},
 		{privileged, read, `prompt read=false scope="" [] The account is privileged`},
