@@ -41,38 +41,62 @@ func classOf(verb string) class {
 	}
 }
 
-// check only keeps out what a read-only transaction does not hold. Whether a statement writes is left to the server.
+// An outline is what the words of an admitted statement say of it.
+type outline struct {
+	verb string
+	// writesFile is set for a query that may have INTO OUTFILE or INTO DUMPFILE.
+	writesFile bool
+}
+
+// lastsAtOnce reports whether the statement takes effect without a commit.
+func (o outline) lastsAtOnce() bool { return classOf(o.verb) == standalone || o.writesFile }
+
+// isCounted reports whether the server counts the rows that the statement changes. One such as DO or SELECT can change
+// them only through a function, and the server reports none of those.
+func (o outline) isCounted() bool {
+	return slices.Contains([]string{"INSERT", "UPDATE", "DELETE", "REPLACE", "WITH"}, o.verb)
+}
+
 func check(statement db.Statement) (db.Checked, *preset.Refusal) {
+	o, refusal := outlineOf(statement)
+	if refusal != nil {
+		return db.Checked{}, refusal
+	}
+	checked := db.Checked{Verb: o.verb}
+	if statement.Write {
+		checked.Irreversible = o.irreversible(statement.MaxAffected)
+	}
+	return checked, nil
+}
+
+// outlineOf refuses what a read-only transaction does not hold. Whether a statement writes is left to the server.
+func outlineOf(statement db.Statement) (outline, *preset.Refusal) {
 	if !utf8.ValidString(statement.Text) {
-		return db.Checked{}, preset.InvalidRequest.Refuse("the query is not UTF-8")
+		return outline{}, preset.InvalidRequest.Refuse("the query is not UTF-8")
 	}
 	if refusal := checkParams(statement.Params); refusal != nil {
-		return db.Checked{}, refusal
+		return outline{}, refusal
 	}
 	var verb string
 	hasSeveral := true
-	writesFile := false
+	namesFile := false
 	for _, d := range dialects {
 		tokens, refusal := d.tokens(statement.Text)
 		if refusal != nil {
-			return db.Checked{}, refusal
+			return outline{}, refusal
 		}
 		if refusal := checkTokens(tokens, statement.Write); refusal != nil {
-			return db.Checked{}, refusal
+			return outline{}, refusal
 		}
 		verb = verbOf(tokens) // No quote comes before it, so the dialects agree.
 		hasSeveral = hasSeveral && goesOnAfterSemicolon(tokens)
-		writesFile = writesFile || hasKeyword(tokens, "OUTFILE") || hasKeyword(tokens, "DUMPFILE")
+		namesFile = namesFile || hasKeyword(tokens, "OUTFILE") || hasKeyword(tokens, "DUMPFILE")
 	}
 	// This is only for a clear message, since the server takes one statement. A routine's body has semicolons.
 	if hasSeveral && verb != "CREATE" && verb != "ALTER" {
-		return db.Checked{}, db.StatementNotAllowed.Refuse("a call takes one statement; send each by itself")
+		return outline{}, db.StatementNotAllowed.Refuse("a call takes one statement; send each by itself")
 	}
-	checked := db.Checked{Verb: verb}
-	if statement.Write {
-		checked.Irreversible = irreversible(verb, statement.MaxAffected, writesFile)
-	}
-	return checked, nil
+	return outline{verb: verb, writesFile: namesFile && classOf(verb) == query}, nil
 }
 
 func checkTokens(tokens []string, write bool) *preset.Refusal {
@@ -120,17 +144,20 @@ func goesOnAfterSemicolon(tokens []string) bool {
 }
 
 // irreversible is never empty, since only the server knows what a table's engine and triggers are.
-func irreversible(verb string, maxAffected int64, writesFile bool) string {
+func (o outline) irreversible(maxAffected int64) string {
+	const noTransactions = "A table without transactions, such as MyISAM, cannot be rolled back."
 	switch {
-	case classOf(verb) == standalone:
-		return fmt.Sprintf("The server cannot roll back %s, so max_affected does not apply.", verb)
-	case classOf(verb) == procedure:
+	case o.writesFile:
+		return "It may write a file on the server, which cannot be rolled back, so max_affected does not apply."
+	case classOf(o.verb) == standalone:
+		return fmt.Sprintf("The server cannot roll back %s, so max_affected does not apply.", o.verb)
+	case classOf(o.verb) == procedure:
 		return "A procedure can commit by itself, so it may not be possible to roll it back, and max_affected does " +
 			"not apply."
-	case writesFile:
-		return "It may write a file on the server, which cannot be rolled back."
+	case !o.isCounted():
+		return "The server does not count what a function changes, so max_affected does not apply. " + noTransactions
 	default:
 		return fmt.Sprintf("It is rolled back if it changes more rows than %d, not counting what triggers, cascades "+
-			"and functions change. A table without transactions, such as MyISAM, cannot be rolled back.", maxAffected)
+			"and functions change. %s", maxAffected, noTransactions)
 	}
 }

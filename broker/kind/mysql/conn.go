@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/warden/warden/broker/kind/db"
-	"github.com/warden/warden/preset"
 )
 
 const (
@@ -162,21 +161,10 @@ func (c *conn) use(ctx context.Context, write bool, work func() error) error {
 	if !c.isClean {
 		c.stop()
 	}
-	if err != nil && !isOwn(err) {
+	if err != nil && !db.IsRefusal(err) {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	return err
-}
-
-// isOwn reports whether err is a refusal of Warden's.
-func isOwn(err error) bool {
-	_, isRefusal := errors.AsType[*preset.Refusal](err)
-	return isRefusal
-}
-
-func isServers(err error) bool {
-	_, isAnswer := errors.AsType[*db.ServerError](err)
-	return isAnswer
 }
 
 // setUp sends nothing of the run's statement, so a connection that fails here is only stale.
@@ -185,7 +173,7 @@ func (c *conn) setUp(write bool) error {
 	if err == nil && !write {
 		err = c.exec("START TRANSACTION READ ONLY")
 	}
-	if err != nil && !isOwn(err) && !isServers(err) {
+	if err != nil && !db.IsRefusal(err) && !db.IsServerError(err) {
 		return db.ErrStale
 	}
 	return err

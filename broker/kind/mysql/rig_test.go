@@ -267,6 +267,7 @@ var sharedTrials = map[string]func(*rig){
 	"max_affected":                    testMaxAffected,
 	"tables without transactions":     testMyISAM,
 	"procedures and DDL":              testProceduresAndDDL,
+	"uncounted writes":                testUncountedWrites,
 	"stopping a statement":            testStopping,
 	"the server's own time limit":     testServerTimeLimit,
 	"a dead kept connection":          testDeadKeptConnection,

@@ -15,7 +15,7 @@ import (
 const rowMargin = 64 << 10
 
 func (c *conn) Run(ctx context.Context, statement db.Statement, result *db.Result, commit func() error) error {
-	checked, refusal := check(statement)
+	o, refusal := outlineOf(statement)
 	if refusal != nil {
 		return refusal
 	}
@@ -31,22 +31,22 @@ func (c *conn) Run(ctx context.Context, statement db.Statement, result *db.Resul
 		switch {
 		case !statement.Write:
 			return c.read(statement, result)
-		case classOf(checked.Verb) == standalone:
-			_, err := c.writeRows(statement, result, commit)
-			return err
-		case classOf(checked.Verb) == procedure:
+		case o.lastsAtOnce():
+			return c.writeAtOnce(statement, result, commit)
+		case classOf(o.verb) == procedure:
 			return c.call(statement, result, commit)
 		default:
-			return c.change(checked.Verb, statement, result, commit)
+			return c.change(o, statement, result, commit)
 		}
 	})
 }
 
-func nothing() error { return nil }
+// alwaysReady is for a statement that has no lasting effect until a commit.
+func alwaysReady() error { return nil }
 
 // read leaves the rows past the limit unread, so the session is ended.
 func (c *conn) read(statement db.Statement, result *db.Result) error {
-	rows, err := c.start(statement, nothing)
+	rows, err := c.start(statement, alwaysReady)
 	if err != nil {
 		return err
 	}

@@ -92,7 +92,7 @@ func readingsOf(name string) [][]db.Param {
 }
 
 func (c *conn) addLines(text string, params []db.Param, result *db.Result) (count int, err error) {
-	rows, err := c.start(db.Statement{Text: text, Params: params}, nothing)
+	rows, err := c.start(db.Statement{Text: text, Params: params}, alwaysReady)
 	if err != nil {
 		return 0, err
 	}

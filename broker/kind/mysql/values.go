@@ -21,9 +21,6 @@ const (
 	maxScale  = 30
 )
 
-// safeInteger is where a float64 stops having every integer.
-const safeInteger = 1 << 53
-
 // checkParams refuses a number that the server would round without a word.
 func checkParams(params []db.Param) *preset.Refusal {
 	for i, param := range params {
@@ -127,7 +124,7 @@ func (t *table) add(row []driver.Value) error {
 		}
 		switch value := value.(type) {
 		case int64:
-			line = appendInteger(line, value)
+			line = db.AppendInteger(line, value)
 		case float32:
 			line = appendFloat(line, float64(value), 32)
 		case float64:
@@ -153,19 +150,11 @@ func appendFloat(line []byte, value float64, bits int) []byte {
 	return jsontext.AppendFloat(line, value, bits)
 }
 
-// appendInteger quotes a number that a reader of JSON might round.
-func appendInteger(line []byte, value int64) []byte {
-	if -safeInteger < value && value < safeInteger {
-		return strconv.AppendInt(line, value, 10)
-	}
-	return strconv.AppendQuote(line, strconv.FormatInt(value, 10))
-}
-
 func appendBits(line, bits []byte) []byte { return appendBig(line, new(big.Int).SetBytes(bits)) }
 
 func appendBig(line []byte, value *big.Int) []byte {
 	if value.IsInt64() {
-		return appendInteger(line, value.Int64())
+		return db.AppendInteger(line, value.Int64())
 	}
 	return strconv.AppendQuote(line, value.String())
 }

@@ -45,27 +45,43 @@ func (c *conn) writeRows(statement db.Statement, result *db.Result, ready func()
 	return count, c.explain(err)
 }
 
+// writeAtOnce runs a write that no transaction holds. A failed one, such as a DROP of two tables, may be half done.
+func (c *conn) writeAtOnce(statement db.Statement, result *db.Result, commit func() error) error {
+	hasStarted := false
+	_, err := c.writeRows(statement, result, func() error {
+		hasStarted = true
+		return commit()
+	})
+	if answer, isAnswer := errors.AsType[*db.ServerError](err); isAnswer && hasStarted {
+		answer.Message += "; if a part of the statement was carried out, that stays"
+	}
+	return err
+}
+
 // change runs a write that cannot end its transaction.
-func (c *conn) change(verb string, statement db.Statement, result *db.Result, commit func() error) error {
+func (c *conn) change(o outline, statement db.Statement, result *db.Result, commit func() error) error {
 	if err := c.exec("START TRANSACTION"); err != nil {
 		return err
 	}
-	returned, err := c.writeRows(statement, result, nothing)
+	returned, err := c.writeRows(statement, result, alwaysReady)
 	if err != nil {
 		return c.undoFailed(err)
+	}
+	if !o.isCounted() {
+		return c.commit(commit)
 	}
 	affected, err := c.fetchNumber("SELECT ROW_COUNT()")
 	if err != nil {
 		return err
 	}
-	if affected < 0 && classOf(verb) == change {
+	if affected < 0 && classOf(o.verb) == change {
 		affected = returned // With RETURNING, the server gives a row for each and no count.
 	}
 	if affected > statement.MaxAffected {
 		return c.undoTooMany(affected, statement.MaxAffected)
 	}
 	result.Affected = affected
-	if (verb == "INSERT" || verb == "REPLACE") && len(result.Body()) == 0 {
+	if (o.verb == "INSERT" || o.verb == "REPLACE") && len(result.Body()) == 0 {
 		if err := c.addInsertID(result); err != nil {
 			return err
 		}
@@ -106,7 +122,7 @@ func (c *conn) call(statement db.Statement, result *db.Result, commit func() err
 	if err == nil {
 		err = c.commit(commit)
 	}
-	if err != nil && hasStarted && !isServers(err) {
+	if err != nil && hasStarted && !db.IsServerError(err) {
 		return db.OutcomeUnknown.Refuse("the call broke off, and a procedure can commit by itself, so some or all " +
 			"of its changes may have been made; look before you try again")
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"os"
 
 	"github.com/warden/warden/broker/kind/kindtest"
 )
@@ -60,6 +61,25 @@ func testProceduresAndDDL(r *rig) {
 	r.expect(r.write("OPTIMIZE TABLE item"), `"OK"`)
 	r.expect(r.write("TRUNCATE item", `"max_affected":0`), "!rolled back")
 	r.equal(r.value("SELECT COUNT(w) + COUNT(*) FROM item"), "0")
+}
+
+// testUncountedWrites has statements whose changes the server does not count, or no rollback undoes.
+func testUncountedWrites(r *rig) {
+	r.admin("CREATE FUNCTION bump() RETURNS INT BEGIN UPDATE item SET v = v + 1; RETURN 1; END")
+	r.expect(r.write("DO bump()", `"max_affected":1`), "DO", "!changed", "!failed")
+	r.equal(r.value("SELECT SUM(v) FROM item"), "9")
+
+	r.admin("GRANT FILE ON *.* TO {}")
+	r.broker = kindtest.NewBroker(r, r.home.Dir, kinds)
+	for name, query := range map[string]string{
+		"select": "SELECT * FROM item", "with": "WITH x AS (SELECT * FROM item) SELECT * FROM x",
+	} {
+		file := r.path(r.name + name)
+		r.expect(r.write(query+" INTO OUTFILE '"+file+"'", `"max_affected":1`), "!rolled back", "!failed")
+		_, err := os.Stat(file)
+		must(r, err)
+	}
+	r.expect(r.write("DROP TABLE item, missing"), "1051: ", "was carried out, that stays")
 }
 
 func testWriteWithManyRows(r *rig) {

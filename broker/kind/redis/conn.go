@@ -6,9 +6,9 @@ import (
 	"errors"
 	"io"
 	"net"
+	"strings"
 
 	"github.com/warden/warden/broker/kind/db"
-	"github.com/warden/warden/preset"
 )
 
 // A conn implements db.Conn.
@@ -52,10 +52,19 @@ func (c *conn) logIn(login db.Login) error {
 	}
 	for _, words := range steps {
 		if _, err := c.ask(typeStatus, words...); err != nil {
-			return err
+			return withoutArguments(err)
 		}
 	}
 	return nil
+}
+
+// withoutArguments cuts a server's error where it begins to quote the command. A server that has no AUTH quotes the
+// start of the password, which no mask would find.
+func withoutArguments(err error) error {
+	if answer, isAnswer := errors.AsType[*db.ServerError](err); isAnswer {
+		answer.Message, _, _ = strings.Cut(answer.Message, ", with args")
+	}
+	return err
 }
 
 // during hangs up if ctx ends before work does. That is all that can stop a command: the server drops one that is
@@ -82,7 +91,7 @@ func (c *conn) use(ctx context.Context, work func() error) error {
 	if errors.Is(err, db.ErrFull) {
 		return nil
 	}
-	if err != nil && !isServerError(err) {
+	if err != nil && !db.IsServerError(err) {
 		c.isSpoilt = true
 	}
 	return err
@@ -90,11 +99,10 @@ func (c *conn) use(ctx context.Context, work func() error) error {
 
 func (c *conn) ping(ctx context.Context) error {
 	_, err := c.ask(typeStatus, "PING")
-	_, isRefusal := errors.AsType[*preset.Refusal](err)
 	switch {
-	case err == nil || isServerError(err): // An account that may not PING has still been answered.
+	case err == nil || db.IsServerError(err): // An account that may not PING has still been answered.
 		return nil
-	case isRefusal || ctx.Err() != nil:
+	case db.IsRefusal(err) || ctx.Err() != nil:
 		return err
 	default:
 		return db.ErrStale
@@ -146,8 +154,18 @@ func (c *conn) Run(ctx context.Context, statement db.Statement, result *db.Resul
 	})
 }
 
-// Privilege implements db.Conn. No account can make a command in the table of reads do more than read.
-func (*conn) Privilege(context.Context) (string, error) { return "", nil }
+// Privilege implements db.Conn. No account can make a command in the table of reads do more than read. A login with no
+// password has sent nothing so far, so this finds out whether the server takes it.
+func (c *conn) Privilege(ctx context.Context) (string, error) {
+	err := c.during(ctx, func() error {
+		_, err := c.ask(typeStatus, "PING")
+		return err
+	})
+	if answer, isAnswer := errors.AsType[*db.ServerError](err); isAnswer && answer.Code == "NOPERM" {
+		return "", nil // The account is logged in, and only may not PING.
+	}
+	return "", err
+}
 
 // Reusable implements db.Conn. No command that is admitted changes the connection's state.
 func (c *conn) Reusable() bool { return !c.isSpoilt && c.pending == 0 && c.in.Buffered() == 0 }

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/warden/warden/broker/home"
@@ -46,6 +47,18 @@ func TestAURLWithNoPassword(t *testing.T) {
 	r.addSecret("url", fmt.Sprintf("redis://127.0.0.1:%d", r.port))
 	r.addPreset("open", "from_url = 'url'")
 	r.equal(r.readBy("open", "PING"), "PING\n\"PONG\"")
+}
+
+func TestAServerWithoutAUTHCannotQuoteThePassword(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "--requirepass", "", "--rename-command", "AUTH", "")
+	r.addSecret("long", strings.Repeat("private", 30))
+	r.addPreset("long", "secret = 'long'")
+	got := r.readBy("long", "PING")
+	r.expect(got, "unknown command")
+	if strings.Contains(got, "private") {
+		t.Fatal(got)
+	}
 }
 
 func TestTLSIsVerified(t *testing.T) {

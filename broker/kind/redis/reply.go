@@ -2,7 +2,6 @@ package redis
 
 import (
 	"encoding/hex"
-	"strconv"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -50,7 +49,7 @@ func (r *reader) appendValue(row []byte, h header, result *db.Result, depth int)
 	case typeNil:
 		return append(row, "null"...), nil
 	case typeInteger:
-		return appendInteger(row, h.number), nil
+		return db.AppendInteger(row, h.number), nil
 	case typeStatus:
 		return appendString(row, h.text, result), nil
 	case typeError:
@@ -91,15 +90,6 @@ func (r *reader) appendItems(row []byte, count int64, result *db.Result, depth i
 		}
 	}
 	return append(row, ']'), nil
-}
-
-// appendInteger appends a number if every JSON reader would keep it exact, and otherwise a string.
-func appendInteger(row []byte, number int64) []byte {
-	const limit = 1 << 53
-	if -limit < number && number < limit {
-		return strconv.AppendInt(row, number, 10)
-	}
-	return strconv.AppendQuote(row, strconv.FormatInt(number, 10))
 }
 
 // appendString appends text as a JSON string, and any other bytes as an object that holds their hex.

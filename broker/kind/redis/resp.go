@@ -149,8 +149,3 @@ func brokeOff(err error) error {
 	}
 	return err
 }
-
-func isServerError(err error) bool {
-	_, is := errors.AsType[*db.ServerError](err)
-	return is
-}

@@ -106,7 +106,7 @@ func (c *conn) families(keys []string, result *db.Result) ([]*family, error) {
 	byName := map[[2]string]*family{}
 	for _, key := range keys {
 		h, err := c.expect(typeStatus)
-		if isServerError(err) {
+		if db.IsServerError(err) {
 			continue // SCAN shows even the keys that the account may not touch.
 		}
 		if err != nil {
