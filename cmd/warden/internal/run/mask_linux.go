@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
+	"github.com/warden/warden/broker/kind"
 	"github.com/warden/warden/cmd/warden/internal/credential"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/mask"
 	"github.com/warden/warden/cmd/warden/internal/sandbox/tree"
@@ -42,9 +44,20 @@ func (s *sandboxed) planMasker() error {
 func (s *sandboxed) findStored(text string) []credential.Span {
 	var found []credential.Span
 	s.stored().recogniser.Find(text, func(start, end int) {
-		found = append(found, credential.Span{Start: start, End: end})
+		found = append(found, credential.Shift([]credential.Span{s.secretPartOf(text[start:end])}, start)...)
 	})
 	return found
+}
+
+// secretPartOf returns what is masked of a stored value: all of it, unless it is the URL of a server for which the run
+// gives sessions. A program needs the rest of such a URL to connect.
+func (s *sandboxed) secretPartOf(stored string) credential.Span {
+	password, host, isLogin := credential.PasswordOf(stored)
+	isServedThere := func(p *kind.Preset) bool { return strings.EqualFold(p.Rules.About().TLSHost, host) }
+	if isLogin && slices.ContainsFunc(s.servedByKind, isServedThere) {
+		return password
+	}
+	return credential.Span{End: len(stored)}
 }
 
 // rememberStored keeps what was learnt of the stored secrets, for the next run.
