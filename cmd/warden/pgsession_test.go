@@ -42,6 +42,8 @@ func TestSessions(t *testing.T) {
 		"one answer":         (*sessionWorld).testOneAnswer,
 		"a denial":           (*sessionWorld).testDenial,
 		"privilege":          (*sessionWorld).testPrivilege,
+		"known privilege":    (*sessionWorld).testKnownPrivilege,
+		"a stored URL":       (*sessionWorld).testStoredURLInAFile,
 		"no password inside": (*sessionWorld).testNoPasswordInside,
 		"from a URL":         (*sessionWorld).testFromURL,
 		"cancel keys":        (*sessionWorld).testCancelKeys,
@@ -187,6 +189,29 @@ func (w *sessionWorld) testPrivilege() {
 		w.server.Exec(w.T, "postgres", "REVOKE "+right+" FROM "+w.name)
 	}
 	w.awaitBackends(0, "true")
+}
+
+func (w *sessionWorld) testKnownPrivilege() {
+	w.server.Exec(w.T, "postgres", "GRANT pg_read_server_files, pg_signal_backend TO "+w.name)
+	expect(w, w.ok("preset", "trust", "db"), "Programs get no session")
+	expect(w, w.run(sessionQuery+"'SELECT 1'"), "session_not_allowed: .*shell on the server.*preset trust db")
+
+	w.server.Exec(w.T, "postgres", "REVOKE pg_read_server_files FROM "+w.name)
+	expect(w, w.ok("preset", "trust", "db"), "is privileged", "!no session")
+	expect(w, w.run(sessionQuery+"'SELECT 1'"), "^1\n")
+	expect(w, w.read("questions"), "^asked\n$")
+}
+
+func (w *sessionWorld) testStoredURLInAFile() {
+	url := w.server.URL(w.name, w.name)
+	w.pipe(url, "secret", "add", "SHOP_URL")
+	w.writeUserFile("project/.env", "SHOP_URL="+url+"\n")
+	expect(w, w.run(`cat .env; . ./.env; psql -XAt "$SHOP_URL" -c 'SELECT 1'`),
+		`^SHOP_URL=postgres\w*://`+w.name+`:warden-placeholder-\d+@.*\n1\n`)
+
+	// With no session for it, nothing of a stored value is shown.
+	w.addPreset("tools", w.name, "")
+	expect(w, w.sh("--preset tools", "cat .env"), `^SHOP_URL=warden-placeholder-\d+\n`)
 }
 
 func (w *sessionWorld) testNoPasswordInside() {

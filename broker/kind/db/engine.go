@@ -19,6 +19,8 @@ type Engine struct {
 	DefaultPort int
 	// NeedsUser is set if the server has no account without a name.
 	NeedsUser bool
+	// MayLackPassword is set if a server often has none, so that a preset need name no secret.
+	MayLackPassword bool
 	// WrongPassword is the code of the *ServerError with which Connect reports one.
 	WrongPassword string
 	// HasSchemas is set if Connect applies Login.Schema.
@@ -35,6 +37,8 @@ type Engine struct {
 	ReadOnlyAccount func(database string) string
 	// Serve is kind.Kind's, and gives programs their sessions. Without it, the engine's presets have the tools only.
 	Serve func(kind.Run) (kind.Service, error)
+	// HasMachineRights logs in, and reports whether the account has a right that bars a session. It goes with Serve.
+	HasMachineRights func(context.Context, Login) (bool, error)
 }
 
 // Statement is one statement or command, as it will be sent.

@@ -88,6 +88,7 @@ func (p *Rules) overrideKey(key, value string) error {
 	}
 	switches := map[string]*bool{
 		"allow_write": &p.AllowWrite, "named_only": &p.NamedOnly, "allow_sessions": &p.AllowSessions,
+		"machine_rights": &p.MachineRights,
 	}
 	if key == "privileged" {
 		p.Privileged = new(bool)
@@ -158,6 +159,8 @@ func (p *Rules) loadSecret() error {
 	p.Secret = strings.TrimSpace(p.Secret)
 	p.FromURL = strings.TrimSpace(p.FromURL)
 	switch {
+	case p.secretName() == "" && p.engine.MayLackPassword:
+		return nil
 	case (p.Secret == "") == (p.FromURL == ""):
 		return tomlfile.Errorf("secret", "give either the secret that holds the password, or from_url")
 	case p.FromURL != "":
@@ -204,6 +207,7 @@ func (p *Rules) place() string {
 	return strings.TrimSuffix(p.engine.Type+"://"+login+p.address()+"/"+p.Database, "/")
 }
 
+// secretName is "" if the server has no password.
 func (p *Rules) secretName() string { return cmp.Or(p.Secret, p.FromURL) }
 
 // Spec implements kind.Rules.
@@ -217,8 +221,11 @@ func (p *Rules) Targets() []preset.Target {
 // About implements kind.Rules.
 func (p *Rules) About() kind.About {
 	about := kind.About{
-		Address: p.place(), Secrets: []string{p.secretName()}, Login: p.User, Writes: p.AllowWrite || p.AllowSessions,
+		Address: p.place(), Login: p.User, Writes: p.AllowWrite || p.AllowSessions,
 		ToolsOnly: !p.AllowSessions, TLSHost: p.Host,
+	}
+	if p.secretName() != "" {
+		about.Secrets = []string{p.secretName()}
 	}
 	for _, query := range p.Queries {
 		if query.Approval != "" {

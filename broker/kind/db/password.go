@@ -21,6 +21,9 @@ var defaultPasswords = []string{
 
 // password reads the secret, which is scrubbed from then on. Each run must call it, even one that has a connection.
 func (p *Rules) password(ctx context.Context, session kind.Session) (string, error) {
+	if p.secretName() == "" {
+		return "", nil
+	}
 	var password string
 	var unfit error
 	_, err := session.SecretWithin(ctx, p.secretName(), func(value string) []string {

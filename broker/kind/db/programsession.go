@@ -66,7 +66,7 @@ func (r *SessionRequest) Describe() kind.Action {
 	return kind.Action{Target: r.Address, Verb: "session", Object: "as " + kind.Mention(r.User)}
 }
 
-// check leaves the account's rights to the login. The key "privileged" counts more of them than bar a session.
+// check refuses an account whose rights the set-up has found to bar a session. Each login asks the server again.
 func (r *SessionRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
 	account := p.Account()
 	switch {
@@ -78,6 +78,9 @@ func (r *SessionRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
 	case r.User != account.User || r.Database != account.Database:
 		return nil, SessionNotAllowed.Refuse("preset %s connects only as user %s to database %s",
 			preset.Loggable(p.name), preset.Loggable(account.User), preset.Loggable(account.Database))
+	case p.MachineRights:
+		return nil, p.refuseSession("one with superuser, file or program rights").
+			Then(". If it has lost those rights, the user can run `warden preset trust " + p.name + "`")
 	}
 	action := r.Describe()
 	action.Target = p.place()

@@ -48,12 +48,12 @@ type drafted struct {
 	Envs map[string]preset.Override `toml:"env"`
 }
 
-func readDraft(draft kind.Draft) (*drafted, error) {
+func (e *Engine) readDraft(draft kind.Draft) (*drafted, error) {
 	d := &drafted{}
 	if err := draft.Decode(d); err != nil {
 		return nil, err
 	}
-	p := &Rules{spec: d.spec}
+	p := &Rules{spec: d.spec, engine: e}
 	if err := cmp.Or(p.checkLimits(), p.loadSecret()); err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func (d *drafted) envs(draft kind.Draft) []string {
 
 // rulesIn loads the draft as it now stands in env.
 func (e *Engine) rulesIn(draft kind.Draft, env string) (*Rules, error) {
-	d, err := readDraft(draft)
+	d, err := e.readDraft(draft)
 	if err != nil {
 		return nil, err
 	}
@@ -96,11 +96,11 @@ func (e *Engine) rulesIn(draft kind.Draft, env string) (*Rules, error) {
 }
 
 // setIn gives a key a value for env alone, or with no env for the preset.
-func setIn(draft kind.Draft, env, key string, value any) error {
+func (e *Engine) setIn(draft kind.Draft, env, key string, value any) error {
 	if env == "" {
 		return draft.Set(key, value)
 	}
-	d, err := readDraft(draft)
+	d, err := e.readDraft(draft)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func inspectURL(draft kind.Draft, name, env string) (string, error) {
 }
 
 func (e *Engine) fits(draft kind.Draft) (bool, error) {
-	d, err := readDraft(draft)
+	d, err := e.readDraft(draft)
 	if err != nil {
 		return false, err
 	}
@@ -132,19 +132,30 @@ func (e *Engine) fits(draft kind.Draft) (bool, error) {
 
 // complete writes down where each stored URL leads, so that a later value cannot move the preset, and logs in once.
 func (e *Engine) complete(ctx context.Context, draft kind.Draft) error {
-	d, err := readDraft(draft)
+	d, err := e.readDraft(draft)
 	if err != nil {
 		return err
 	}
 	if d.FromURL != "" {
 		err = e.copyURLs(draft, d)
-	} else if _, err = e.rulesIn(draft, ""); err == nil && draft.Lacks(d.Secret) && draft.CanAsk() {
-		err = draft.Enter(d.Secret, "")
+	} else {
+		err = e.askForPassword(draft, d.Secret)
 	}
 	if err != nil {
 		return err
 	}
 	return e.visitEach(ctx, draft, false)
+}
+
+// askForPassword asks for a secret that is not stored, once the keys are known to be sound.
+func (e *Engine) askForPassword(draft kind.Draft, secret string) error {
+	if _, err := e.rulesIn(draft, ""); err != nil {
+		return err
+	}
+	if secret != "" && draft.Lacks(secret) && draft.CanAsk() {
+		return draft.Enter(secret, "")
+	}
+	return nil
 }
 
 // trust logs in again, and records what has changed of the certificate and of the account's rights.
@@ -174,7 +185,7 @@ func (e *Engine) copyURLs(draft kind.Draft, d *drafted) error {
 		urls = append(urls, u)
 	}
 	for i, env := range envs {
-		if err := copyURL(draft, d, env, urls[i]); err != nil {
+		if err := e.copyURL(draft, d, env, urls[i]); err != nil {
 			return err
 		}
 	}
@@ -192,7 +203,7 @@ func (e *Engine) copyURLs(draft kind.Draft, d *drafted) error {
 }
 
 // copyURL sets the keys that u gives. It refuses one that the person has given another value.
-func copyURL(draft kind.Draft, d *drafted, env string, u *databaseURL) error {
+func (e *Engine) copyURL(draft kind.Draft, d *drafted, env string, u *databaseURL) error {
 	given := &Rules{spec: d.spec}
 	if err := given.override(d.Envs[d.table(env)]); err != nil {
 		return err
@@ -216,7 +227,7 @@ func copyURL(draft kind.Draft, d *drafted, env string, u *databaseURL) error {
 		if part.given != "" && part.given != 0 && part.given != part.inURL {
 			return tomlfile.Errorf(part.key, "the URL in secret %s%s names another", d.FromURL, inEnv(env))
 		}
-		if err := setIn(draft, env, part.key, part.inURL); err != nil {
+		if err := e.setIn(draft, env, part.key, part.inURL); err != nil {
 			return err
 		}
 	}
@@ -224,9 +235,9 @@ func copyURL(draft kind.Draft, d *drafted, env string, u *databaseURL) error {
 	chosen := cmp.Or(given.TLS, d.TLS)
 	switch {
 	case chosen != "":
-		return setIn(draft, env, "tls", chosen)
+		return e.setIn(draft, env, "tls", chosen)
 	case u.wantsTLS:
-		return setIn(draft, env, "tls", tlsVerify)
+		return e.setIn(draft, env, "tls", tlsVerify)
 	case u.shunsTLS && !given.isLoopback():
 		draft.Say(fmt.Sprintf("The URL%s turns TLS off, but %s is another machine, so Warden asks for TLS.",
 			inEnv(env), u.host))

@@ -28,6 +28,8 @@ type spec struct {
 	// AllowSessions lets the programs of a run connect, and URLEnv is the variable that tells them where.
 	AllowSessions bool   `toml:"allow_sessions,omitempty" json:"allow_sessions,omitzero"`
 	URLEnv        string `toml:"url_env,omitempty" json:"url_env,omitempty"`
+	// MachineRights is set if the set-up has found a right that bars a session, so that nobody is asked about one.
+	MachineRights bool `toml:"machine_rights,omitempty" json:"machine_rights,omitzero"`
 
 	MaxDownloadBytes int `toml:"max_download_bytes,omitzero" json:"max_download_bytes,omitzero"`
 	// HiddenFields is read only to be refused with the reason.
@@ -90,6 +92,7 @@ var keys = []preset.Key{
 		EnvHelp: "let programs connect in one environment, or not, as `env=true`",
 	},
 	{Name: "url_env", Help: "the `variable` that gives those programs a URL with no real password"},
+	{Name: "machine_rights", Type: preset.Switch, EnvHelp: "whether the account has a right that bars a session"},
 	{Name: "max_download_bytes", Type: preset.Number},
 	{Name: "hidden_fields", Type: preset.List},
 	{Name: QueryTable},

@@ -34,6 +34,8 @@ type visit struct {
 type attempt struct {
 	err       error
 	privilege string
+	// hasMachineRights is looked into only for a preset that allows sessions.
+	hasMachineRights bool
 	// answered is set if the server took the connection, and did not let the time run out.
 	answered bool
 	// shown is nil unless a handshake got as far as the certificate. distrust says why it was not accepted.
@@ -42,7 +44,7 @@ type attempt struct {
 }
 
 func (e *Engine) visitEach(ctx context.Context, draft kind.Draft, mustLogIn bool) error {
-	d, err := readDraft(draft)
+	d, err := e.readDraft(draft)
 	if err != nil {
 		return err
 	}
@@ -72,18 +74,11 @@ func (e *Engine) visitEach(ctx context.Context, draft kind.Draft, mustLogIn bool
 }
 
 func (v *visit) run(ctx context.Context) error {
-	if v.draft.Lacks(v.secretName()) {
+	if v.secretName() != "" && v.draft.Lacks(v.secretName()) {
 		return v.goOnWithout(fmt.Errorf("there is no secret %s yet", v.secretName()))
 	}
-	value, err := v.draft.SecretIn(v.env, v.secretName(), v.Targets()[0])
-	if err != nil {
+	if err := v.readPassword(); err != nil {
 		return err
-	}
-	if v.password, err = v.passwordIn(value); err != nil {
-		return fmt.Errorf("secret %s cannot be used: %w", v.secretName(), err)
-	}
-	if v.password != "" && v.isCommonWord(v.password) && !v.mustLogIn {
-		v.draft.Say("The password" + inEnv(v.env) + " is short or a common word, so it is masked only within a URL.")
 	}
 	// One fingerprint for one server is a pin, even if the server has no need of it or cannot be reached.
 	if len(v.accepted) == 1 && v.env == "" && v.accepted[0] != v.Certificate && !v.mustLogIn {
@@ -101,12 +96,32 @@ func (v *visit) run(ctx context.Context) error {
 	if a.err != nil {
 		return v.goOnWithout(a.err)
 	}
+	if err := v.recordMachineRights(a.hasMachineRights); err != nil {
+		return err
+	}
 	return v.recordPrivilege(a.privilege)
+}
+
+func (v *visit) readPassword() error {
+	if v.secretName() == "" {
+		return nil
+	}
+	value, err := v.draft.SecretIn(v.env, v.secretName(), v.Targets()[0])
+	if err != nil {
+		return err
+	}
+	if v.password, err = v.passwordIn(value); err != nil {
+		return fmt.Errorf("secret %s cannot be used: %w", v.secretName(), err)
+	}
+	if v.password != "" && v.isCommonWord(v.password) && !v.mustLogIn {
+		v.draft.Say("The password" + inEnv(v.env) + " is short or a common word, so it is masked only within a URL.")
+	}
+	return nil
 }
 
 // set changes a key for the visit's environment, and loads the result.
 func (v *visit) set(key string, value any) (err error) {
-	if err := setIn(v.draft, v.env, key, value); err != nil {
+	if err := v.engine.setIn(v.draft, v.env, key, value); err != nil {
 		return err
 	}
 	v.Rules, err = v.engine.rulesIn(v.draft, v.env)
@@ -159,6 +174,9 @@ func (v *visit) logIn(ctx context.Context) (a attempt) {
 		a.privilege, err = conn.Privilege(ctx)
 		_ = conn.Close() // Nothing is under way on it.
 	}
+	if err == nil && a.privilege != "" && v.AllowSessions {
+		a.hasMachineRights, err = v.engine.HasMachineRights(ctx, login)
+	}
 	if err != nil {
 		text, _ := scrub.New(v.maskedForms(v.password)...).String(err.Error())
 		a.err = errors.New(text)
@@ -198,6 +216,13 @@ func (v *visit) settleTLS(a attempt) error {
 	return v.set("certificate", fingerprint)
 }
 
+func (v *visit) recordMachineRights(found bool) error {
+	if v.MachineRights == found {
+		return nil
+	}
+	return v.set("machine_rights", found)
+}
+
 func (v *visit) recordPrivilege(privilege string) error {
 	isPrivileged := privilege != ""
 	if isPrivileged {
@@ -205,8 +230,9 @@ func (v *visit) recordPrivilege(privilege string) error {
 			fmt.Sprintf("Logged in to %s. The account is privileged: %s.", v.place(), privilege),
 			"The server cannot hold it to reading, so each free-form statement asks you, whatever the approval.",
 			"db_schema and named reads (`warden preset add-query`) need not ask.")
-		if v.AllowSessions {
-			v.draft.Say("Programs get no session if it has superuser, file or program rights: that is a shell there.")
+		if v.MachineRights {
+			v.draft.Say("Programs get no session, since that would be a shell on the server. " +
+				"A role that only owns the database gets one.")
 		}
 		v.draft.Say(strings.Split(v.readOnlyAdvice(), "\n")...)
 	} else {

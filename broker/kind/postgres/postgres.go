@@ -11,16 +11,17 @@ import (
 
 // Engine speaks to PostgreSQL.
 var Engine = &db.Engine{
-	Type:            "postgres",
-	Schemes:         []string{"postgres", "postgresql"},
-	DefaultPort:     5432,
-	NeedsUser:       true,
-	HasSchemas:      true,
-	WrongPassword:   "28P01",
-	Check:           check,
-	Connect:         connect,
-	ReadOnlyAccount: readOnlyAccount,
-	Serve:           serveRun,
+	Type:             "postgres",
+	Schemes:          []string{"postgres", "postgresql"},
+	DefaultPort:      5432,
+	NeedsUser:        true,
+	HasSchemas:       true,
+	WrongPassword:    "28P01",
+	Check:            check,
+	Connect:          connect,
+	ReadOnlyAccount:  readOnlyAccount,
+	Serve:            serveRun,
+	HasMachineRights: hasMachineRights,
 }
 
 // Kind is the type of preset.

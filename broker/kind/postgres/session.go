@@ -18,6 +18,17 @@ const watchConnection = "SET client_connection_check_interval = 500"
 
 func serveRun(run kind.Run) (kind.Service, error) { return door.Serve(run, connectForProgram), nil }
 
+// hasMachineRights is db.Engine's HasMachineRights.
+func hasMachineRights(ctx context.Context, login db.Login) (bool, error) {
+	conn, err := LogIn(ctx, login, nil)
+	if err != nil {
+		return false, err
+	}
+	privilege, err := MachinePrivilege(ctx, conn)
+	_ = conn.Close(ctx) // Nothing is under way on it.
+	return privilege != "", err
+}
+
 // connectForProgram is a door.Connect.
 func connectForProgram(ctx context.Context, login db.Login, settings map[string]string) (*door.Backend, error) {
 	if _, hasOwn := settings["search_path"]; hasOwn {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/warden/warden/broker/kind/db"
 )
 
 // A form is how the server's text of a value becomes JSON.
@@ -114,9 +116,8 @@ func isNumber(text []byte) bool {
 }
 
 func isSafeInteger(text []byte) bool {
-	const limit = 1 << 53
 	value, err := strconv.ParseInt(string(text), 10, 64)
-	return err == nil && -limit < value && value < limit
+	return err == nil && db.IsSafeInteger(value)
 }
 
 // appendArray turns the server's text of an array, such as {{1,NULL},{"a b",c}}, into JSON lists.

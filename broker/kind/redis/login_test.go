@@ -41,12 +41,14 @@ func TestAUserAndADatabaseNumber(t *testing.T) {
 	r.expect(fmt.Sprint(err), "must be a number")
 }
 
-func TestAURLWithNoPassword(t *testing.T) {
+func TestAServerWithNoPassword(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "--requirepass", "")
 	r.addSecret("url", fmt.Sprintf("redis://127.0.0.1:%d", r.port))
 	r.addPreset("open", "from_url = 'url'")
 	r.equal(r.readBy("open", "PING"), "PING\n\"PONG\"")
+	r.addPreset("bare", "")
+	r.equal(r.readBy("bare", "PING"), "PING\n\"PONG\"")
 }
 
 func TestAServerWithoutAUTHCannotQuoteThePassword(t *testing.T) {

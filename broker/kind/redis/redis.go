@@ -8,13 +8,14 @@ import "github.com/warden/warden/broker/kind/db"
 
 // Kind is the type "redis".
 var Kind = db.NewKind(&db.Engine{
-	Type:          "redis",
-	Schemes:       []string{"redis", "rediss"},
-	DefaultPort:   6379,
-	IsKeyValue:    true,
-	WrongPassword: "WRONGPASS",
-	Check:         check,
-	Connect:       connect,
+	Type:            "redis",
+	Schemes:         []string{"redis", "rediss"},
+	DefaultPort:     6379,
+	MayLackPassword: true,
+	IsKeyValue:      true,
+	WrongPassword:   "WRONGPASS",
+	Check:           check,
+	Connect:         connect,
 	ReadOnlyAccount: func(string) string {
 		return "ACL SETUSER reader on >PASSWORD ~* +@read +ping +select"
 	},
