@@ -228,3 +228,12 @@ func TestALockEndsAFetchOverSSH(t *testing.T) {
 	expect(t, f.lockWhen("git push -q box:app.git main; git clone box:app.git copy"), "warden: locked: ",
 		"exit status 128$")
 }
+
+func TestAServerThatTakesNoPushSaysWhy(t *testing.T) {
+	w := newSSHWorld(t)
+	w.sshPreset("box", "auto", "git = true\npush_approval = 'prompt'\n")
+	w.succeeds("git", "init", "-q", "--bare", w.sshd.Home+"/app.git")
+	w.approveBy("rm -r " + w.sshd.Home + "/app.git")
+	expect(t, w.sh("", `git init -q a; cd a; git -c user.name=a -c user.email=a@example.test commit --allow-empty -m a
+		git push box:app.git HEAD:refs/heads/main`), "nothing was sent: it says: .*not appear to be a git repository")
+}

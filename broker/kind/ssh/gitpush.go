@@ -202,7 +202,7 @@ func (p *push) run(ctx context.Context, session kind.Session, rules *Rules) (kin
 	}
 	defer r.close()
 	if err := gitwire.SkipAdvertisement(r.stdout); err != nil {
-		return kind.Outcome{}, fmt.Errorf("the server took no push, so nothing was sent: %w", err)
+		return kind.Outcome{}, fmt.Errorf("the server took no push, so nothing was sent: %w", explainFailure(r, err))
 	}
 	p.mayHaveGone = true
 	// After deletions alone, whatever else the program writes is no part of the push.
@@ -219,6 +219,18 @@ func (p *push) run(ctx context.Context, session kind.Session, rules *Rules) (kin
 		_ = r.stdin.Close()
 	}()
 	return p.finish(r)
+}
+
+// explainFailure prefers what a service that did not begin has said on stderr. A long text is left out, since a cut
+// could split a secret out of the scrubber's sight.
+func explainFailure(r *relay, failure error) error {
+	const maxBytes = 1024
+	_ = r.stdin.Close() // This ends the service, if it has not ended.
+	said, _ := io.ReadAll(io.LimitReader(r.stderr, maxBytes))
+	if len(said) == 0 || len(said) == maxBytes || exitOf(r.remote.Wait()) == nil {
+		return failure
+	}
+	return fmt.Errorf("it says: %s", bytes.TrimSpace(said))
 }
 
 // report answers as a server that rejects each ref would, so that git prints the refusal beside each. It reports
