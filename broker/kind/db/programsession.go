@@ -79,7 +79,7 @@ func (r *SessionRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
 		return nil, SessionNotAllowed.Refuse("preset %s connects only as user %s to database %s",
 			preset.Loggable(p.name), preset.Loggable(account.User), preset.Loggable(account.Database))
 	case p.MachineRights:
-		return nil, p.refuseSession("one with superuser, file or program rights").
+		return nil, p.refuseSession("privileged").
 			Then(". If it has lost those rights, the user can run `warden preset trust " + p.name + "`")
 	}
 	action := r.Describe()

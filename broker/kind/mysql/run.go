@@ -36,7 +36,7 @@ func (c *conn) Run(ctx context.Context, statement db.Statement, result *db.Resul
 		case classOf(o.verb) == procedure:
 			return c.call(statement, result, commit)
 		default:
-			return c.change(o, statement, result, commit)
+			return c.change(ctx, o, statement, result, commit)
 		}
 	})
 }

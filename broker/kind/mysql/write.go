@@ -1,6 +1,8 @@
 package mysql
 
 import (
+	"cmp"
+	"context"
 	"database/sql/driver"
 	"errors"
 	"io"
@@ -59,11 +61,20 @@ func (c *conn) writeAtOnce(statement db.Statement, result *db.Result, commit fun
 }
 
 // change runs a write that cannot end its transaction.
-func (c *conn) change(o outline, statement db.Statement, result *db.Result, commit func() error) error {
+func (c *conn) change(
+	ctx context.Context, o outline, statement db.Statement, result *db.Result, commit func() error,
+) error {
 	if err := c.exec("START TRANSACTION"); err != nil {
 		return err
 	}
-	returned, err := c.writeRows(statement, result, alwaysReady)
+	hasStarted := false
+	returned, err := c.writeRows(statement, result, func() error {
+		hasStarted = true
+		return nil
+	})
+	if err != nil && hasStarted && !db.IsServerError(err) {
+		return brokenOff(cmp.Or(context.Cause(ctx), err))
+	}
 	if err != nil {
 		return c.undoFailed(err)
 	}
@@ -87,6 +98,16 @@ func (c *conn) change(o outline, statement db.Statement, result *db.Result, comm
 		}
 	}
 	return c.commit(commit)
+}
+
+// brokenOff is the refusal for a write whose connection ended before the commit. The server rolls back what it can,
+// and can no longer be asked whether that was all.
+func brokenOff(cause error) *preset.Refusal {
+	refusal, isRefusal := errors.AsType[*preset.Refusal](cause)
+	if !isRefusal {
+		refusal = preset.UpstreamFailed.Refuse("the write broke off: %v", cause)
+	}
+	return refusal.Then("; nothing was committed, but a change to a table without transactions, such as MyISAM, stays")
 }
 
 // addInsertID gives the id that AUTO_INCREMENT made, if any, since the next call could not ask for it.

@@ -46,6 +46,11 @@ func testMyISAM(r *rig) {
 	r.expect(r.write("DELETE FROM item", limit), "could not be rolled back", "!was rolled back")
 	r.equal(r.value("SELECT COUNT(*) FROM plain"), "6")
 	r.expectItemsUnchanged()
+
+	got := inBackground(func() string { return r.write("INSERT INTO plain VALUES (4), (SLEEP(60))") })
+	r.awaitRunning("SLEEP", 1)
+	r.killSessions()
+	r.expect(<-got, "upstream_failed", "MyISAM, stays")
 }
 
 func testProceduresAndDDL(r *rig) {

@@ -161,10 +161,15 @@ func (c *conn) Privilege(ctx context.Context) (string, error) {
 		_, err := c.ask(typeStatus, "PING")
 		return err
 	})
-	if answer, isAnswer := errors.AsType[*db.ServerError](err); isAnswer && answer.Code == "NOPERM" {
+	answer, isAnswer := errors.AsType[*db.ServerError](err)
+	switch {
+	case isAnswer && answer.Code == "NOPERM":
 		return "", nil // The account is logged in, and only may not PING.
+	case isAnswer && answer.Code == "NOAUTH":
+		return "", errors.New("the server needs a password, and the preset has none")
+	default:
+		return "", err
 	}
-	return "", err
 }
 
 // Reusable implements db.Conn. No command that is admitted changes the connection's state.

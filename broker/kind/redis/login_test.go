@@ -3,9 +3,11 @@
 package redis
 
 import (
+	"context"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"net"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -13,6 +15,8 @@ import (
 	"testing"
 
 	"github.com/warden/warden/broker/home"
+	"github.com/warden/warden/broker/kind"
+	"github.com/warden/warden/broker/kind/db"
 	"github.com/warden/warden/broker/kind/db/dbtest"
 	"github.com/warden/warden/broker/kind/kindtest"
 	"github.com/warden/warden/keychain"
@@ -49,6 +53,31 @@ func TestAServerWithNoPassword(t *testing.T) {
 	r.equal(r.readBy("open", "PING"), "PING\n\"PONG\"")
 	r.addPreset("bare", "")
 	r.equal(r.readBy("bare", "PING"), "PING\n\"PONG\"")
+}
+
+// plainConn is a connection that no lock ends.
+type plainConn struct{ net.Conn }
+
+func (plainConn) Abort(stop func()) { stop() }
+
+func TestTheSetUpFindsOutWhetherALoginWorks(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.cli("ACL SETUSER mute on >word +get")
+	tryOut := func(user, password string) string {
+		login := db.Login{User: user, Password: password, Dial: func(context.Context) (kind.KeptConn, error) {
+			socket, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", r.port))
+			return plainConn{socket}, err
+		}}
+		c, err := connect(t.Context(), login)
+		r.must(err)
+		defer c.Close()
+		_, err = c.Privilege(t.Context())
+		return fmt.Sprint(err)
+	}
+	r.expect(tryOut("", ""), "needs a password")
+	r.equal(tryOut("", kindtest.Secret), "<nil>")
+	r.equal(tryOut("mute", "word"), "<nil>")
 }
 
 func TestAServerWithoutAUTHCannotQuoteThePassword(t *testing.T) {

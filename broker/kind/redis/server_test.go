@@ -58,6 +58,19 @@ func TestTheTableAgreesWithTheServersFlags(t *testing.T) {
 	}
 }
 
+func TestAReadsOptionsCannotWrite(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.cli("GEOADD places 0 0 here")
+	for _, query := range []string{
+		"GEORADIUS_RO places 0 0 1 km STORE copy", "GEORADIUSBYMEMBER_RO places here 1 km STOREDIST copy",
+		"GEOSEARCH places FROMMEMBER here BYRADIUS 1 km STORE copy", "BITFIELD_RO copy SET u8 0 1",
+	} {
+		r.expect(r.read(query), "failed")
+	}
+	r.equal(r.cli("EXISTS copy"), "0")
+}
+
 func TestAQueryIsSplitAsRedisCLIDoes(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
