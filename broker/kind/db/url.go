@@ -34,18 +34,20 @@ var (
 // names of parameters here, they are in lower case and without "_" and "-".
 var harmlessParameters = strings.Fields(`
 	allowpublickeyretrieval applicationname autoreconnect characterencoding charset clientencoding clientname
-	connectionlimit connecttimeout decoderesponses dialtimeout encoding fallbackapplicationname family gssencmode
-	healthcheckinterval idletimeout interpolateparams keepalives keepalivescount keepalivesidle keepalivesinterval loc
-	maxidleconnectionlifetime maxconnectionlifetime maxretries multistatements parsetime pgbouncer pool poolmaxconns
-	poolminconns poolsize pooltimeout preparedstatements preparedstatementcachesize protocol readtimeout reconnect
-	serverversion socketconnecttimeout sockettimeout sslaccept sslca sslcacerts sslcert sslcertreqs sslnegotiation
-	sslrootcert sslsni statementcachesize supa targetsessionattrs timeout uselibpqcompat useunicode writetimeout`)
+	connectionlimit connectiontimeout connecttimeout decoderesponses defaultqueryexecmode dialtimeout encoding
+	fallbackapplicationname family gssencmode healthcheckinterval idletimeout interpolateparams keepalives
+	keepalivescount keepalivesidle keepalivesinterval loc logintimeout maxconnectionlifetime maxidleconnectionlifetime
+	maxretries multistatements parsetime pgbouncer pool poolhealthcheckperiod poolmaxconnidletime poolmaxconnlifetime
+	poolmaxconns poolminconns poolsize pooltimeout preparedstatementcachesize preparedstatements preparethreshold
+	protocol readtimeout reconnect serverversion socketconnecttimeout sockettimeout sslaccept sslca sslcacerts sslcert
+	sslcertreqs sslnegotiation sslrootcert sslsni statementcachecapacity statementcachesize supa targetsessionattrs
+	tcpkeepalive timeout uselibpqcompat useunicode workaround writetimeout`)
 
 // cutScheme returns a URL's scheme without the name of a driver, as in postgresql+asyncpg, and what follows "://".
 func cutScheme(text string) (scheme, rest string) {
 	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	if len(text) > 1 && strings.ContainsAny(text[:1], `"'`) && text[0] == text[len(text)-1] {
-		text = text[1 : len(text)-1]
+		text = strings.TrimSpace(text[1 : len(text)-1])
 	}
 	scheme, rest, isURL := strings.Cut(text, "://")
 	if !isURL {
@@ -228,12 +230,24 @@ func (u *databaseURL) readParameter(name, value string) error {
 	case "sslmode", "ssl", "tls", "usessl", "requiressl", "channelbinding":
 		u.readTLSWish(name, strings.ToLower(value))
 		return nil
+	case "options":
+		if u.isOwnEndpoint(value) {
+			return nil
+		}
 	}
 	if !slices.Contains(harmlessParameters, name) {
 		return errors.New("is one that Warden cannot apply, and may change what a statement does; " +
 			"store a URL without it")
 	}
 	return nil
+}
+
+// isOwnEndpoint reports whether options only repeats the start of the host's name. Neon has that for clients which
+// leave the name out of the TLS handshake, and Warden does not.
+func (u *databaseURL) isOwnEndpoint(options string) bool {
+	key, endpoint, _ := strings.Cut(options, "=")
+	label, _, _ := strings.Cut(u.host, ".")
+	return (key == "endpoint" || key == "project") && (label == endpoint || label == endpoint+"-pooler")
 }
 
 // readTLSWish takes any word that it does not know for a wish to have TLS.

@@ -21,6 +21,10 @@ func TestURLsAreReadAsPeopleWriteThem(t *testing.T) {
 		"postgres:///shop?host=db&port=5432&user=app&password=pw":          usual,
 		"postgres://app:pw@db/shop?schema=public&connection_limit=5":       usual,
 		"postgres://app:pw@db?dbname=shop&sslmode=prefer&connect_timeout=": usual,
+		"' postgres://app:pw@db/shop '":                                    usual,
+		"postgres://app:pw@db/shop?options=endpoint%3Ddb":                  usual,
+		"postgres://app:pw@db/shop?workaround=supabase-pooler.vercel":      usual,
+		"postgres://app:pw@db/shop?default_query_exec_mode=exec":           usual,
 		"postgres://app@db/shop":                                           withPassword(""),
 		"postgres://app:p%40s%2Fs%25@db/shop":                              withPassword("p@s/s%"),
 		"postgres://app:p@s:s+[x]@db/shop":                                 withPassword("p@s:s+[x]"),
@@ -42,6 +46,23 @@ func TestURLsAreReadAsPeopleWriteThem(t *testing.T) {
 	}
 }
 
+func TestTheURLsOfHostedDatabases(t *testing.T) {
+	for _, text := range []string{
+		"postgresql://app:pw@ep-a-1-pooler.eu.neon.example/neondb?sslmode=require&channel_binding=require",
+		"postgresql://app:pw@ep-a-1-pooler.eu.neon.example/neondb?sslmode=require&options=project%3Dep-a-1",
+		"postgres://postgres.ref:pw@pooler.supabase.example:6543/postgres?sslmode=require&supa=base-pooler.x",
+		"postgresql://app:pw@a.b.rds.example:5432/shop?sslmode=verify-full&sslrootcert=global-bundle.pem",
+		"postgresql://app:pw@db.example/shop?schema=public&pgbouncer=true&pool_timeout=0&sslmode=require",
+		"postgres://u1:pw@ec2-1-2-3-4.compute.example:5432/d1?ssl=true",
+		"postgres://app@server:pw@server.azure.example/shop?sslmode=no-verify",
+	} {
+		u, err := urlEngine.parseURL(text)
+		if err != nil || u.password != "pw" || !u.wantsTLS || !strings.HasSuffix(u.host, ".example") {
+			t.Errorf("%q is read as %+v, %v", text, u, err)
+		}
+	}
+}
+
 func TestAnUnfitURLIsRefusedWithoutBeingQuoted(t *testing.T) {
 	for text, want := range map[string]string{
 		"hush":                                             "does not start with",
@@ -53,6 +74,7 @@ func TestAnUnfitURLIsRefusedWithoutBeingQuoted(t *testing.T) {
 		"postgres://app:hush@db/shop?host=other":           "contradicts",
 		"postgres://app:hush@db/shop?hostaddr=10.0.0.1":    "parameter hostaddr",
 		"postgres://app:hush@db/shop?options=-crole=x":     "parameter options",
+		"postgres://app:hush@db/shop?options=endpoint%3Dx": "parameter options",
 		"postgres://app:hush@db/shop?sslkey=k":             "client certificate",
 		"postgres://app@db/shop?password=a&hush=b":         "one of its parameters",
 		"postgres://app:hush/shop":                         "port",
