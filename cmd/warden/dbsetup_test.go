@@ -60,6 +60,7 @@ func TestADatabaseFromItsURL(t *testing.T) {
 		"a superuser":      dbSuperuser,
 		"a late promotion": dbPromotion,
 		"rotation":         dbRotation,
+		"a wrong password": dbWrongPassword,
 		"environments":     dbEnvironments,
 		"a weak password":  dbWeakPassword,
 		"faults":           dbFaults,
@@ -107,6 +108,8 @@ func dbNamedQueries(w *dbWorld) {
 	before := w.read("presets/db.toml")
 	expect(w, w.fails(adding("order", "SELECT $1", "--readonly")...), "has a query order already")
 	expect(w, w.fails(adding("sly", "DELETE FROM orders WHERE id = $1", "--readonly")...), "not a read")
+	expect(w, w.fails("preset", "add-query", "db", "bare", "--template", "SELECT $1", "--readonly"),
+		"--param-types: must have one type for each parameter")
 	if w.read("presets/db.toml") != before {
 		w.Error("a refused query changed the file")
 	}
@@ -161,6 +164,25 @@ func dbRotation(w *dbWorld) {
 	}
 }
 
+func dbWrongPassword(w *dbWorld) {
+	const selecting = `{"preset":"db","query":"SELECT 1"}`
+	setPassword := func(password string) {
+		w.postgres.Exec(w, "postgres", fmt.Sprintf("ALTER ROLE %s PASSWORD '%s'", w.database, password))
+	}
+	w.add(w.url())
+	s := w.serve()
+	setPassword("another")
+	expect(w, s.tool("db_query", selecting), "28P01")
+	// The server would take it now, so only a login that is not tried can fail.
+	setPassword(postgrestest.Password)
+	expect(w, s.tool("db_query", selecting), "28P01")
+
+	setPassword("the-next-one")
+	w.pipe(fmt.Sprintf("postgres://%s:the-next-one@%s/%[1]s", w.database, w.postgres.Address()),
+		"secret", "rotate", "DATABASE_URL")
+	expect(w, s.tool("db_query", selecting), "SELECT: 1 row")
+}
+
 func dbEnvironments(w *dbWorld) {
 	w.pipe(w.postgres.URL(postgrestest.Superuser, "postgres"), "secret", "add", "DATABASE_URL", "--env", "dev")
 	w.pipe(strings.Replace(w.url(), "127.0.0.1", "localhost", 1), "secret", "add", "DATABASE_URL", "--env", "prod")
@@ -184,6 +206,7 @@ func dbWeakPassword(w *dbWorld) {
 
 func dbFaults(w *dbWorld) {
 	expect(w, w.fails(addingDB()...), "warden secret add DATABASE_URL")
+	expect(w, w.fails("preset", "add", "db", "--from-url", "postgres://app:hush@db"), "not the URL itself", "!hush")
 	w.pipe("mongodb://app:hushhush@localhost/shop", "secret", "add", "DATABASE_URL")
 	expect(w, w.fails(addingDB()...), "must hold a URL that starts with postgres://", "!hush")
 	w.pipe(w.url(), "secret", "rotate", "DATABASE_URL")

@@ -154,6 +154,6 @@ func (p *Rules) writeAdvice() string {
 }
 
 func (p *Rules) readOnlyAdvice() string {
-	return "An account that can only read is made like this:\n" +
+	return "To make an account that can only read, run this in the database, with a password of your own:\n" +
 		strings.TrimSpace(p.engine.ReadOnlyAccount(p.Database))
 }

@@ -95,6 +95,7 @@ func TestWhatAsksAndWhatAWindowCovers(t *testing.T) {
 		{server + "hidden_fields = ['ssn']", read, "hidden_fields: cannot hide a column"},
 		{server + "tls = 'require'", read, "must be verify or off"},
 		{server + "certificate = 'abc'", read, "SHA-256"},
+		{server + "approval = 'deny'\nallow_write = true\n" + queries, `"query_name":"tidy","write":true`, "den"},
 		{server + queries + queries, read, "another query has this name"},
 		{server + "[[query]]\nname = 'q'\ntemplate = 'DROP TABLE t'\nreadonly = true", read, "query.readonly"},
 	} {
@@ -120,5 +121,22 @@ func TestAnEnvironmentHasItsOwnServerAndRights(t *testing.T) {
 	}
 	if p.Rules.About().Warning == "" || p.In("prod").Rules.About().Warning != "" {
 		t.Error("only the preset's own server should go without TLS")
+	}
+}
+
+func TestANamedQueryHasATypeForEachParameter(t *testing.T) {
+	for template, fits := range map[string]bool{
+		`SELECT $1`: true,
+		`SELECT $1::int+$1, '$2', 'it''s $3', "$4", a$5 /* $6 */ -- $7`: true,
+		`SELECT $$ $2 $$, $1`:         true,
+		`SELECT E'\' $2', $1`:         true,
+		`SELECT ($1,$2)`:              false,
+		`SELECT * FROM t WHERE id = `: false,
+	} {
+		keys := fmt.Sprintf("%s[[query]]\nname = 'q'\ntemplate = %q\nparam_types = ['int']\n", server, template)
+		_, err := kinds.Parse("db", []byte(keys))
+		if (err == nil) != fits || !fits && !strings.Contains(err.Error(), "one type for each parameter") {
+			t.Errorf("%s: %v", template, err)
+		}
 	}
 }

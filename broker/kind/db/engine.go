@@ -31,6 +31,8 @@ type Engine struct {
 
 	// Check refuses a statement that must not be sent, and describes any other. It does no I/O.
 	Check func(Statement) (Checked, *preset.Refusal)
+	// CountParams, if set, says how many parameters a statement takes, where its text leaves no doubt.
+	CountParams func(text string) (count int, isSure bool)
 	// Connect logs in. It takes nothing from the environment or from files.
 	Connect func(context.Context, Login) (Conn, error)
 	// ReadOnlyAccount returns the few lines, in the server's language, that make an account which can only read.

@@ -163,6 +163,8 @@ func (p *Rules) loadSecret() error {
 		return nil
 	case (p.Secret == "") == (p.FromURL == ""):
 		return tomlfile.Errorf("secret", "give either the secret that holds the password, or from_url")
+	case strings.Contains(p.FromURL, "://"):
+		return tomlfile.Errorf("from_url", "must be the name of a secret, such as DATABASE_URL, and not the URL itself")
 	case p.FromURL != "":
 		return preset.AtKey("from_url", preset.CheckName(p.FromURL))
 	default:

@@ -123,7 +123,19 @@ func (q *Query) clean(engine *Engine) (key string, err error) {
 		}
 		return "template", errors.New(refusal.Reason)
 	}
-	return "", nil
+	return "param_types", q.checkParamCount(engine)
+}
+
+// checkParamCount finds a query that no call could run.
+func (q *Query) checkParamCount(engine *Engine) error {
+	if engine.CountParams == nil {
+		return nil
+	}
+	if count, isSure := engine.CountParams(q.Template); isSure && count != len(q.ParamTypes) {
+		return fmt.Errorf("must have one type for each parameter, such as int or text; the template takes %d, not %d",
+			count, len(q.ParamTypes))
+	}
+	return nil
 }
 
 func cleanParamType(written string) (string, error) {

@@ -23,7 +23,7 @@ const (
 	maxParams         = 1000
 )
 
-var paramGroup = &kind.DetailGroup{Key: "params", Label: "Parameter", Separator: "="}
+var paramGroup = &kind.DetailGroup{Key: "params", Label: "Param", Separator: "="}
 
 var queryTool = kind.Tool{
 	Name: "db_query",

@@ -14,7 +14,7 @@ import (
 // Login reads the secret, and returns how to connect to the preset's server.
 func (p *Rules) Login(ctx context.Context, session kind.Session) (Login, error) {
 	lease := session.Lease()
-	login := p.account()
+	login := p.publicLogin()
 	login.Dial = func(ctx context.Context) (kind.KeptConn, error) { return lease.Dial(ctx, p.address()) }
 	login.TLS = p.secure(lease.TLSConfig())
 	var err error
@@ -22,7 +22,8 @@ func (p *Rules) Login(ctx context.Context, session kind.Session) (Login, error) 
 	return login, err
 }
 
-func (p *Rules) account() Login {
+// publicLogin is a Login with no password, and no way to the server yet.
+func (p *Rules) publicLogin() Login {
 	return Login{User: p.User, Database: p.Database, Schema: p.Schema, Timeout: p.timeout}
 }
 

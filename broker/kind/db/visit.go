@@ -133,7 +133,7 @@ func (v *visit) goOnWithout(cause error) error {
 		return fmt.Errorf("the login to %s failed: %w", v.place(), cause)
 	}
 	v.draft.Say(fmt.Sprintf("Warden could not log in to %s: %v.", v.place(), cause),
-		"It goes on without. Once that is mended, `warden preset trust` checks the server and the account.")
+		"That does not stop the set-up. Once it is mended, check the server with `warden preset trust NAME`.")
 	return nil
 }
 
@@ -153,7 +153,7 @@ func (v *visit) logIn(ctx context.Context) (a attempt) {
 	if err != nil {
 		return attempt{err: err}
 	}
-	login := v.account()
+	login := v.publicLogin()
 	login.Password = v.password
 	login.Dial = func(ctx context.Context) (kind.KeptConn, error) {
 		conn, err := v.draft.Dial(ctx, v.address())
@@ -235,6 +235,8 @@ func (v *visit) recordPrivilege(privilege string) error {
 				"A role that only owns the database gets one.")
 		}
 		v.draft.Say(strings.Split(v.readOnlyAdvice(), "\n")...)
+		v.draft.Say("Then add a preset for that account. This asks for its URL:",
+			"  warden preset add reader --from-url READER_URL")
 	} else {
 		v.draft.Say(fmt.Sprintf("Logged in to %s. The account is not privileged, so a read cannot write.", v.place()))
 	}

@@ -18,6 +18,7 @@ var Engine = &db.Engine{
 	HasSchemas:       true,
 	WrongPassword:    "28P01",
 	Check:            check,
+	CountParams:      countParams,
 	Connect:          connect,
 	ReadOnlyAccount:  readOnlyAccount,
 	Serve:            serveRun,

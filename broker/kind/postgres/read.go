@@ -3,6 +3,7 @@ package postgres
 import (
 	"errors"
 	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -42,8 +43,12 @@ const (
 	cursorName   = "warden_rows"
 )
 
-// divisionByZero is how the guard and settingsKept fail.
-const divisionByZero = "22012"
+// The server's codes. divisionByZero is how the guard and settingsKept fail.
+const (
+	divisionByZero      = "22012"
+	featureNotSupported = "0A000"
+	readOnlyTransaction = "25006"
+)
 
 // prepare finds out whether a pooler is in between, which gives its clients made-up process IDs. If none is, it does
 // once what each read would otherwise repeat.
@@ -126,6 +131,15 @@ func (c *conn) read(statement db.Statement, result *db.Result) error {
 	c.startCleanUp()
 	if failed == checkingSettings && hasCode(err, divisionByZero) {
 		return settingsChanged()
+	}
+	return withoutCursor(err)
+}
+
+// withoutCursor rewords the refusal of a WITH that writes, which names a cursor that the agent never asked for.
+func withoutCursor(err error) error {
+	refused, isRefused := errors.AsType[*db.ServerError](err)
+	if isRefused && refused.Code == featureNotSupported && strings.Contains(refused.Message, "DECLARE CURSOR") {
+		return &db.ServerError{Code: readOnlyTransaction, Message: "cannot change data in a read-only transaction"}
 	}
 	return err
 }

@@ -43,7 +43,7 @@ func testEscapes(tr *trial) {
 		"SET ROLE NONE":                                   "no effect",
 		"COPY t TO PROGRAM 'true'":                        "COPY is not supported",
 		"SELECT * INTO made FROM t":                       "INTO is not allowed",
-		"WITH d AS (DELETE FROM t RETURNING id) TABLE d":  "must not contain data-modifying",
+		"WITH d AS (DELETE FROM t RETURNING id) TABLE d":  "25006: cannot change data",
 		"WITH a AS (SELECT) DELETE FROM t":                "syntax error",
 		"EXPLAIN ANALYZE DELETE FROM t":                   "read-only transaction",
 		"SELECT wipe()":                                   "read-only transaction",
