@@ -23,7 +23,8 @@ func TestAStepThatReplacesItsRequestMayWriteAndMustAsk(t *testing.T) {
 func TestASecretCanBeScrubbedOnlyWithinOtherText(t *testing.T) {
 	r, _ := newScriptedRig(t, "")
 	got := r.play(&script{run: func(ctx context.Context, session kind.Session) (kind.Outcome, error) {
-		value, err := session.SecretWithin(ctx, "key", func(value string) []string { return []string{":" + value + "@"} })
+		inURL := func(value string) []string { return []string{":" + value + "@"} }
+		value, err := session.SecretWithin(ctx, "key", inURL)
 		return kind.Outcome{Body: []byte(value + " app:" + value + "@db")}, err
 	}})
 	if want := kindtest.Secret + " app[redacted]db"; got != want {
