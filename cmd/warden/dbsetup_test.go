@@ -83,6 +83,8 @@ func dbWorkingDay(w *dbWorld) {
 	expect(w, w.ok(querying(update)...), "2 rows changed")
 	expect(w, w.read("asked"), `UPDATE orders SET note = \$1 WHERE id`, `1=\\"private\\"`, "more than 100 rows")
 	expect(w, w.fails(querying(`{"query":"DELETE FROM orders","write":true}`)...), "rolled back")
+	expect(w, w.ok(querying(`{"query":"DELETE FROM orders -- none\nWHERE false","write":true}`)...), "0 rows changed")
+	expect(w, w.read("asked"), `"body_readable":"DELETE FROM orders -- none\\nWHERE false"`, "It has 2 lines")
 	expect(w, w.ok("audit", "--json"), `"rows":1\b`, `"rows_changed":2`, `"code":"statement_failed"`,
 		`"method":"UPDATE","path":"statement \w{12}"`, "!private", "!"+regexp.QuoteMeta(postgrestest.Password))
 

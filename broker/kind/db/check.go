@@ -27,6 +27,10 @@ func (r *queryRequest) check(p *Rules) (kind.Grant, *preset.Refusal) {
 			preset.Loggable(p.name), p.queryNames())
 	case strings.Contains(r.text, "\x00"):
 		return nil, preset.InvalidRequest.Refuse("the query has a NUL in it")
+	case strings.Count(r.text, "\r") > strings.Count(r.text, "\r\n"):
+		// To PostgreSQL that ends a comment, where a person would see the line go on.
+		return nil, preset.InvalidRequest.Refuse("the query has a carriage return that ends no line; " +
+			"put such text in params")
 	case len(r.text) > maxStatementBytes:
 		return nil, preset.TooLarge.Refuse("the query has %d bytes; the limit is 128 KiB", len(r.text))
 	default:
@@ -60,7 +64,29 @@ func (r *queryRequest) checkFreeForm(p *Rules) (kind.Grant, *preset.Refusal) {
 	case mayBePrivileged:
 		action.Effect = strings.TrimSpace(action.Effect + " If the account is privileged, " + privilegeEffect)
 	}
+	if !p.engine.IsKeyValue {
+		showLines(action, r.text)
+	}
 	return g, nil
+}
+
+// showLines keeps a person from mistaking where a comment ends. On one line, a break looks like a backslash and an "n",
+// so a WHERE that is commented out could pass for one that holds, and the other way round.
+func showLines(action *kind.Action, sql string) {
+	lines := strings.Count(sql, "\n") + 1
+	if lines > 1 {
+		action.Readable = func() string { return sql }
+	}
+	if !strings.Contains(sql, "--") && !strings.Contains(sql, "#") {
+		return
+	}
+	if lines > 1 {
+		action.Effect += fmt.Sprintf(" It has %d lines, and what follows a comment's line is run.", lines)
+	}
+	if strings.Contains(sql, `\n`) || strings.Contains(sql, `\r`) {
+		action.Effect += ` A \n or \r within a line is no break, and ends no comment.`
+	}
+	action.Effect = strings.TrimSpace(action.Effect)
 }
 
 func (r *queryRequest) checkNamed(p *Rules) (kind.Grant, *preset.Refusal) {

@@ -61,6 +61,7 @@ func judge(t *testing.T, keys, env, arguments string) string {
 func TestWhatAsksAndWhatAWindowCovers(t *testing.T) {
 	const plain = open + "privileged = false\n" + queries
 	const privileged = open + "privileged = true\n" + queries
+	const denied = server + "approval = 'deny'\nallow_write = true\n" + queries
 	const read, write = `"query":"SELECT 1"`, `"query":"DELETE FROM t","write":true`
 	const find = `"query_name":"find","params":`
 	for _, c := range []struct{ keys, arguments, want string }{
@@ -82,6 +83,10 @@ func TestWhatAsksAndWhatAWindowCovers(t *testing.T) {
 		{server + queries, `"query_name":"tidy","write":true`, "allows only reads"},
 		{plain, `"query_name":"tidy","write":true`, `auto read=false scope="query tidy with any parameters"`},
 		{plain, `"query_name":"tidy","write":true,"max_affected":4`, `prompt read=false scope=""`},
+		{plain, `"query":"DELETE FROM t -- a\r\n WHERE false","write":true`, "rows. It has 2 lines, and what follows"},
+		{plain, `"query":"DELETE FROM t -- a\\n WHERE false","write":true`, `rows. A \n or \r within a line`},
+		{plain, `"query":"DELETE FROM t\n WHERE false","write":true`, "100 rows. postgres"},
+		{privileged, `"query":"SELECT 1 -- a\r, pg_reload_conf()"`, "carriage return"},
 		{plain, `"query_name":"nope"`, "no query of this name"},
 		{plain, read + `,"query_name":"find"`, "either query or query_name"},
 		{open + "named_only = true\n" + queries, read, "only its named queries"},
@@ -95,7 +100,7 @@ func TestWhatAsksAndWhatAWindowCovers(t *testing.T) {
 		{server + "hidden_fields = ['ssn']", read, "hidden_fields: cannot hide a column"},
 		{server + "tls = 'require'", read, "must be verify or off"},
 		{server + "certificate = 'abc'", read, "SHA-256"},
-		{server + "approval = 'deny'\nallow_write = true\n" + queries, `"query_name":"tidy","write":true`, "den"},
+		{denied, `"query_name":"tidy","write":true`, "approval_denied"},
 		{server + queries + queries, read, "another query has this name"},
 		{server + "[[query]]\nname = 'q'\ntemplate = 'DROP TABLE t'\nreadonly = true", read, "query.readonly"},
 	} {
