@@ -120,6 +120,19 @@ func checkTokens(tokens []string, write bool) *preset.Refusal {
 	}
 }
 
+// countParams is sure only where the dialects agree.
+func countParams(text string) (count int, isSure bool) {
+	for i, d := range dialects {
+		tokens, refusal := d.tokens(text)
+		marks := len(slices.DeleteFunc(tokens, func(token string) bool { return token != "?" }))
+		if refusal != nil || i > 0 && marks != count {
+			return 0, false
+		}
+		count = marks
+	}
+	return count, true
+}
+
 // verbOf returns the first token that is not an opening parenthesis.
 func verbOf(tokens []string) string {
 	for _, token := range tokens {
@@ -157,7 +170,8 @@ func (o outline) irreversible(maxAffected int64) string {
 	case !o.isCounted():
 		return "The server does not count what a function changes, so max_affected does not apply. " + noTransactions
 	default:
-		return fmt.Sprintf("It is rolled back if it changes more rows than %d, not counting what triggers, cascades "+
-			"and functions change. %s", maxAffected, noTransactions)
+		// A notification has room for 160 characters of this, and cannot approve a write that it shows in part.
+		return fmt.Sprintf("It is rolled back past %d rows, not counting triggers, cascades and functions. %s",
+			maxAffected, noTransactions)
 	}
 }

@@ -50,7 +50,7 @@ func TestThePromptSaysWhatCannotBeRolledBack(t *testing.T) {
 		"ANALYZE DELETE FROM t":     "cannot roll back ANALYZE",
 		"CALL p()":                  "can commit by itself",
 		"SELECT 1 INTO OUTFILE 'x'": "a file on the server",
-		"DELETE FROM t":             "more rows than 5, not counting what triggers",
+		"DELETE FROM t":             "past 5 rows, not counting triggers",
 		"UPDATE t SET a = 1":        "MyISAM",
 	} {
 		checked, refusal := check(db.Statement{Text: text, Write: true, MaxAffected: 5})
@@ -74,5 +74,21 @@ func TestANameInAGrantHidesNoRight(t *testing.T) {
 		if got := privilegeIn(grant); (got != "") != isPrivileged {
 			t.Errorf("%s: got %q", grant, got)
 		}
+	}
+}
+
+func TestAWriteFitsANotification(t *testing.T) {
+	checked, refusal := check(db.Statement{Text: "DELETE FROM t", Write: true, MaxAffected: 1_000_000})
+	if refusal != nil || len(checked.Irreversible) > 160 {
+		t.Errorf("got %+v, %v", checked, refusal)
+	}
+}
+
+func TestParamsAreCountedOutsideQuotesAndComments(t *testing.T) {
+	if count, isSure := countParams("SELECT ?, '?', `?`, (?) /* ? */ # ?"); count != 2 || !isSure {
+		t.Errorf("got %d, %t", count, isSure)
+	}
+	if _, isSure := countParams(`SELECT '\', ? -- '`); isSure {
+		t.Error("the count depends on sql_mode")
 	}
 }

@@ -20,6 +20,7 @@ var Kind = db.NewKind(&db.Engine{
 	NeedsUser:       true,
 	WrongPassword:   "1045",
 	Check:           check,
+	CountParams:     countParams,
 	Connect:         connect,
 	ReadOnlyAccount: readOnlyAccount,
 })
