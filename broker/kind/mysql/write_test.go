@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"strings"
 
 	"github.com/warden/warden/broker/kind/kindtest"
 )
@@ -127,7 +128,12 @@ func testServerTimeLimit(r *rig) {
 func (r *rig) killSessions() {
 	ids := "SELECT GROUP_CONCAT('KILL ', id SEPARATOR ';') FROM information_schema.processlist WHERE db = '{}' " +
 		"AND (user = '{}' OR info LIKE 'DO SLEEP%')"
-	r.admin(r.value(ids))
+	for kill := range strings.SplitSeq(r.value(ids), ";") {
+		// Once one of a connection's two sessions is gone, Warden may close the other first.
+		if _, err := r.root.Exec(kill); err != nil && !strings.Contains(err.Error(), "Unknown thread id") {
+			r.Fatal(err)
+		}
+	}
 }
 
 func testDeadKeptConnection(r *rig) {
