@@ -125,9 +125,10 @@ func dbNamedQueries(w *dbWorld) {
 }
 
 func dbSuperuser(w *dbWorld) {
-	expect(w, w.add(w.postgres.URL(postgrestest.Superuser, w.database)), "is privileged: .*superuser", "CREATE ROLE")
+	expect(w, w.add(w.postgres.URL(postgrestest.Superuser, w.database)), "is privileged: .*superuser",
+		`CREATE ROLE .* PASSWORD '\w{26}'`)
 	expect(w, w.serve().tool("list_presets", "{}"), "each free-form query asks")
-	expect(w, w.fails(querying(`{"query":"SELECT 1"}`)...), "approval_pending", "CREATE ROLE")
+	expect(w, w.fails(querying(`{"query":"SELECT 1"}`)...), "approval_pending", "CREATE ROLE .* PASSWORD <a new")
 	w.keepQuestions("1")
 	w.ok("preset", "add-query", "db", "count", "--template", "SELECT count(*) FROM orders", "--readonly")
 	w.ok("preset", "add-query", "db", "lock", "--template", "SELECT * FROM orders FOR UPDATE", "--readonly")

@@ -60,7 +60,8 @@ func (r *queryRequest) checkFreeForm(p *Rules) (kind.Grant, *preset.Refusal) {
 		action.Read = false
 		action.Scope = ""
 		action.Effect = strings.TrimSpace(action.Effect + " The account is privileged, so " + privilegeEffect)
-		action.Advice = "Each free-form statement asks, since the account is privileged. " + p.readOnlyAdvice()
+		action.Advice = "Each free-form statement asks, since the account is privileged. " +
+			p.readOnlyAdvice(passwordToFillIn)
 	case mayBePrivileged:
 		action.Effect = strings.TrimSpace(action.Effect + " If the account is privileged, " + privilegeEffect)
 	}
@@ -179,7 +180,10 @@ func (p *Rules) writeAdvice() string {
 	return "; this preset allows only reads, so ask the user if you need to change something"
 }
 
-func (p *Rules) readOnlyAdvice() string {
-	return "To make an account that can only read, run this in the database, with a password of your own:\n" +
-		strings.TrimSpace(p.engine.ReadOnlyAccount(p.Database))
+// passwordToFillIn is not valid SQL, so lines that an agent has seen cannot make an account whose password it knows.
+const passwordToFillIn = "<a new password, in quotes>" //nolint:gosec // It is none.
+
+func (p *Rules) readOnlyAdvice(password string) string {
+	return "To make an account that can only read, run this in the database:\n" +
+		p.engine.ReadOnlyAccount(p.Database, password)
 }

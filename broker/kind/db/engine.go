@@ -36,7 +36,8 @@ type Engine struct {
 	// Connect logs in. It takes nothing from the environment or from files.
 	Connect func(context.Context, Login) (Conn, error)
 	// ReadOnlyAccount returns the few lines, in the server's language, that make an account which can only read.
-	ReadOnlyAccount func(database string) string
+	// password goes into them as it is.
+	ReadOnlyAccount func(database, password string) string
 	// Serve is kind.Kind's, and gives programs their sessions. Without it, the engine's presets have the tools only.
 	Serve func(kind.Run) (kind.Service, error)
 	// HasMachineRights logs in, and reports whether the account has a right that bars a session. It goes with Serve.

@@ -2,6 +2,7 @@ package db
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -234,7 +235,8 @@ func (v *visit) recordPrivilege(privilege string) error {
 			v.draft.Say("Programs get no session, since that would be a shell on the server. " +
 				"A role that only owns the database gets one.")
 		}
-		v.draft.Say(strings.Split(v.readOnlyAdvice(), "\n")...)
+		newPassword := "'" + rand.Text() + "'"
+		v.draft.Say(strings.Split(v.readOnlyAdvice(newPassword), "\n")...)
 		v.draft.Say("Then add a preset for that account. This asks for its URL:",
 			"  warden preset add reader --from-url READER_URL")
 	} else {

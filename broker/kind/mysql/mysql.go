@@ -25,9 +25,9 @@ var Kind = db.NewKind(&db.Engine{
 	ReadOnlyAccount: readOnlyAccount,
 })
 
-func readOnlyAccount(database string) string {
-	return fmt.Sprintf("CREATE USER warden_reader IDENTIFIED BY 'a long password';\n"+
-		"GRANT SELECT, SHOW VIEW ON %s.* TO warden_reader;", quoteName(cmp.Or(database, "your_database")))
+func readOnlyAccount(database, password string) string {
+	return fmt.Sprintf("CREATE USER warden_reader IDENTIFIED BY %s;\n"+
+		"GRANT SELECT, SHOW VIEW ON %s.* TO warden_reader;", password, quoteName(cmp.Or(database, "your_database")))
 }
 
 func quoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }

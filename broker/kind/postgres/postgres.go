@@ -29,11 +29,11 @@ var Engine = &db.Engine{
 var Kind = db.NewKind(Engine)
 
 // readOnlyAccount does without pg_read_all_data, whose members can read every account's password verifier.
-func readOnlyAccount(database string) string {
-	return fmt.Sprintf(`CREATE ROLE warden_reader LOGIN PASSWORD 'choose one';
+func readOnlyAccount(database, password string) string {
+	return fmt.Sprintf(`CREATE ROLE warden_reader LOGIN PASSWORD %s;
 GRANT CONNECT ON DATABASE %s TO warden_reader;
 GRANT USAGE ON SCHEMA public TO warden_reader;
 GRANT SELECT ON ALL TABLES IN SCHEMA public TO warden_reader;
 ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT SELECT ON TABLES TO warden_reader;`,
-		`"`+strings.ReplaceAll(cmp.Or(database, "postgres"), `"`, `""`)+`"`)
+		password, `"`+strings.ReplaceAll(cmp.Or(database, "postgres"), `"`, `""`)+`"`)
 }

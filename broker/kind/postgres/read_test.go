@@ -169,8 +169,8 @@ func testSuperuser(tr *trial) {
 }
 
 func testAdvisedAccount(tr *trial) {
-	tr.admin(postgres.Engine.ReadOnlyAccount(tr.name))
-	tr.admin("ALTER ROLE warden_reader PASSWORD '" + postgrestest.Password + "'; CREATE TABLE later (id serial)")
+	tr.admin(postgres.Engine.ReadOnlyAccount(tr.name, "'"+postgrestest.Password+"'"))
+	tr.admin("CREATE TABLE later (id serial)")
 	reader := tr.as("warden_reader")
 	tr.expect(reader.read("SELECT count(*) FROM t, later"), "[[0]]")
 	tr.expect(reader.read("TABLE pg_authid"), "permission denied")

@@ -16,7 +16,7 @@ var Kind = db.NewKind(&db.Engine{
 	WrongPassword:   "WRONGPASS",
 	Check:           check,
 	Connect:         connect,
-	ReadOnlyAccount: func(string) string {
-		return "ACL SETUSER reader on >PASSWORD ~* +@read +ping +select"
+	ReadOnlyAccount: func(_, password string) string {
+		return "ACL SETUSER reader on >" + password + " ~* +@read +ping +select"
 	},
 })

@@ -16,7 +16,7 @@ import (
 	"github.com/warden/warden/preset/tomlfile"
 )
 
-var paramGroup = &kind.DetailGroup{Key: "params", Label: "Parameter", Separator: "="}
+var paramGroup = &kind.DetailGroup{Key: "params", Label: "Param", Separator: "="}
 
 var runTool = kind.Tool{
 	Name:        "ssh_run",
