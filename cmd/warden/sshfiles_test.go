@@ -173,6 +173,9 @@ func TestCtrlCInSftpLeavesTheOldFile(t *testing.T) {
 
 func TestScpOfAGibibyteRunsInFlatMemory(t *testing.T) {
 	keychaintest.Stress(t)
+	if underRaceDetector() {
+		t.Skip("the race detector's own memory would hide the program's")
+	}
 	w := newFilesWorld(t, "auto", "")
 	cmd := w.inProject("", `head -c 1G /dev/urandom >f; cksum <f >sum; TIMEFORMAT=%R
 		time scp f box:app/f; rm f; time scp box:app/f f; cksum <f | cmp - sum && echo same; read`)
@@ -186,14 +189,9 @@ func TestScpOfAGibibyteRunsInFlatMemory(t *testing.T) {
 	var verdict string
 	_, err = fmt.Fscan(output, &verdict)
 	must(t, err)
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-	must(t, err)
+	kib := procStatus(t, cmd.Process.Pid, "VmHWM")
 	must(t, input.Close())
 	_ = cmd.Wait() // The script's last read fails.
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	var kib int
-	_, err = fmt.Sscan(peak, &kib)
-	must(t, err)
 	t.Logf("peak %d MiB; seconds up and down: %q", kib>>10, times.String())
 	if verdict != "same" || kib > 150<<10 {
 		t.Errorf("the copy is %q, and the peak was %d KiB", verdict, kib)
