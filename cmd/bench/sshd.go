@@ -43,6 +43,8 @@ func (r *rig) startSSHServer() sshServer {
 	r.must(err)
 	r.startUntilClose(exec.Command("bwrap", "--unshare-user", "--unshare-pid", "--uid", "1000", "--gid", "1000",
 		"--dev-bind", "/", "/", "--die-with-parent", "--ro-bind", s.path("passwd"), "/etc/passwd",
+		// Some builds close every possible descriptor before each command, so the limit is a service's usual one.
+		"prlimit", "--nofile=1024",
 		program, "-D", "-f", s.path("config"), "-E", s.path("log")))
 	r.awaitListener("tcp", s.address())
 	return s
