@@ -303,7 +303,7 @@ func TestManyCallsLeaveTheServerFlat(t *testing.T) {
 		}
 		open, err := os.ReadDir(fmt.Sprint("/proc/", cmd.Process.Pid, "/fd"))
 		must(t, err)
-		return procStatus(t, cmd.Process.Pid, "VmHWM"), len(open)
+		return peakKiB(t, cmd.Process.Pid), len(open)
 	}
 	warmKiB, warmDescriptors := after(half)
 	kib, descriptors := after(half)

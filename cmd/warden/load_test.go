@@ -64,7 +64,7 @@ func heavyAPI(t *testing.T) string {
 // under it the tests of load only look for races and deadlocks.
 func expectInBounds(t *testing.T, server *exec.Cmd) {
 	t.Helper()
-	peak := procStatus(t, server.Process.Pid, "VmHWM") >> 10
+	peak := peakKiB(t, server.Process.Pid) >> 10
 	t.Logf("the server took %d MiB at the peak", peak)
 	if peak >= 512 && !underRaceDetector() {
 		t.Error("that is past its bound")

@@ -121,18 +121,19 @@ func TestAGibibyteEachWayTakesLittleMemory(t *testing.T) {
 	keychaintest.Start(t, cmd)
 	count, _ := bufio.NewReader(out).ReadString('\n')
 	expect(t, count, "^1073741824\n")
-	if peak := procStatus(t, cmd.Process.Pid, "VmHWM"); peak > 50<<10 {
+	if peak := peakKiB(t, cmd.Process.Pid); peak > 50<<10 {
 		t.Errorf("it took %d KiB", peak)
 	}
 	must(t, in.Close())
 	_ = cmd.Wait()
 }
 
-func procStatus(t *testing.T, pid int, field string) int {
+// peakKiB returns the most memory that a process has had resident.
+func peakKiB(t *testing.T, pid int) int {
 	t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	must(t, err)
-	value, err := strconv.Atoi(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]))
+	value, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
 	must(t, err)
 	return value
 }

@@ -189,7 +189,7 @@ func TestScpOfAGibibyteRunsInFlatMemory(t *testing.T) {
 	var verdict string
 	_, err = fmt.Fscan(output, &verdict)
 	must(t, err)
-	kib := procStatus(t, cmd.Process.Pid, "VmHWM")
+	kib := peakKiB(t, cmd.Process.Pid)
 	must(t, input.Close())
 	_ = cmd.Wait() // The script's last read fails.
 	t.Logf("peak %d MiB; seconds up and down: %q", kib>>10, times.String())

@@ -181,7 +181,7 @@ func (p *Rules) writeAdvice() string {
 }
 
 // passwordToFillIn is not valid SQL, so lines that an agent has seen cannot make an account whose password it knows.
-const passwordToFillIn = "<a new password, in quotes>" //nolint:gosec // It is none.
+const passwordToFillIn = "<a new password, in quotes>"
 
 func (p *Rules) readOnlyAdvice(password string) string {
 	return "To make an account that can only read, run this in the database:\n" +
