@@ -26,7 +26,9 @@ func outputUnder(t *testing.T, cmd *exec.Cmd, call, verdict uint32) string {
 	must(t, err)
 	output := make(chan string)
 	go func() {
-		runtime.LockOSThread() // The thread ends with this goroutine, and the filter with it.
+		runtime.LockOSThread() // The filter is this thread's alone.
+		// The thread must not end. It may have started another test's server, which would die with it.
+		defer func() { select {} }()
 		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 		listener, err := trap.Install(program)
 		if err != nil {
